@@ -1,0 +1,61 @@
+"""Checks on the values that `-T` and Python callers pass."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import click
+
+Option = TypeVar("Option", bound=str)
+
+
+class InputError(click.ClickException, ValueError):
+    """Input that cannot be used. Inspect's command prints a ClickException without a traceback."""
+
+
+def refusal(name: str, value: object, allowed: str) -> InputError:
+    return InputError(f"{name}={value!r} is not allowed. Use {allowed}.")
+
+
+def listing(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
+
+
+def items(value: object) -> list[object]:
+    """The members of `a,b`, which `-T` passes as a list and Python callers may pass as text."""
+    if isinstance(value, str):
+        return list(value.split(","))
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
+def one_of(name: str, value: object, allowed: Sequence[Option]) -> Option:
+    for option in allowed:
+        if value == option:
+            return option
+    raise refusal(name, value, f"one of: {listing(allowed)}")
+
+
+def as_integer(value: object) -> int | None:
+    """The whole number that a value spells, if any. A boolean spells none."""
+    try:
+        return int(str(value).strip().removesuffix(".0"))
+    except ValueError:
+        return None
+
+
+def integer(name: str, value: object, minimum: int) -> int:
+    parsed = as_integer(value)
+    if parsed is None or parsed < minimum:
+        raise refusal(name, value, f"a whole number, {minimum} or more")
+    return parsed
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    try:
+        # Through text, because YAML passes 1e-3 as a string, and a boolean must fail.
+        parsed = float(str(value))
+    except ValueError:
+        parsed = math.nan
+    if not (math.isfinite(parsed) and low <= parsed <= high):
+        raise refusal(name, value, f"a number from {low:g} to {high:g}" if math.isfinite(low) else "a number")
+    return parsed

@@ -1,0 +1,52 @@
+"""The length bins."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+_UNITS = {"": 1, "k": 2**10, "m": 2**20}
+
+
+@dataclass(frozen=True, order=True)
+class Bin:
+    """Lengths above `low`, up to and including `high`. The first standard bin includes `low` too."""
+
+    low: int
+    high: int
+    label: str
+
+    @property
+    def edge(self) -> str:
+        """A short name: the upper edge, such as `8k`."""
+        return self.label if self == LONG else _short(self.high)
+
+
+def _short(tokens: int) -> str:
+    return f"{tokens >> 20}m" if tokens >= 2**20 else f"{tokens >> 10}k"
+
+
+STANDARD = tuple(Bin(2**n, 2 ** (n + 1), f"{_short(2**n)}-{_short(2 ** (n + 1))}") for n in range(12, 23))
+SHORT = Bin(0, STANDARD[0].low, "under-4k")
+LONG = Bin(STANDARD[-1].high, sys.maxsize, "over-8m")
+ALL = (SHORT, *STANDARD, LONG)
+BY_LABEL = {bin.label: bin for bin in ALL}
+TO_128K = STANDARD[:5]
+TO_1M = STANDARD[:8]
+
+
+def bin_of(tokens: int) -> Bin:
+    if tokens < STANDARD[0].low:
+        return SHORT
+    return next(bin for bin in ALL[1:] if tokens <= bin.high)
+
+
+def parse_tokens(value: object) -> int | None:
+    """The count that `200000`, `128k` or `1M` spells, if any."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([km]?)", str(value).strip().lower())
+    return int(float(match[1]) * _UNITS[match[2]]) if match else None
+
+
+def parse_bin(value: object) -> Bin | None:
+    """The bin that a label or an upper edge names, if any."""
+    label, edge = str(value).strip().lower(), parse_tokens(value)
+    return next((bin for bin in ALL if bin.label == label or bin.high == edge), None)

@@ -1,0 +1,98 @@
+"""Reading the turns, the question and the needles out of a conversation, in either release's format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from inspect_tasks.data.rows import Message
+
+_QUESTION = re.compile(r"Prepend (\S+) to the (\w+)(?: \(1 indexed\))? (.+?)\. Do not include")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+_END_OF_EXAMPLES = "======== EXAMPLE 3 ========"
+_INLINE_REQUEST = re.compile(r"User: (Write an? [^\n]+)\n\nAssistant: ")
+
+
+class Turn(NamedTuple):
+    request: str
+    reply: str
+    start: int
+    """The number of characters before the reply."""
+
+
+class Question(NamedTuple):
+    prefix: str
+    ordinal: int
+    subject: str
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    turns: list[Turn]
+    question: Question | None
+    """None where the wording is neither release's."""
+    chars: int
+
+    def needles(self, answer: str = "") -> list[Turn]:
+        """The turns that share the wanted request: the question's, else that of the reply `answer`."""
+        subjects = [self.question.subject] if self.question else []
+        subjects += [_subject(turn.request) for turn in self.turns if turn.reply.strip() == answer.strip()]
+        for subject in subjects:
+            if found := [turn for turn in self.turns if _subject(turn.request) == subject]:
+                return found
+        return []
+
+    def ordinal(self, needles: Sequence[Turn], answer: str) -> int | None:
+        """Which needle is wanted, from 1."""
+        if self.question and 1 <= self.question.ordinal <= len(needles):
+            return self.question.ordinal
+        return next((n for n, turn in enumerate(needles, 1) if turn.reply.strip() == answer.strip()), None)
+
+
+def read_dialogue(messages: Sequence[Message]) -> Dialogue:
+    """Parse a conversation that ends with its question."""
+    turns = list(_message_turns(messages)) or list(_inline_turns(messages))
+    return Dialogue(turns, read_question(messages[-1].content), sum(len(m.content) for m in messages))
+
+
+def read_question(text: str) -> Question | None:
+    """The last question in a text: worked examples before it hold questions too."""
+    end = len(text)
+    while (end := text.rfind("Prepend ", 0, end)) >= 0:
+        if match := _QUESTION.match(text, end):
+            prefix, ordinal, subject = match.groups()
+            if ordinal in _ORDINALS:
+                return Question(prefix, _ORDINALS.index(ordinal) + 1, _subject(subject))
+            if digits := re.match(r"\d+", ordinal):
+                return Question(prefix, int(digits[0]), _subject(subject))
+    return None
+
+
+def inline_question(text: str) -> str:
+    """The end of one of DeepMind's prompts, from the start of its question."""
+    start = text.rfind("User: Prepend ")
+    return text[start:] if start >= 0 else ""
+
+
+def _subject(request: str) -> str:
+    # DeepMind's requests say "in formal style" and its questions "in a formal style".
+    text = request.strip().lower().removeprefix("write a ").removeprefix("write an ").removesuffix(".")
+    return text.replace(" in a ", " in ").replace(" in an ", " in ")
+
+
+def _message_turns(messages: Sequence[Message]) -> Iterator[Turn]:
+    start = 0
+    for before, message in pairwise(messages):
+        start += len(before.content)
+        if message.role == "assistant" and before.role == "user":
+            yield Turn(before.content, message.content, start)
+
+
+def _inline_turns(messages: Sequence[Message]) -> Iterator[Turn]:
+    text = messages[-1].content
+    end = len(text) - len(inline_question(text))
+    requests = list(_INLINE_REQUEST.finditer(text, max(text.rfind(_END_OF_EXAMPLES), 0), end))
+    for index, request in enumerate(requests, 1):
+        stop = requests[index].start() if index < len(requests) else end
+        yield Turn(request[1], text[request.end() : stop].removesuffix("\n\n"), request.end())

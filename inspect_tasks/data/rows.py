@@ -1,0 +1,77 @@
+"""Rows of MRCR, light enough to hold all at once."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from inspect_tasks.data.bins import Bin
+
+Format = Literal["openai", "deepmind"]
+"""Whose columns a row has, and so whose grader applies."""
+
+CHARS_PER_TOKEN = 4.9
+"""The o200k_base mean over OpenAI's release, whose rows range from 4.0 to 5.5."""
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What selection needs to know of a row."""
+
+    id: str
+    needles: int
+    row: int
+    bin: Bin
+    tokens: int
+    conversation: str
+    """Equal for rows that differ only in their question."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Entry):
+    """A row, less its conversation, which `messages()` reads."""
+
+    format: Format
+    question: str
+    answer: str
+    prefix: str
+    chars: int
+    messages: Callable[[], list[Message]] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Data:
+    """The selected rows in running order, and what the log records of where they came from."""
+
+    rows: Sequence[Row]
+    origin: dict[str, str | int]
+
+    @property
+    def name(self) -> str:
+        return describe(self.origin)
+
+    @property
+    def shares_conversations(self) -> bool:
+        return len({row.conversation for row in self.rows}) < len(self.rows)
+
+
+def describe(origin: dict[str, str | int]) -> str:
+    """A short name for data, such as `openai/mrcr@f4c69fae7cf8`."""
+    if origin["source"] == "openai":
+        return f"openai/mrcr@{origin['revision']:.12}"
+    if origin["source"] == "synthetic":
+        return f"synthetic, seed {origin['seed']}"
+    return f"{origin.get('name', origin['source'])}, sha256 {origin['sha256']:.12}"
+
+
+def row_id(needles: int, row: int) -> str:
+    return f"{needles}n-{row:04d}"
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()

@@ -1,0 +1,44 @@
+"""Rows as Inspect's samples, and what the log's header says of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from inspect_ai.dataset import MemoryDataset, Sample
+
+from inspect_tasks.data.rows import Data, Entry
+
+
+def as_dataset(data: Data) -> MemoryDataset:
+    """Samples that hold the question and the answer, but not the conversation."""
+    rows_in_bin = Counter(row.bin for row in data.rows)
+    samples = [
+        Sample(
+            id=row.id,
+            input=row.question,
+            target=row.answer,
+            metadata={
+                "needles": row.needles,
+                "bin": row.bin.label,
+                "row": row.row,
+                "chars": row.chars,
+                "conversation": row.conversation,
+                "rows_in_bin": rows_in_bin[row.bin],
+            },
+        )
+        for row in data.rows
+    ]
+    return MemoryDataset(samples, name=data.name)
+
+
+def log_metadata(data: Data) -> dict[str, Any]:
+    """The data's origin, and each cell's ids, from which a report knows the rows that never ran."""
+    cells = defaultdict(list)
+    for row in data.rows:
+        cells[f"{row.needles} {row.bin.label}"].append(row.id)
+    return {"mrcr": {"data": data.origin, "cells": {cell: " ".join(ids) for cell, ids in cells.items()}}}
+
+
+def size_of(rows: Sequence[Entry]) -> str:
+    tokens = float(f"{sum(row.tokens for row in rows):.3g}")
+    return f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, about {tokens:,.0f} input tokens"

@@ -1,0 +1,70 @@
+"""MRCR: return the n-th of several look-alike replies in a long conversation.
+
+Vodrahalli et al., "Michelangelo: Long Context Evaluations Beyond Haystacks via Latent Structure
+Queries", arXiv:2409.12640.
+
+    inspect eval inspect_tasks/mrcr.py -T source=synthetic --model mrcr-baseline/random-needle
+    inspect eval inspect_tasks/mrcr.py -T needles=8 -T max_context=128k --model openai/gpt-5.2
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from inspect_ai import Task, task
+from inspect_ai.model import GenerateConfig
+from inspect_ai.solver import generate
+
+from inspect_tasks.data.samples import as_dataset, log_metadata, size_of
+from inspect_tasks.data.selection import Wanted
+from inspect_tasks.data.sources import Request
+from inspect_tasks.scorers import lenient_ratio, outcome, ratio
+from inspect_tasks.solvers.conversation import load_conversation, trim_conversation
+from inspect_tasks.views import mrcr_view
+
+
+@task
+def mrcr(
+    source: str | os.PathLike[str] = "openai",
+    split: str = "train",
+    num_examples: int = -1,
+    needles: int | str | Sequence[int] | None = None,
+    bins: int | str | Sequence[int | str] | None = None,
+    max_context: int | str | None = None,
+    per_bin: int | None = None,
+    revision: str | None = None,
+    seed: int = 0,
+    on_overflow: str = "unscored",
+) -> Task:
+    """Multi-round co-reference resolution.
+
+    Args:
+        source: `openai`, `deepmind`, `synthetic`, or the path of a file or folder.
+        split: The Hugging Face split.
+        num_examples: Above 0: keep only the first N rows of the selection.
+        needles: Needle counts, such as `8` or `2,4`.
+        bins: Bins or their upper edges, such as `4k-8k,128k`.
+        max_context: Keep the whole bins whose upper edge fits, such as `128k` or `200000`.
+        per_bin: Keep the first N rows of each needle count in each bin.
+        revision: Another revision of `openai/mrcr` than the pinned one.
+        seed: The seed of the synthetic source.
+        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+    """
+    scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
+    wanted = Wanted(needles, bins, max_context, per_bin, num_examples)
+    data = Request(source, split, revision, seed, wanted).load()
+    print(f"MRCR: {size_of(data.rows)}, selected from {data.name}", file=sys.stderr)
+    return Task(
+        dataset=as_dataset(data),
+        setup=load_conversation(data),
+        solver=generate(),
+        cleanup=trim_conversation,
+        scorer=scorers,
+        # Writing to a prompt cache can cost extra, and pays only if the prompt comes again.
+        config=GenerateConfig(cache_prompt=data.shares_conversations),
+        # A few failures cost their own samples; this many mean that something is set up wrongly.
+        fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
+        metadata=log_metadata(data),
+        viewer=mrcr_view(),
+        version=1,
+    )

@@ -1,0 +1,6 @@
+"""Scorers: MRCR's three, and the reward of a retry."""
+
+from inspect_tasks.scorers.outcomes import outcome
+from inspect_tasks.scorers.ratios import lenient_ratio, ratio
+
+__all__ = ["lenient_ratio", "outcome", "ratio"]
