@@ -1,0 +1,5 @@
+"""MRCR, and retry around any task, for Inspect AI."""
+
+from inspect_tasks.wrapping import with_retry
+
+__all__ = ["with_retry"]

@@ -7,9 +7,9 @@ from typing import Any
 from inspect_ai.scorer import Scorer, scorer
 from inspect_ai.util import registry_info
 
-from inspect_tasks import baselines, mrcr, scorers
+from inspect_tasks import baselines, mrcr, retry, scorers
 
-__all__ = ["baselines", "mrcr"]
+__all__ = ["baselines", "mrcr", "retry"]
 
 
 def _register_without_package(factory: Callable[..., Scorer]) -> None:

@@ -36,3 +36,14 @@ def mrcr_view() -> ViewerConfig:
         },
     )
     return ViewerConfig(task_samples_view=view)
+
+
+def retry_view(base: ViewerConfig | None) -> ViewerConfig | None:
+    """The base's view, if it lists its columns, with the reward and the number of attempts added."""
+    view = base.task_samples_view if base else None
+    if base is None or not isinstance(view, TaskSamplesView) or view.columns is None:
+        return base
+    added = [TaskSamplesColumn.score("retry_reward", key) for key in ("reward", "attempts_used")]
+    scales = {**(view.score_color_scales or {}), "reward": _ZERO_TO_ONE}
+    view = view.model_copy(update={"columns": view.columns + added, "score_color_scales": scales})
+    return base.model_copy(update={"task_samples_view": view})

@@ -2,5 +2,6 @@
 
 from inspect_tasks.scorers.outcomes import outcome
 from inspect_tasks.scorers.ratios import lenient_ratio, ratio
+from inspect_tasks.scorers.reward import retry_reward
 
-__all__ = ["lenient_ratio", "outcome", "ratio"]
+__all__ = ["lenient_ratio", "outcome", "ratio", "retry_reward"]

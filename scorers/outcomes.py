@@ -6,19 +6,19 @@ from functools import partial
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
+from inspect_tasks.scorers.diagnosis import Case, Outcome, diagnose
+from inspect_tasks.scorers.matching import copied_from, shortlist
+from inspect_tasks.scorers.response import no_response
 
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import digest
 from inspect_tasks.haystack import Haystack, Sent, running_rows
-from inspect_tasks.scorers.diagnosis import Case, Outcome, diagnose
-from inspect_tasks.scorers.matching import copied_from, shortlist
-from inspect_tasks.scorers.response import no_response
 
 _DISTRACTORS = "mrcr:distractors"
 _NO_RESPONSE = "no response"
 _WARNINGS = {
     Outcome.OVERFLOW: "the model refused the prompt as too long. Leave out the bins that do not fit with "
-    "-T max_context=…, or count such rows as 0 with -T on_overflow=zero.",
+    "-T max_context=N, or count such rows as 0 with -T on_overflow=zero.",
     Outcome.INPUT_CUT: "the server seems to have dropped part of the prompt without saying so. Raise the "
     "server's context size (num_ctx in Ollama), or select only the bins that fit.",
     Outcome.OUTPUT_CUT: "the output limit ended the response before the needle was complete. "

@@ -1,10 +1,10 @@
 """Whether an MRCR sample has a response that may be graded."""
 
 from inspect_ai.solver import TaskState
+from inspect_tasks.scorers.diagnosis import Diagnosis, Outcome
 
 from inspect_tasks.haystack import Haystack, Sent
 from inspect_tasks.refusals import overflowed
-from inspect_tasks.scorers.diagnosis import Diagnosis, Outcome
 
 
 def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:

@@ -27,7 +27,7 @@ _FULL_TEXT_WEIGHT = 3
 class Run:
     spec: EvalSpec
     may_refer: bool
-    """Whether a reference may stand in for the conversation: no step reads it, nor was it asked for."""
+    """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
     batched: bool
 
 
@@ -68,7 +68,8 @@ class _Supervisor(Hooks):
             if not any(run.spec.run_id == data.run_id for run in _runs.values()):
                 self._gate = _Gate(_chars_in_flight())
             plain = all(_only_passes_messages_on(step.solver, step.params) for step in steps)
-            may_refer = plain and not data.spec.config.log_model_api
+            watched = data.spec.config.log_model_api or data.spec.config.sentinel
+            may_refer = plain and not watched
             _runs[data.eval_id] = Run(data.spec, may_refer, batched=bool(data.plan.config.batch))
 
     async def on_sample_init(self, data: SampleInit) -> None:

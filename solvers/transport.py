@@ -5,19 +5,25 @@ Inspect has no place for code between its logging of a request and the provider,
 Being below the solver, it also serves a solver given by `--solver`.
 """
 
-import os
-from contextvars import ContextVar, copy_context
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 
+import anyio
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelCall, ModelOutput, get_model
 from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_tasks.solvers.reference import expand
 
 from inspect_tasks.data.rows import Row
 from inspect_tasks.haystack import Sent
 from inspect_tasks.refusals import overflow_message, overflow_output, quota_message, status_of
-from inspect_tasks.solvers.reference import expand
 
 _MAX_FAILURES = 5
+_CONVERSATION_FIELDS = ("messages", "contents", "input", "inputs", "prompt")
+
+Result = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
 
 
 class RequestFailed(RuntimeError):
@@ -27,6 +33,8 @@ class RequestFailed(RuntimeError):
 @dataclass
 class _Sample:
     row: Row
+    context: Context
+    """The sample's context outside any model call."""
     failures: int = 0
 
 
@@ -38,7 +46,7 @@ def carry(row: Row) -> None:
     api = get_model().api
     if not isinstance(api.generate, _Transport):
         api.generate = _Transport(api)  # type: ignore[method-assign]
-    _sample.set(_Sample(row))
+    _sample.set(_Sample(row, copy_context()))
 
 
 class _Transport:
@@ -54,26 +62,36 @@ class _Transport:
 
     async def __call__(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
-    ) -> ModelOutput | tuple[ModelOutput | Exception, ModelCall]:
+    ) -> Result:
+        send = partial(self._generate, tools=tools, tool_choice=tool_choice, config=config)
         sample = _sample.get()
         if sample is None:
-            return await self._generate(input=input, tools=tools, tool_choice=tool_choice, config=config)
+            return await send(input=input)
         messages = expand(input, sample.row, self._joined_roles)
         chars = sum(len(message.text) for message in messages)
         sent = Sent(chars, len(tools), config.max_tokens, expanded=messages is not input)
+        send = partial(send, input=messages)
         try:
-            result = await self._generate(input=messages, tools=tools, tool_choice=tool_choice, config=config)
+            # The watch on an idle stream lives in the model call's context.
+            unlogged = sent.expanded and config.stream_idle_timeout is None
+            result = await (_unlogged(send, sample.context) if unlogged else send())
         except Exception as error:
             if refused := self._judge(error, sample, config):
                 return refused
             raise
-        output, call = result if isinstance(result, tuple) else (result, None)
-        if isinstance(output, Exception):
-            output = self._judge(output, sample, config) or output
-        else:
+        if not isinstance(result, tuple):
             sample.failures = 0
-            output = sent.attach(output)
-        return output if call is None else (output, call)
+            return sent.attach(result)
+        output, call = result
+        if sent.expanded:
+            left_out = {
+                field: "(see the messages)" for field in _CONVERSATION_FIELDS if field in call.request
+            }
+            call = call.model_copy(update={"request": call.request | left_out})
+        if isinstance(output, Exception):
+            return self._judge(output, sample, config) or output, call
+        sample.failures = 0
+        return sent.attach(output), call
 
     def _judge(self, error: Exception, sample: _Sample, config: GenerateConfig) -> ModelOutput | None:
         """An overflow as an output, or None for an error that Inspect may treat as usual."""
@@ -83,7 +101,7 @@ class _Transport:
             raise RequestFailed(
                 f"This request of about {sample.row.tokens:,} tokens is larger than the account's per-minute "
                 "quota, so it can never succeed. Raise the quota, or select shorter rows with "
-                f"-T max_context=…. The server said: {said}"
+                f"-T max_context=N. The server said: {said}"
             ) from None
         # By default Inspect retries without end. That suits a rate limit, but not a row that always fails.
         if status_of(error) != 429 and config.max_retries is None and config.timeout is None:
@@ -94,3 +112,22 @@ class _Transport:
                     f"The last error was {type(error).__name__}: {str(error)[:500]}"
                 ) from None
         return None
+
+
+async def _unlogged(send: Callable[[], Awaitable[Result]], context: Context) -> Result:
+    """Call a provider in a context with no model call under way.
+
+    Providers copy their raw request into the log of the call under way, which for a long conversation
+    costs more than all else in the sample.
+    """
+    result: Future[Result] = Future()
+
+    async def call() -> None:
+        try:
+            result.set_result(await send())
+        except Exception as error:
+            result.set_exception(error)
+
+    async with anyio.create_task_group() as group:
+        context.copy().run(group.start_soon, call)
+    return result.result()

@@ -1,7 +1,6 @@
 """Streaming the records of a data file, one in memory at a time."""
 
 import csv
-import glob
 import io
 import json
 import lzma
@@ -70,7 +69,7 @@ def _open(path: Path) -> Iterator[io.BufferedReader]:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("rb"))
         if suffix == ".xz":
-            stream = lzma.LZMAFile(stream)
+            stream = stack.enter_context(lzma.LZMAFile(stream))
         elif suffix == ".zip":
             archive = zipfile.ZipFile(stream)
             members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
@@ -83,15 +82,19 @@ def _open(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def _table(path: Path, kind: str) -> Iterator[object]:
-    import datasets
-    import pyarrow
+    import pyarrow.parquet
 
     if path.suffix.lower() != kind:
         raise BadRecord(f"{kind} files are compressed inside; unpack the {path.suffix} around this one")
     if kind == ".arrow":
+        import datasets
+
         yield from datasets.Dataset.from_file(str(path))
-    else:
-        yield from datasets.IterableDataset.from_parquet(glob.escape(str(path)), batch_size=1)
+        return
+    # The parquet reader of `datasets` peaks at over 2 GB on one of OpenAI's files; this one at half that.
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
+        for batch in file.iter_batches(batch_size=1, use_threads=False):
+            yield from batch.to_pylist()
     pyarrow.default_memory_pool().release_unused()
 
 
