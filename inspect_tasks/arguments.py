@@ -57,5 +57,6 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
     except ValueError:
         parsed = math.nan
     if not (math.isfinite(parsed) and low <= parsed <= high):
-        raise refusal(name, value, f"a number from {low:g} to {high:g}" if math.isfinite(low) else "a number")
+        bounds = f" from {low:g}" * math.isfinite(low) + f" to {high:g}" * math.isfinite(high)
+        raise refusal(name, value, f"a number{bounds}")
     return parsed

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, Value
@@ -49,7 +49,7 @@ class History:
         fields: dict[str, Any] | None = state.store.get(_KEY)
         if fields is None:
             return None
-        return cls(**fields | {"attempts": [Attempt(**attempt) for attempt in fields["attempts"]]})
+        return replace(cls(**fields), attempts=[Attempt(**attempt) for attempt in fields["attempts"]])
 
 
 def as_number(value: object) -> float | None:

@@ -115,7 +115,7 @@ def _installed_tasks(package: str | None) -> dict[str, Factory]:
 
 
 def _tasks_in(namespace: Mapping[str, Any]) -> dict[str, Factory]:
-    tasks = {}
+    tasks: dict[str, Factory] = {}
     for value in filter(inspect.isfunction, list(namespace.values())):
         with suppress(ValueError):
             if (info := registry_info(value)).type == "task":

@@ -87,12 +87,12 @@ def _tokens_seen(output: ModelOutput) -> int | None:
 
 def _distractor(state: TaskState, copy: str) -> str | None:
     """The request whose reply a text copies. The store keeps it for when the data is not at hand."""
-    key, found = digest(ascii(copy))[:16], state.store.get(_DISTRACTORS, {})
+    key = digest(ascii(copy))[:16]
+    found: dict[str, str] = state.store.get(_DISTRACTORS, {})
     if key not in found and (row := running_rows.get(state.uuid)):
         turns = read_dialogue(row.messages()).turns
         likely = [turns[index] for index in shortlist(copy, [turn.reply for turn in turns])]
         if (match := copied_from(copy, [turn.reply for turn in likely])) is not None:
             found = found | {key: likely[match].request[:200]}
             state.store.set(_DISTRACTORS, found)
-    request: str | None = found.get(key)
-    return request
+    return found.get(key)

@@ -53,7 +53,8 @@ def _ratio_scorer(
         pair = pair_of(haystack.format, state.output.completion, target.text, haystack.prefix)
         return Score(
             value=await _similarity(pair),
-            answer=state.output.completion[:_INLINE_CHARS],
+            # Once is enough: Inspect is slow to shorten each answer for the log's summaries.
+            answer=state.output.completion[:_INLINE_CHARS] if pair_of is official_pair else None,
             explanation=None if pair else f"{prefix_missing} {haystack.prefix!r}.",
         )
 

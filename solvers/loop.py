@@ -129,7 +129,7 @@ class _Sample:
 
     def _count(self, number: int, scores: Scores, tokens: int) -> float | None:
         """Make the attempt just graded the final one, until another is."""
-        values = {name: score and score.value for name, score in scores.items()}
+        values = {name: score.value if score else None for name, score in scores.items()}
         score = deciding_score(values, self._settings.score_key)
         if score is not None and not 0 <= score <= 1:
             self._loop.warn_once(

@@ -1,0 +1,1 @@
+"""Logs in, tables and plots out. Only the command imports this."""

@@ -1,0 +1,114 @@
+"""The measurements. Each yields lines to print."""
+
+import time
+from collections.abc import Callable, Iterator
+from statistics import median
+
+from inspect_tasks.scorers.matching import copied_from, shortlist
+
+from benchmarks.measuring import Bench, Cost
+from inspect_tasks.data.dialogue import read_dialogue
+from inspect_tasks.data.selection import Wanted
+from inspect_tasks.data.sources import Request
+
+MRCR, RETRY, RIVALS = "inspect_tasks/mrcr.py", "inspect_tasks/retry.py", "benchmarks/rivals.py"
+
+
+def full(bench: Bench) -> Iterator[str]:
+    run = bench.eval(MRCR)
+    yield (
+        f"2,400 rows with the first download: {run.cpu / 60:.1f} CPU minutes, {run.megabytes:,.0f} MB of "
+        f"memory, a log of {_megabytes(run):.0f} MB"
+    )
+    for name, options in (("tables", ()), ("tables and the HTML page", ("--html", bench.work / "page.html"))):
+        report = bench.run("inspect-tasks", "report", run.log, *options)
+        yield f"its report, {name}: {report.seconds:.1f} s, {report.megabytes:.0f} MB"
+
+
+def start(bench: Bench) -> Iterator[str]:
+    bench.eval(MRCR, "--limit", "1")
+    yield _compare(
+        "--limit 1", lambda: bench.eval(MRCR, "--limit", "1"), lambda: bench.eval(f"{RIVALS}@one_line")
+    )
+
+
+def sample(bench: Bench, rows: int = 20) -> Iterator[str]:
+    def each(task: str, *options: str) -> float:
+        one, many = (bench.eval(task, *options, needles=8, bins="1m", per_bin=n) for n in (1, rows + 1))
+        return (many.cpu - one.cpu) / rows
+
+    bench.eval(MRCR, needles=8, bins="1m", per_bin=1)
+    floor = float(bench.run("python", RIVALS, bench.environment["BENCH_BASE_URL"], rows).output)
+    usual = each(f"{RIVALS}@usual")
+    yield f"a 512k-1m sample: the usual design {usual:.2f} CPU s, the floor {floor:.3f}"
+    for name, options in (("this task", ()), ("with --log-model-api", ("--log-model-api",))):
+        own = each(MRCR, *options)
+        yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual design, {own / floor:.1f} times the floor"
+
+
+def log(bench: Bench) -> Iterator[str]:
+    own, usual = (_megabytes(bench.eval(task, per_bin=2)) for task in (MRCR, f"{RIVALS}@usual"))
+    yield f"log of 2 rows for each needle count and bin: {own:.1f} MB against {usual:.1f} MB, {own / usual:.3f}"
+
+
+def length(bench: Bench) -> Iterator[str]:
+    """Both bins get about the same number of tokens, and a run of one short row is taken off."""
+    idle = bench.eval(MRCR, source="synthetic", needles=8, bins="8k", per_bin=1)
+    cpu, memory = [], []
+    for bin, rows in (("512k-1m", 32), ("4m-8m", 4)):
+        tokens = [row.tokens for row in Request("synthetic", wanted=Wanted(8, bin, per_bin=rows)).entries()]
+        one, many = (bench.eval(MRCR, source="synthetic", needles=8, bins=bin, per_bin=n) for n in (1, rows))
+        cpu.append((many.cpu - idle.cpu) / sum(tokens) * 1e6)
+        memory.append((one.megabytes - idle.megabytes) / tokens[0] * 1e6)
+        yield f"{bin}, for a million tokens: {cpu[-1]:.2f} CPU s, {memory[-1]:.0f} MB"
+    yield f"4m-8m against 512k-1m: CPU {cpu[1] / cpu[0]:.2f}, memory {memory[1] / memory[0]:.2f}"
+
+
+def retry(bench: Bench) -> Iterator[str]:
+    yield _compare(
+        "retry around 75 synthetic MRCR rows",
+        lambda: bench.eval(RETRY, base="mrcr", base_kwargs="{source: synthetic, per_bin: 5}"),
+        lambda: bench.eval(MRCR, source="synthetic", per_bin=5),
+    )
+    yield _compare(
+        "retry around 300 one-line questions",
+        lambda: bench.eval(RETRY, base=f"{RIVALS}@quiz", base_kwargs="{rows: 300}"),
+        lambda: bench.eval(f"{RIVALS}@quiz", rows=300),
+    )
+
+
+def csv(bench: Bench) -> Iterator[str]:
+    path = bench.work / "rows.csv"
+    bench.run("python", "benchmarks/stand_in.py", path)
+    for name in ("first", "second"):
+        run = bench.eval(MRCR, "--limit", "1", source=path)
+        counted = "estimated" if "estimated" in run.output else "counted"
+        yield f"a 1 GB CSV, {name} start, tokens {counted}: {run.seconds:.0f} s, {run.megabytes:.0f} MB"
+
+
+def diagnosis(bench: Bench) -> Iterator[str]:
+    """The slowest case: a response that is no needle, looked for in the whole conversation."""
+    rows = Request("synthetic", wanted=Wanted(8, "1m", per_bin=50)).load().rows
+    messages = max(rows, key=lambda row: row.tokens).messages()
+    begun = time.process_time()
+    replies = [turn.reply for turn in read_dialogue(messages).turns]
+    response = replies[-5][:-20]
+    likely = shortlist(response, replies)
+    match = copied_from(response, [replies[index] for index in likely])
+    spent = time.process_time() - begun
+    if match is None or replies[likely[match]] != replies[-5]:
+        raise RuntimeError("The distractor was not found.")
+    yield f"finding a distractor among {len(replies):,} replies: {spent:.3f} CPU s"
+
+
+def _compare(name: str, own: Callable[[], Cost], other: Callable[[], Cost]) -> str:
+    pairs = [(own().cpu, other().cpu) for _ in range(3)]
+    first, second = map(median, zip(*pairs, strict=True))
+    return f"{name}: {first:.1f} CPU s against {second:.1f}, {first / second:.2f} times (medians of 3)"
+
+
+def _megabytes(run: Cost) -> float:
+    return run.log.stat().st_size / 1e6 if run.log else 0.0
+
+
+CASES = {case.__name__: case for case in (full, start, sample, log, length, retry, csv, diagnosis)}

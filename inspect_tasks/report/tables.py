@@ -1,0 +1,109 @@
+"""A report as sections of tables, which every format but JSON renders."""
+
+import json
+from typing import NamedTuple
+
+from inspect_tasks.report.assembly import Report
+from inspect_tasks.report.runs import Fields
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    rows: list[Fields]
+
+
+class Section(NamedTuple):
+    title: str
+    facts: dict[str, str]
+    tables: list[Table]
+
+
+def sections(report: Report) -> list[Section]:
+    found = []
+    for run in (run.fields for run in report.runs):
+        tables = _mrcr_tables(run) if run["task"] == "mrcr" else _retry_tables(run)
+        task = "MRCR" if run["task"] == "mrcr" else "retry"
+        title = f"Run {run['label']} ({task}{', partial' * run['partial']})"
+        found.append(Section(title, facts(run), [table for table in tables if table.rows]))
+    if report.comparisons:
+        table = Table(
+            "differences", "a minus b on the rows that both scored, with 95% intervals", report.comparisons
+        )
+        found.append(Section("Paired differences", {}, [table]))
+    return found
+
+
+def facts(run: Fields) -> dict[str, str]:
+    status = f"{'partial' if run['partial'] else 'complete'} (log status {run['status']})"
+    return {
+        "model": run["model"],
+        "data": run["data"],
+        "selection": _pairs(run["selection"]) or "the source's default",
+        "settings": _pairs(run["settings"]) or "the provider's defaults",
+        "tools": "yes" if run["tools"] else "no",
+        "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
+        "log": run["log"],
+    }
+
+
+def text_of(value: object) -> str:
+    if value is None:
+        return "-"
+    text = (
+        f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    )
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _pairs(values: Fields) -> str:
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for name, value in values.items()
+    )
+
+
+def _mrcr_tables(run: Fields) -> list[Table]:
+    overall = {name: run[name] for name in ("mean", "low", "high", "lenient", "scored", "selected")}
+    cumulative = [{"needles": int(needles)} | fields for needles, fields in run["to_128k"].items()]
+    areas = [
+        {"needles": int(needles), "auc_128k": area["128k"], "auc_1m": area.get("1m")}
+        for needles, area in run["auc"].items()
+        if area
+    ]
+    return [
+        Table("overall", "Official score with its 95% interval, and the lenient score", [overall]),
+        Table("cells", "By needles and bin", run["cells"]),
+        Table("to_128k", "Cumulative mean to 128k", cumulative),
+        Table("auc", "AUC: area under the curve", areas),
+        Table("outcomes", "Outcomes", _shares("outcome", run["outcomes"], sum(run["outcomes"].values()))),
+    ]
+
+
+def _retry_tables(run: Fields) -> list[Table]:
+    overall = {"reward": run["mean"]} | {name: run[name] for name in ("low", "high", "scored", "selected")}
+    solved = [
+        {"attempt": row["attempt"], "solved": row["mean"], "low": row["low"], "high": row["high"]}
+        | {name: row[name] for name in ("elimination", "guessing") if row[name] is not None}
+        for row in run["attempts"]
+    ]
+    tokens = [
+        {name: row[name] for name in ("attempt", "made", "mean_tokens", "tokens")} for row in run["attempts"]
+    ]
+    changes = _shares("answer", {"repeated": run["repeated"], "worse": run["worse"]}, run["retries"])
+    rewards: dict[float, Fields] = {}
+    for row in run["rewards"]:
+        line = rewards.setdefault(row["penalty"], {"penalty": row["penalty"]})
+        line[f"max_attempts={row['max_attempts']}"] = row["reward"]
+    return [
+        Table("overall", "Reward with its 95% interval", [overall]),
+        Table("solved", "Share solved by each attempt, with 95% intervals", solved),
+        Table("tokens", "Tokens of each attempt", tokens),
+        Table("stops", "Why the loop stopped", _shares("stop", run["stops"], sum(run["stops"].values()))),
+        Table("changes", f"Of {run['retries']} attempts after the first", changes),
+        Table("rewards", "Reward under other penalties and fewer attempts", list(rewards.values())),
+    ]
+
+
+def _shares(column: str, counts: dict[str, int], total: int) -> list[Fields]:
+    return [{column: name, "count": count, "share": count / total} for name, count in counts.items() if total]

@@ -1,0 +1,108 @@
+"""HTTP servers on loopback, for the tests and the benchmarks."""
+
+import hashlib
+import json
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
+
+
+@dataclass
+class Reply:
+    body: object = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    cut_at: int | None = None
+    """Drop the connection after this many bytes of the body."""
+
+
+class Server(ThreadingHTTPServer):
+    """Answers each request with `self.answer(method, path, body)`."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        with suppress(ConnectionError):
+            raise
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle_any(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reply = self.server.answer(self.command, unquote(self.path.partition("?")[0]), sent)
+        body = reply.body
+        if isinstance(body, Path):
+            size, body = body.stat().st_size, body.read_bytes() if self.command == "GET" else b""
+        else:
+            body = body if isinstance(body, bytes) else json.dumps(body).encode()
+            size = len(body)
+        self.send_response(reply.status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": size,
+            **reply.headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body[: reply.cut_at])
+            self.close_connection |= reply.cut_at is not None
+
+    do_GET = do_HEAD = do_POST = handle_any
+
+    def log_message(self, *_):
+        pass
+
+
+class Files(Server):
+    """Serves a folder. `downloads` lists what was fetched, and `cut_at` breaks off each download."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.downloads, self.cut_at = folder, [], None
+
+    def answer(self, method, path, body):
+        return self.file(method, self.folder, path.lstrip("/"), {})
+
+    def file(self, method, folder, name, headers):
+        if not (folder / name).is_file():
+            return Reply(status=404, headers={"X-Error-Code": "EntryNotFound"})
+        if method == "GET":
+            self.downloads.append(name)
+        return Reply(folder / name, headers=headers, cut_at=self.cut_at)
+
+
+class Hub(Files):
+    """As much of the Hugging Face hub as its client needs to fetch `openai/mrcr`."""
+
+    def __init__(self, commits, branches=None):
+        super().__init__(None)
+        self.commits, self.branches = commits, branches or {}
+
+    def answer(self, method, path, body):
+        match = re.fullmatch(r"(?:/api)?/datasets/openai/mrcr/(revision|resolve)/([^/]+)/?(.*)", path)
+        commit = match and self.branches.get(match[2], match[2])
+        if commit not in self.commits:
+            return Reply(status=404, headers={"X-Error-Code": "RevisionNotFound"})
+        folder = self.commits[commit]
+        if match[1] == "resolve":
+            etag = hashlib.sha1(f"{commit}/{match[3]}".encode()).hexdigest()
+            return self.file(method, folder, match[3], {"X-Repo-Commit": commit, "ETag": etag})
+        names = [file.relative_to(folder).as_posix() for file in folder.rglob("*.parquet")]
+        return Reply({"id": "openai/mrcr", "sha": commit, "siblings": [{"rfilename": n} for n in names]})
