@@ -43,12 +43,12 @@ def sample(bench: Bench, rows: int = 20) -> Iterator[str]:
     yield f"a 512k-1m sample: the usual design {usual:.2f} CPU s, the floor {floor:.3f}"
     for name, options in (("this task", ()), ("with --log-model-api", ("--log-model-api",))):
         own = each(MRCR, *options)
-        yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual design, {own / floor:.1f} times the floor"
+        yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual, {own / floor:.1f} times the floor"
 
 
 def log(bench: Bench) -> Iterator[str]:
     own, usual = (_megabytes(bench.eval(task, per_bin=2)) for task in (MRCR, f"{RIVALS}@usual"))
-    yield f"log of 2 rows for each needle count and bin: {own:.1f} MB against {usual:.1f} MB, {own / usual:.3f}"
+    yield f"2 rows of each needle count and bin: {own:.1f} MB against {usual:.1f} MB, {own / usual:.3f}"
 
 
 def length(bench: Bench) -> Iterator[str]:

@@ -54,7 +54,8 @@ def _plot(name: str, title: str, draw: Draw, runs: Sequence[Run], formats: Seque
     heights = [_PLOT_INCHES, _LINE_INCHES * (len(caption) + 1)]
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(_WIDTH_INCHES, sum(heights)), layout="constrained")
-        top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=heights))
+        grid = figure.add_gridspec(2, height_ratios=heights)
+        top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         top.suptitle(title, fontweight="bold")
         draw(top, runs)
         bottom.text(0.01, 0.9, "\n".join(caption), va="top", fontsize=7.5, color="#444444")

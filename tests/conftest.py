@@ -1,0 +1,103 @@
+import logging
+import os
+import socket
+
+import pytest
+import tiktoken
+from huggingface_hub import constants
+from hypothesis import settings
+from inspect_ai import eval
+
+from support.chat import Chat
+from support.shared import shared
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def closed_port():
+    """The URL of a loopback port that refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def use_hub(monkeypatch):
+    def point_at(url):
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+
+    return point_at
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, use_hub, closed_port):
+    """No test reaches the network, or the user's caches, settings and logs."""
+    for name in [name for name in os.environ if name.startswith(("INSPECT_", "HF_"))]:
+        monkeypatch.delenv(name)
+    for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path / ".hf" / name))
+        monkeypatch.setattr(constants, name, str(tmp_path / ".hf" / name))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("INSPECT_CACHE_DIR", str(tmp_path / ".cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / ".data"))
+    monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
+    monkeypatch.setenv("INSPECT_DISPLAY", "none")
+    monkeypatch.setenv("INSPECT_TASKS_DEEPMIND_URL", closed_port)
+    monkeypatch.chdir(tmp_path)
+    use_hub(closed_port)
+
+    def no_vocabulary(name):
+        raise ConnectionError(name)
+
+    monkeypatch.setattr(tiktoken, "get_encoding", no_vocabulary)
+
+
+@pytest.fixture
+def byte_tokens(monkeypatch):
+    """A real tiktoken encoding that needs no vocabulary file: each byte is a token."""
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    special = {"<|endoftext|>": 256}
+    encoding = tiktoken.Encoding("bytes", pat_str=r"(?s).", mergeable_ranks=ranks, special_tokens=special)
+    monkeypatch.setattr(tiktoken, "get_encoding", lambda name: encoding)
+
+
+@pytest.fixture
+def o200k(monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(shared("tiktoken")))
+    return tiktoken.registry.get_encoding("o200k_base")
+
+
+@pytest.fixture
+def warnings():
+    """The package's warnings. Inspect replaces the root logger's handlers, so caplog misses them."""
+    seen = []
+    handler = logging.Handler(logging.WARNING)
+    handler.emit = lambda record: seen.append(record.getMessage())
+    logging.getLogger("inspect_tasks").addHandler(handler)
+    yield seen
+    logging.getLogger("inspect_tasks").removeHandler(handler)
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    with Chat() as server:
+        monkeypatch.setenv("STUB_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("STUB_API_KEY", "none")
+        yield server
+
+
+@pytest.fixture
+def served(chat):
+    """Evaluates a task over HTTP, with the server answering as `behaviour` does."""
+
+    def evaluate(task, behaviour=None, model="openai-api/stub/m", path="/v1", **options):
+        chat.behaviour = behaviour or chat.behaviour
+        arguments = {"api_key": "none"} | options.pop("model_args", {})
+        return eval(task, model=model, model_base_url=chat.url + path, model_args=arguments, **options)[0]
+
+    return evaluate

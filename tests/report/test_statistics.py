@@ -1,0 +1,71 @@
+from random import Random
+from statistics import fmean
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from inspect_tasks.data import openai
+from inspect_tasks.data.bins import TO_1M, TO_128K
+from inspect_tasks.report.statistics import area_under_curve, difference_interval, mean_interval
+from support.shared import shared_records
+
+
+def coverage(interval, draw, truth, trials=1500):
+    rng = Random(0)
+    return fmean(low <= truth <= high for _, low, high in (interval(*draw(rng)) for _ in range(trials)))
+
+
+def independent(population, rows):
+    return lambda rng: (rng.choices(population, k=rows), range(rows))
+
+
+def test_auc_matches_a_hand_calculation():
+    means = dict(zip(TO_128K, [1.0, 0.8, 0.6, 0.4, 0.2], strict=True))
+    # In units of 8k the edges are 1, 2, 4, 8 and 16: (0.9 + 2 * 0.7 + 4 * 0.5 + 8 * 0.3) / 15.
+    assert area_under_curve(means, TO_128K) == pytest.approx(6.7 / 15)
+    assert area_under_curve(means, TO_1M) is None
+
+
+def test_right_or_wrong_scores_get_scipys_wilson_interval():
+    expected = binomtest(7, 20).proportion_ci(method="wilson")
+    assert mean_interval([1] * 7 + [0] * 13, range(20)) == pytest.approx((0.35, *expected))
+
+
+@given(st.lists(st.tuples(st.floats(0, 1) | st.sampled_from([0, 1]), st.integers(0, 9)), min_size=1))
+def test_intervals_hold_the_mean_stay_in_range_and_have_a_width(rows):
+    values, clusters = zip(*rows, strict=True)
+    mean, low, high = mean_interval(values, clusters)
+    assert 0 <= low <= mean <= high <= 1
+    _, free_low, free_high = mean_interval(values, range(len(values)))
+    assert high - low >= free_high - free_low - 1e-9 > 0
+    mean, low, high = difference_interval([2 * value - 1 for value in values], clusters)
+    assert -1 <= low <= mean <= high <= 1
+    assert high > low
+
+
+@pytest.mark.parametrize("rows", [10, 100])
+def test_intervals_cover_the_mean_of_real_scores(rows):
+    records = shared_records("graded_responses.jsonl")
+    bins = {(entry.needles, entry.row): entry.bin for entry in openai.pinned_entries()}
+    eight = [r for r in records if r["needles"] == 8]
+    groups = [records, eight, [r for r in records if r["needles"] == 2]]
+    groups += [[r for r in eight if bins[8, r["row"]] == bin] for bin in TO_1M]
+    populations = [[record["official_score"] for record in group] for group in groups]
+    assert min(coverage(mean_interval, independent(p, rows), fmean(p)) for p in populations) >= 0.93
+
+
+@pytest.mark.parametrize("rows", [10, 100])
+@pytest.mark.parametrize("population", [[0] * 9 + [1], [-1, 0, 0, 1, 1], [0.1, -0.05, 0.9, 0]])
+def test_paired_intervals_cover_the_difference(population, rows):
+    assert coverage(difference_interval, independent(population, rows), fmean(population)) >= 0.93
+
+
+def test_rows_of_one_conversation_are_not_counted_as_independent():
+    def draw(rng):
+        rates = [rng.betavariate(1, 1) for _ in range(6)]
+        return [float(rng.random() < rate) for rate in rates for _ in range(14)], [n // 14 for n in range(84)]
+
+    assert coverage(mean_interval, draw, 0.5) >= 0.93
+    assert coverage(lambda values, _: mean_interval(values, range(84)), draw, 0.5) < 0.8

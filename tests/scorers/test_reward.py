@@ -1,0 +1,177 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from inspect_ai import Epochs, score
+from inspect_ai.dataset import Sample
+from inspect_ai.log import headline_metric, read_eval_log
+from inspect_ai.scorer import Score, includes, match, mean, scorer
+from inspect_ai.solver import generate
+from inspect_tasks.scorers import retry_reward
+from inspect_tasks.solvers import retry
+
+from inspect_tasks import with_retry
+from inspect_tasks.attempts import deciding_score
+from support.evals import FEEDBACK, failure, learner, metrics, quiz, reward, run, scripted, texts
+
+
+def giving(*values):
+    remaining = iter(values)
+
+    @scorer(metrics=[mean()] if not isinstance(values[0], dict) else {"a": [mean()]}, name="given")
+    def given_values():
+        async def grade(state, target):
+            value = next(remaining)
+            return None if value is None else Score(value=value)
+
+        return grade
+
+    return given_values()
+
+
+def anything():
+    return scripted(lambda *_: "Hm.")
+
+
+def test_the_final_attempt_counts_even_if_an_earlier_was_better():
+    log = run(with_retry(quiz(scorer=giving(0.9, "P", 0.4)), retry_penalty=0.5), anything())
+    assert log.samples[0].scores["retry_reward"].value == {
+        "reward": 0.1,
+        "raw_final_score": 0.4,
+        "attempts_used": 3,
+        "first_score": 0.9,
+        "final_given": 0.4,
+    }
+    assert reward(log)["attempts"] == [{"score": s, "answer": "Hm.", "tokens": 10} for s in (0.9, 0.5, 0.4)]
+    assert reward(log)["stop"] == "exhausted"
+    assert headline_metric(log).metric.value == 0.1
+
+
+def test_each_attempt_is_a_span_with_its_score():
+    events = run(with_retry(quiz()), learner()).samples[0].events
+    spans = {event.id: event.name for event in events if event.event == "span_begin"}
+    shown = [(spans[event.span_id], event.data) for event in events if event.event == "info"]
+    assert shown == [("attempt 1", "Attempt 1: score 0"), ("attempt 2", "Attempt 2: score 1")]
+
+
+def test_the_threshold_accepts_an_equal_score():
+    log = run(with_retry(quiz(scorer=giving(0.2, 0.7)), accept_threshold=0.7), anything())
+    assert [metrics(log, "retry_reward")[f"solved@{k}"] for k in (1, 2, 3)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("ungraded", [math.nan, None])
+def test_an_attempt_that_cannot_be_graded_stops_the_loop(ungraded):
+    model = anything()
+    log = run(with_retry(quiz(scorer=giving(0, ungraded))), model)
+    assert (reward(log)["stop"], reward(log)["first_score"], len(model.api.requests)) == ("unscored", 0, 2)
+    assert math.isnan(reward(log)["reward"])
+    assert metrics(log, "retry_reward")["scored"] == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"), [({"a": 1, "b": "x"}, "dict"), ([1, 0], "list"), ("good", "label")]
+)
+def test_a_deciding_score_that_is_no_number_is_an_error_that_lists_the_keys(value, kind):
+    message = failure(with_retry(quiz(scorer=[giving(value), match()])), anything())
+    assert f"is a {kind}" in message
+    assert ("given.a, match." if kind == "dict" else "are: match.") in message
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [(None, 1), ("one", 1), ("b", 0.5), ("two.a", 0.25), ("three.a", 0), ("three", 0.75), ("none.x", None)],
+)
+def test_score_key_names_a_scorer_a_key_or_both(key, expected):
+    values = {"one": "C", "two": {"a": 0.25, "b": "P"}, "three": {"a": False, "three": 0.75}, "none": None}
+    assert deciding_score(values, key) == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "message"), [("a", "ambiguous.*x.a, y.a"), ("z", "names no score.*x.a, y.a")]
+)
+def test_a_score_key_must_name_exactly_one(key, message):
+    with pytest.raises(ValueError, match=message):
+        deciding_score({"x": {"a": 1}, "y": {"a": 0}}, key)
+
+
+@given(
+    st.text("abcdgo xyz", min_size=1)
+    | st.lists(st.floats(0, 1))
+    | st.dictionaries(st.text(), st.floats(0, 1))
+)
+def test_what_is_no_number_never_counts_as_one(value):
+    with pytest.raises(ValueError, match="not a number"):
+        deciding_score({"scorer": value}, None)
+
+
+def test_a_score_outside_0_to_1_is_warned_of_once(warnings):
+    run(with_retry(quiz(scorer=giving(3, 5)), accept_threshold=4), anything())
+    assert ["outside 0 to 1" in warning for warning in warnings] == [True]
+
+
+def test_dict_keys_may_differ_between_samples():
+    base = quiz(dataset=[Sample("1"), Sample("2")], scorer=giving({"a": 1, "b": 0.5}, {"a": 1, "c": "x"}))
+    found = metrics(run(with_retry(base, score_key="a"), anything()), "retry_reward")
+    assert (found["final_given_a"], found["final_given_b"], "final_given_c" in found) == (1, 0.5, False)
+
+
+@pytest.mark.parametrize("reducer", ["mean", "pass_at_2", "at_least_2", "max"])
+def test_no_reducer_garbles_the_metrics(reducer):
+    task = with_retry(quiz(), retry_penalty=0.5)
+    log = run(task, scripted("4", "5", "4"), epochs=Epochs(2, reducer), max_samples=1)
+    assert metrics(log, "retry_reward") == {
+        "reward": 0.75,
+        "stderr": 0,
+        "raw_final_score": 1,
+        "attempts_used": 1.5,
+        "first_score": 0.5,
+        "final_match": 1,
+        "solved@1": 0.5,
+        "solved@2": 1,
+        "solved@3": 1,
+        "scored": 1,
+    }
+
+
+@pytest.mark.parametrize(("action", "name"), [("overwrite", "retry_reward"), ("append", "retry_reward1")])
+def test_scoring_again_grades_the_final_attempt_anew(action, name, warnings):
+    log = read_eval_log(run(with_retry(quiz(), retry_penalty=0.5), learner()).location)
+    same = score(log, [match(), retry_reward(0.5)], action=action)
+    assert (same.samples[0].scores[name], warnings) == (log.samples[0].scores["retry_reward"], [])
+    stricter = score(log, [match("exact"), retry_reward(0.5)], action=action)
+    assert stricter.samples[0].scores[name].value["reward"] == 0
+    assert "when graded again" in warnings[0]
+    assert score(log, retry_reward(0.1), action=action).samples[0].scores[name].value["reward"] == 0.1
+
+
+def test_a_solver_that_replaces_the_loop_is_an_error():
+    assert "--solver replaces the loop" in failure(with_retry(quiz()), learner(), solver=generate())
+
+
+def test_the_solver_works_alone():
+    log = run(quiz(scorer=[match("exact"), includes()]), learner(), solver=retry(score_key="includes"))
+    assert texts(log.samples[0].messages) == ["What is 2+2?", "ANSWER: 5", FEEDBACK, "ANSWER: 4"]
+    assert metrics(log, "includes")["accuracy"] == 1
+
+
+def test_the_parts_compose():
+    log = run(quiz(solver=retry(generate(), max_attempts=2), scorer=[match(), retry_reward(0.5)]), learner())
+    assert (reward(log)["reward"], reward(log)["final_match"]) == (0.5, 1)
+
+
+def test_the_loop_runs_without_final_scoring():
+    assert run(with_retry(quiz()), learner(), score=False).samples[0].output.completion == "ANSWER: 4"
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_feedback_may_be_a_function_of_the_state_and_scores(asynchronous):
+    def write(state, scores):
+        return f"{state.output.completion} got {scores[0].value} {{braces}}"
+
+    async def write_later(state, scores):
+        return write(state, scores)
+
+    model = scripted("5", "4")
+    run(with_retry(quiz(), feedback=write_later if asynchronous else write), model)
+    assert model.api.requests[1][-1].text == "5 got I {braces}"

@@ -1,0 +1,107 @@
+"""A scripted model, short ways to run the tasks, and readers of their logs."""
+
+import inspect
+import os
+import subprocess
+import sys
+from copy import deepcopy
+from itertools import count
+from pathlib import Path
+
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
+from inspect_ai.scorer import match
+
+from inspect_tasks.mrcr import mrcr
+
+FEEDBACK = "Incorrect response. Try again!"
+_numbers = count()
+
+
+@modelapi("scripted")
+class Scripted(ModelAPI):
+    async def generate(self, input, tools, tool_choice, config):
+        self.requests.append(deepcopy(input))
+        self.tools.append([tool.name for tool in tools])
+        answer = self.script(input, tools)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        output = ModelOutput.from_content(self.model_name, answer) if isinstance(answer, str) else answer
+        output.usage = ModelUsage(input_tokens=9, output_tokens=1, total_tokens=10)
+        return output
+
+
+def scripted(*script, name=None):
+    """A model that answers with a function of the messages and tools, or with these answers in turn."""
+    model = get_model(f"scripted/{name or next(_numbers)}")
+    answers = iter(script)
+    model.api.script = script[0] if callable(script[0]) else lambda *_: _raised(next(answers))
+    model.api.requests, model.api.tools = [], []
+    return model
+
+
+def _raised(answer):
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def texts(messages):
+    return [message.text for message in messages]
+
+
+def told_wrong(messages):
+    return FEEDBACK in texts(messages)
+
+
+def learner(wrong="ANSWER: 5", right="ANSWER: 4"):
+    return scripted(lambda messages, _: right if told_wrong(messages) else wrong)
+
+
+def quiz(**options):
+    return Task(**{"dataset": [Sample("What is 2+2?", target="4", id="q")], "scorer": match()} | options)
+
+
+def synthetic(bins="8k", needles=4, per_bin=1, **arguments):
+    return mrcr(source="synthetic", bins=bins, needles=needles, per_bin=per_bin, **arguments)
+
+
+def run(task, model="mrcr-baseline/reader", **options):
+    log = eval(task, model=model, **options)[0]
+    assert log.status == "success", log.error.traceback
+    return log
+
+
+def failure(task, model, **options):
+    log = eval(task, model=model, **options)[0]
+    assert log.status == "error"
+    return log.error.message
+
+
+def metrics(log, name=None):
+    every = {(s.name, s.reducer): {key: m.value for key, m in s.metrics.items()} for s in log.results.scores}
+    return every if name is None else next(found for key, found in every.items() if key[0] == name)
+
+
+def values(log, scorer):
+    return {sample.id: sample.scores[scorer].value for sample in log.samples if sample.scores}
+
+
+def reward(log):
+    """The first sample's reward values and metadata, as one dict."""
+    score = log.samples[0].scores["retry_reward"]
+    return score.value | score.metadata
+
+
+def program(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def cli(*arguments, succeeds=True, **options):
+    """Runs `inspect` as a user would, and gives its output on one line."""
+    environment = os.environ | {"INSPECT_DISPLAY": "plain", "COLUMNS": "300"} | options.pop("env", {})
+    command = [program("inspect"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300, **options)
+    output = " ".join((done.stdout + done.stderr).split())
+    assert (done.returncode == 0) == succeeds, output
+    return output

@@ -1,0 +1,160 @@
+"""The commands as users type them, each in a process of its own."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from inspect_ai.log import list_eval_logs, read_eval_log
+
+from inspect_tasks.mrcr import mrcr
+from inspect_tasks.report.assembly import build_report
+from inspect_tasks.retry import retry
+from support.evals import cli, metrics, program, run
+from support.rows import deepmind_record, save
+from support.shared import ROOT
+
+SMALL = {"source": "synthetic", "max_context": "16k", "per_bin": 2}
+RANDOM = "mrcr-baseline/random-needle"
+
+
+def given(arguments):
+    return [f"-T{name}={value}" for name, value in arguments.items()]
+
+
+def only_log(folder="logs"):
+    (info,) = list_eval_logs(folder)
+    return read_eval_log(info)
+
+
+def approximately(log):
+    return {name: pytest.approx(found) for name, found in metrics(log).items()}
+
+
+def test_the_readmes_offline_commands_work():
+    Path("inspect_tasks").symlink_to(ROOT / "inspect_tasks")
+    blocks = re.findall(r"```bash offline\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)
+    lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
+    # The environment that these tests run in stands for the one that the first command makes.
+    commands = [
+        part.strip()
+        for line in lines
+        for part in line.split("&&")
+        if not re.search(r"-m venv|pip |^\. ", part)
+    ]
+    assert len(commands) == 4
+    for command in commands:
+        name, *arguments = shlex.split(command)
+        subprocess.run([program(Path(name).name), *arguments], check=True, capture_output=True)
+    assert [read_eval_log(info, header_only=True).status for info in list_eval_logs("logs")] == [
+        "success"
+    ] * 2
+    assert "<img" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "logs", "*.egg-info", "tests"))
+    install = [
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--target",
+        "site-packages",
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *install, source], check=True, capture_output=True)
+    assert Path("site-packages/inspect_tasks/report/page.html.jinja").exists()
+    assert Path("site-packages/inspect_tasks/scorers/ratios.py").exists()
+    assert not Path("site-packages/scorers").exists()
+    for name in ("scorers.py", "solvers.py"):
+        Path(name).write_text("raise SystemExit('the wrong module')")
+    environment = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(tmp_path / "site-packages")])}
+    arguments = {"base": "mrcr", "base_kwargs": SMALL, "retry_penalty": 0.5, "feedback": "No, again"}
+    cli("eval", "inspect_tasks/retry", *given(arguments), "--model", RANDOM, env=environment)
+    log = only_log()
+    assert "No, again" in [message.text for sample in log.samples for message in sample.messages]
+    cli("score", log.location, "--action", "overwrite", "--overwrite", env=environment)
+    assert metrics(only_log()) == approximately(log)
+    assert [sample.scores for sample in only_log().samples] == [sample.scores for sample in log.samples]
+
+
+def test_a_relative_source_is_found_from_where_the_command_was_typed():
+    save([deepmind_record()], Path("my data/rows, v2.csv"))
+    task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
+    output = cli("eval", task, "-T", "source=my data/rows, v2.csv", "--model", "mrcr-baseline/reader")
+    assert "MRCR: 1 row, about 5,000 input tokens" in output
+    assert metrics(only_log(), "ratio")["mean"] == 1
+
+
+def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(served, chat, monkeypatch):
+    def answer(request):
+        return request.copy(request.chars % 2)
+
+    unbroken = served(mrcr(**SMALL), answer, log_dir="unbroken")
+    halfway, killed = threading.Event(), threading.Event()
+
+    def answer_half(request):
+        if len(chat.requests) > 6:
+            halfway.set()
+            killed.wait(60)
+        return answer(request)
+
+    chat.behaviour, chat.requests = answer_half, []
+    options = ["--model", "openai-api/stub/m", "--max-samples", "1"]
+    with subprocess.Popen(
+        [program("inspect"), "eval", "inspect_tasks/mrcr", *given(SMALL), *options]
+    ) as child:
+        reached = halfway.wait(200)
+        child.kill()
+    killed.set()
+    assert reached
+    chat.behaviour, chat.requests = answer, []
+    cli("eval-retry", list_eval_logs("logs")[0].name)
+    (resumed,) = build_report(["logs"]).runs
+    log = read_eval_log(resumed.fields["log"])
+    assert sorted(sample.id for sample in log.samples) == sorted(sample.id for sample in unbroken.samples)
+    assert metrics(log) == approximately(unbroken)
+    assert len(chat.requests) == 6
+
+
+@pytest.mark.parametrize("task", ["mrcr", "retry"])
+def test_merged_shards_equal_a_single_run(task):
+    arguments = SMALL if task == "mrcr" else {"base": "mrcr", "base_kwargs": SMALL, "retry_penalty": 0.5}
+
+    def shard(number):
+        part = ["--limit", f"{6 * number + 1}-{6 * number + 6}", "--log-dir", f"logs/run.shards/{number}"]
+        cli(
+            "eval",
+            f"inspect_tasks/{task}",
+            *given(arguments),
+            "--model",
+            RANDOM,
+            "--sample-shuffle",
+            42,
+            *part,
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(shard, range(2)))
+    cli("log", "merge-shards", "logs/run.shards")
+    (merged,) = build_report(["logs"]).runs
+    single = run((mrcr if task == "mrcr" else retry)(**arguments), RANDOM, log_dir="single")
+    assert metrics(read_eval_log(merged.fields["log"])) == approximately(single)
+    assert (merged.fields["scored"], merged.fields["partial"]) == (12, False)
+
+
+def test_an_evaluation_imports_no_heavy_library():
+    code = "import sys, inspect_tasks._registry; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], check=True, capture_output=True, text=True
+    ).stdout.split()
+    heavy = {"datasets", "pyarrow", "matplotlib", "scipy", "tiktoken", "torch", "inspect_tasks.report"}
+    assert heavy.isdisjoint(loaded)
