@@ -4,6 +4,7 @@ from collections import Counter
 from random import Random
 from typing import Any
 
+from anyio.lowlevel import RunVar
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
@@ -21,15 +22,17 @@ class Baseline(ModelAPI):
 
     def __init__(self, model_name: str, **options: Any) -> None:
         super().__init__(one_of("mrcr-baseline model", model_name, _MODELS), **options)
-        self._times_sent: Counter[str] = Counter()
+        # Inspect keeps a model from one eval() to the next, but gives each its own event loop.
+        self._times_sent: RunVar[Counter[str]] = RunVar("times_sent")
 
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
         messages = [Message(message.role, message.text) for message in input]
         prompt = digest(*(message.content for message in messages))
-        self._times_sent[prompt] += 1
-        text = _respond(self.model_name, messages, Random(f"{prompt}/{self._times_sent[prompt]}"))
+        self._times_sent.set(times_sent := self._times_sent.get(Counter[str]()))
+        times_sent[prompt] += 1
+        text = _respond(self.model_name, messages, Random(f"{prompt}/{times_sent[prompt]}"))
         output = ModelOutput.from_content(self.model_name, text)
         read = round(sum(len(message.content) for message in messages) / CHARS_PER_TOKEN)
         written = round(len(text) / CHARS_PER_TOKEN)

@@ -74,7 +74,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _words(error: BaseException) -> str:
     """What the server said. Never `str(error)`: Inspect puts the prompt in that."""
-    for name in ("body", "response", "message", "provider_message"):
+    for name in ("body", "details", "response", "message", "provider_message"):
         for cause in _causes(error):
             if said := " ".join(_strings(getattr(cause, name, None))):
                 return said

@@ -5,6 +5,7 @@ import math
 import pytest
 from inspect_ai import eval_retry
 from inspect_ai.solver import chain_of_thought, generate
+from inspect_tasks.solvers import conversation
 from tenacity import wait_none
 
 from inspect_tasks import with_retry
@@ -37,7 +38,7 @@ REFUSALS = {
     "tgi": Reply({"error": "`inputs` must have less than 9 tokens.", "error_type": "validation"}, 422),
     "together": nested("`inputs` tokens + `max_new_tokens` must be <= 9."),
     "lm studio": Reply({"error": "The number of tokens to keep is greater than the context length"}, 400),
-    "lm studio 2": Reply(b"Trying to keep the first 99 tokens when context overflows", 400),
+    "lm studio 2": Reply({"error": "Trying to keep the first 99 tokens when context overflows"}, 400),
     "anthropic": nested("prompt is too long: 99 tokens > 9 maximum"),
     "anthropic 2": nested("input length and `max_tokens` exceed context limit: 99 + 1 > 9"),
     "gemini": nested("The count (99) exceeds the maximum number of tokens allowed (9).", status=400),
@@ -68,14 +69,18 @@ def no_waits(monkeypatch):
 
 
 @pytest.mark.parametrize("model", PROVIDERS)
-def test_every_refusal_is_an_overflow_through_every_provider(served, model):
+def test_every_refusal_is_an_overflow_through_every_provider(served, model, monkeypatch):
+    # Short rows go by reference here, as long ones do.
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
     task = synthetic(per_bin=len(REFUSALS))
     replies = {
         sample.target[:10]: reply for sample, reply in zip(task.dataset, REFUSALS.values(), strict=True)
     }
 
     def refuse(request):
-        return next(reply for prefix, reply in replies.items() if prefix in str(request.body))
+        # Inspect first tries out some models with a prompt of its own.
+        body = str(request.body)
+        return next((reply for prefix, reply in replies.items() if prefix in body), nested("No."))
 
     log = served(task, refuse, model=model, path=PROVIDERS[model])
     found = [

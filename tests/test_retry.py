@@ -200,8 +200,8 @@ def test_around_an_agent_task_by_others():
 
 def test_around_a_judged_task_by_others_with_a_message_limit():
     def answer(messages, tools):
-        if len(messages) == 1:
-            return "<answer>yes</answer>" if "Second email" in messages[0].text else "<answer>no</answer>"
+        if "<answer>" in (asked := " ".join(texts(messages))):
+            return "<answer>yes</answer>" if "Second email" in asked else "<answer>no</answer>"
         return "Second email" if told_wrong(messages) else "First email"
 
     model = scripted(answer)

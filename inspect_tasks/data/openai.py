@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspect_tasks.arguments import InputError
-from inspect_tasks.data.bins import BY_LABEL, TO_1M
+from inspect_tasks.data.bins import ALL, BY_LABEL, TO_1M
 from inspect_tasks.data.cache import CachedFile, cache_path, cached_file, write_note
 from inspect_tasks.data.counted import select_counted
 from inspect_tasks.data.rows import Data, Entry, digest, row_id
-from inspect_tasks.data.selection import NEEDLES, Offer, Selection
+from inspect_tasks.data.selection import NEEDLES, Offer, Selection, Wanted
 
 REPOSITORY = "openai/mrcr"
 PINNED = "f4c69fae7cf81f7ca26b9fee34b392a50f6b8a1d"
@@ -51,11 +51,13 @@ def pinned_entries() -> Iterator[Entry]:
             yield Entry(id=id, needles=needles, row=row, bin=bin, tokens=tokens, conversation=id)
 
 
-def load(selection: Selection, revision: str) -> Data:
+def load(wanted: Wanted, revision: str) -> Data:
+    # Another revision's rows may lie in any bin.
+    selection = wanted.of(OFFER if revision == PINNED else Offer(NEEDLES, ALL))
     commit, names = (PINNED, []) if revision == PINNED else _resolve(revision)
     origin: dict[str, str | int] = {"source": "openai", "revision": commit}
     if commit == PINNED:
-        return _load_pinned(selection, origin)
+        return _load_pinned(wanted.of(OFFER), origin)
     if any("/" not in name for name in names):
         logger.warning(
             f"revision={revision} of {REPOSITORY} is from before the fix of 2025-12-05: about 10% of its "

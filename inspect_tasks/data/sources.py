@@ -26,7 +26,7 @@ class Request:
     def load(self) -> Data:
         source, seed = self._checked()
         if source == "openai":
-            return openai.load(self.wanted.of(openai.OFFER), self._revision())
+            return openai.load(self.wanted, self._revision())
         if source == "deepmind":
             return deepmind.load(self.wanted.of(deepmind.OFFER))
         if source == "synthetic":

@@ -57,11 +57,7 @@ def test_every_format_gives_the_same_scores():
         "saved",
         *(save(RECORDS, Path(f"rows.{kind}")) for kind in ("parquet", "jsonl", "json", "csv")),
     ]
-    # Its own model for each, as the picks depend on how often a model has seen a prompt.
-    first, *others = [
-        values(run(mrcr(source), "mrcr-baseline/random-needle", seed=n), "ratio")
-        for n, source in enumerate(sources)
-    ]
+    first, *others = [values(run(mrcr(source), "mrcr-baseline/random-needle"), "ratio") for source in sources]
     assert others == [first] * 4
     assert 0 < min(first.values()) < 1
 

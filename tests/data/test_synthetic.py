@@ -32,7 +32,7 @@ def test_a_row_depends_on_its_seed_and_id_only():
 
 def test_the_text_is_that_of_generator_version_1():
     """Scores of one version must stay comparable. If this fails, raise `synthetic.VERSION`."""
-    assert digest(*map(text, rows(per_bin=1, max_context="16k")))[:16] == "GOLDEN"
+    assert digest(*map(text, rows(per_bin=1, max_context="16k")))[:16] == "905381d46e0d69b0"
 
 
 def test_rows_fall_in_their_o200k_bins(o200k):

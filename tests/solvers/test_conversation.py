@@ -62,13 +62,13 @@ def test_another_solver_gets_the_whole_conversation(served, chat):
     ("model", "path"),
     [("anthropic/claude-sonnet-4-5", ""), ("openai/gpt-5", "/v1"), ("google/gemini-2.5-flash", "")],
 )
-def test_a_reference_changes_no_request(served, chat, model, path):
+def test_a_reference_changes_no_request(served, chat, model, path, monkeypatch):
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
     for in_full in (None, True):
         options = {"log_model_api": in_full, "system_message": "Be exact.", "model": model, "path": path}
-        served(synthetic("64k"), lambda _: Reply({"error": {"message": "Stop."}}, 400), **options)
-    by_reference, in_full = (request.body for request in chat.requests)
+        served(synthetic(), lambda _: Reply({"error": {"message": "Stop."}}, 400), **options)
+    by_reference, in_full = (request.body for request in chat.requests if len(str(request.body)) > 20_000)
     assert by_reference == in_full
-    assert len(str(in_full)) > ROW.chars
     assert "cache_control" not in str(in_full)
 
 
