@@ -7,13 +7,10 @@ _ZERO_TO_ONE = ScoreColorScale(palette="good-high", min=0, max=1)
 
 def mrcr_view() -> ViewerConfig:
     shown = [
-        TaskSamplesColumn(id="sampleStatus"),
-        TaskSamplesColumn(id="sampleId"),
-        TaskSamplesColumn(id="metadata_bin"),
-        TaskSamplesColumn(id="metadata_needles"),
+        *(TaskSamplesColumn(id=id) for id in ("sampleStatus", "sampleId", "input")),
         *map(TaskSamplesColumn.score, ("ratio", "lenient_ratio", "outcome")),
     ]
-    hidden = [TaskSamplesColumn(id=id, visible=False) for id in ("input", "target", "answer")]
+    hidden = [TaskSamplesColumn(id=id, visible=False) for id in ("target", "answer")]
     view = TaskSamplesView(
         name="MRCR",
         columns=shown + hidden,

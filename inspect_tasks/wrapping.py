@@ -11,12 +11,12 @@ from inspect_tasks.arguments import InputError
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers.graders import BaseGrader
 from inspect_tasks.solvers.limits import Limits
-from inspect_tasks.solvers.retrying import retry_base, steps_of
+from inspect_tasks.solvers.retrying import retry, retry_base, steps_of
 from inspect_tasks.solvers.settings import DEFAULT_FEEDBACK, Feedback, Settings
 from inspect_tasks.views import retry_view
 
 VERSION = 1
-_LOOPS = ("inspect_tasks/retry", "inspect_tasks/retry_base")
+_LOOPS = (registry_info(retry).name, registry_info(retry_base).name)
 
 
 def with_retry(

@@ -2,17 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable
 
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 from inspect_tasks.scorers.grading import Pair, lenient_pair, official_pair, similarity
 from inspect_tasks.scorers.metrics import bin_means, conversation_stderr, coverage
-from inspect_tasks.scorers.response import no_response
+from inspect_tasks.scorers.response import explain, no_response
 
 from inspect_tasks.arguments import one_of
-from inspect_tasks.data.rows import Format
 from inspect_tasks.haystack import Haystack
 
 _INLINE_CHARS = 20_000
@@ -26,7 +24,7 @@ def ratio(on_overflow: str = "unscored") -> Scorer:
     Args:
         on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
     """
-    return _ratio_scorer(official_pair, on_overflow, "The response does not start with the prefix")
+    return _ratio_scorer(on_overflow, official=True)
 
 
 @scorer(metrics=[mean(), conversation_stderr()])
@@ -36,12 +34,10 @@ def lenient_ratio(on_overflow: str = "unscored") -> Scorer:
     Args:
         on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
     """
-    return _ratio_scorer(lenient_pair, on_overflow, "The response does not hold the prefix")
+    return _ratio_scorer(on_overflow, official=False)
 
 
-def _ratio_scorer(
-    pair_of: Callable[[Format, str, str, str], Pair | None], on_overflow: str, prefix_missing: str
-) -> Scorer:
+def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
     overflow_is_zero = one_of("on_overflow", on_overflow, ["unscored", "zero"]) == "zero"
 
     async def score(state: TaskState, target: Target) -> Score:
@@ -50,13 +46,13 @@ def _ratio_scorer(
             if missing.outcome == "overflow" and overflow_is_zero:
                 return Score(value=0.0, explanation=missing.explanation)
             return Score.unscored(explanation=missing.explanation)
-        pair = pair_of(haystack.format, state.output.completion, target.text, haystack.prefix)
-        return Score(
-            value=await _similarity(pair),
-            # Once is enough: Inspect is slow to shorten each answer for the log's summaries.
-            answer=state.output.completion[:_INLINE_CHARS] if pair_of is official_pair else None,
-            explanation=None if pair else f"{prefix_missing} {haystack.prefix!r}.",
-        )
+        response = state.output.completion
+        pair_of = official_pair if official else lenient_pair
+        value = await _similarity(pair_of(haystack.format, response, target.text, haystack.prefix))
+        if not official:
+            return Score(value=value)
+        explanation = explain(state, target, haystack).explanation
+        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation)
 
     return score
 

@@ -15,7 +15,8 @@ def as_dataset(data: Data) -> MemoryDataset:
     samples = [
         Sample(
             id=row.id,
-            input=row.question,
+            # The viewer has no columns for metadata, so the label rides here. Set-up replaces this message.
+            input=f"[{row.bin.label}, {row.needles} needles] {row.question}",
             target=row.answer,
             metadata={
                 "needles": row.needles,
