@@ -1,6 +1,7 @@
 """Checks on the values that `-T` and Python callers pass."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -37,10 +38,11 @@ def one_of(name: str, value: object, allowed: Sequence[Option]) -> Option:
 
 def as_integer(value: object) -> int | None:
     """The whole number that a value spells, if any. A boolean spells none."""
-    try:
-        return int(str(value).strip().removesuffix(".0"))
-    except ValueError:
-        return None
+    text = str(value).strip()
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d\d?", text) and float(text).is_integer():
+        return int(float(text))
+    # Not 5.000, which is five thousand in some places.
+    return int(text.removesuffix(".0")) if re.fullmatch(r"[+-]?\d+(\.0)?", text) else None
 
 
 def integer(name: str, value: object, minimum: int) -> int:

@@ -60,7 +60,7 @@ def _from_file(path: Path, name: str, kwargs: Mapping[str, Any]) -> Task:
             spec.loader.exec_module(module)
         finally:
             del sys.modules[spec.name]
-        tasks = _tasks_in(vars(module))
+        tasks = {key.rpartition("/")[2]: task for key, task in _tasks_in(vars(module)).items()}
         own = {key: task for key, task in tasks.items() if task.__module__ == spec.name} or tasks
         if name in tasks or (not name and len(own) == 1):
             return _build(tasks[name or next(iter(own))], kwargs, path.parent)

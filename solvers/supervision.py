@@ -10,7 +10,16 @@ from functools import cache
 from typing import Any
 
 import anyio
-from inspect_ai.hooks import Hooks, SampleAttemptEnd, SampleEnd, SampleInit, TaskEnd, TaskStart, hooks
+from inspect_ai.hooks import (
+    Hooks,
+    SampleAttemptEnd,
+    SampleAttemptStart,
+    SampleEnd,
+    SampleInit,
+    TaskEnd,
+    TaskStart,
+    hooks,
+)
 from inspect_ai.log import EvalSpec
 
 from inspect_tasks.arguments import integer
@@ -73,16 +82,15 @@ class _Supervisor(Hooks):
             _runs[data.eval_id] = Run(data.spec, may_refer, batched=bool(data.plan.config.batch))
 
     async def on_sample_init(self, data: SampleInit) -> None:
-        if run := _runs.get(data.eval_id):
-            _samples[data.sample_id] = run
-            # A batch is answered hours later, so holding samples back would only make more batches.
-            if not run.batched:
-                weight = 1 if run.may_refer else _FULL_TEXT_WEIGHT
-                await self._gate.enter(data.sample_id, weight * data.summary.metadata.get("chars", 0))
+        await self._admit(data)
+
+    async def on_sample_attempt_start(self, data: SampleAttemptStart) -> None:
+        # Under --retry-on-error a sample queues again, and must not hold room that those before it await.
+        if data.sample_id not in _samples:
+            await self._admit(data)
 
     async def on_sample_attempt_end(self, data: SampleAttemptEnd) -> None:
-        if not data.will_retry:
-            self._release(data.sample_id)
+        self._release(data.sample_id)
 
     async def on_sample_end(self, data: SampleEnd) -> None:
         self._release(data.sample_id)
@@ -91,6 +99,14 @@ class _Supervisor(Hooks):
         run = _runs.pop(data.eval_id, None)
         for sample in [sample for sample, owner in _samples.items() if owner is run]:
             self._release(sample)
+
+    async def _admit(self, data: SampleInit | SampleAttemptStart) -> None:
+        if run := _runs.get(data.eval_id):
+            _samples[data.sample_id] = run
+            # A batch is answered hours later, so holding samples back would only make more batches.
+            if not run.batched:
+                weight = 1 if run.may_refer else _FULL_TEXT_WEIGHT
+                await self._gate.enter(data.sample_id, weight * data.summary.metadata.get("chars", 0))
 
     def _release(self, sample: str) -> None:
         if _samples.pop(sample, None):

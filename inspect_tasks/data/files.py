@@ -57,6 +57,8 @@ def _raw_records(path: Path, kind: str) -> Iterator[object]:
         return
     with _open(path) as stream:
         utf16 = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
+        if kind not in (".csv", ".tsv") and stream.peek(1).lstrip().startswith(b"["):
+            kind = ".json"
         text = io.TextIOWrapper(stream, encoding="utf-16" if utf16 else "utf-8-sig", newline="")
         yield from {".json": _json, ".csv": _csv, ".tsv": _csv}.get(kind, _json_lines)(text)
 

@@ -43,7 +43,7 @@ class Record:
 
 
 def column_name(name: object) -> str:
-    return str(name).strip().lower()
+    return str(name).strip().lower().replace(" ", "_").replace("-", "_")
 
 
 def parse_record(raw: object) -> Record:

@@ -86,10 +86,12 @@ def test_a_zip_archive_is_read(clean):
         lambda path: rewrite(save(RECORDS, path), lambda data: data.replace(b"\n", b"\r\n")),
         lambda path: rewrite(save(RECORDS, path), lambda data: b"\n\n" + data + b"\n \n"),
         lambda path: save(RECORDS, path, delimiter=";"),
-        lambda path: save([{f" {name.upper()}": v for name, v in r.items()} for r in RECORDS], path),
+        lambda path: save(
+            [{f" {name.upper().replace('_', ' ')}": v for name, v in r.items()} for r in RECORDS], path
+        ),
         lambda path: save([{"": index} | r for index, r in enumerate(RECORDS)], path),
         lambda path: save(
-            [r | {"n_needles": n} for r, n in zip(RECORDS, (2.0, "", None), strict=True)], path
+            [r | {"n_needles": n} for r, n in zip(RECORDS, (2.0, "4E+00", None), strict=True)], path
         ),
         lambda path: save(RECORDS, path.with_stem("my rows [v2] (final), *")),
     ],
@@ -119,6 +121,7 @@ def test_a_prompt_may_be_a_list(clean, kind):
 
 def test_json_may_hold_lines_or_a_wrapped_array(clean):
     assert content(save(RECORDS, Path("rows.jsonl")).rename("lines.json")) == clean
+    assert content(save(RECORDS, Path("rows.json")).rename("array.jsonl")) == clean
     assert content(save({"data": RECORDS}, Path("wrapped.json"))) == clean
 
 

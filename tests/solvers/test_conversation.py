@@ -135,3 +135,11 @@ def test_a_run_is_not_resumed_on_edited_data(served, chat, byte_tokens):
     (again,) = eval_retry(log.location, model_args={"api_key": "none"})
     assert "Start a new run" in again.error.message
     assert len(chat.requests) == 1
+
+
+def test_samples_run_again_after_an_error_do_not_block_the_others(monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "1")
+    model = scripted(*[RuntimeError("Down")] * 3, *["No."] * 4)
+    log = run(synthetic("64k", per_bin=4), model, retry_on_error=3, max_samples=2)
+    assert metrics(log, "ratio")["scored"] == 4
+    assert all(sample.messages[0].text.startswith("[MRCR") for sample in log.samples)
