@@ -39,7 +39,7 @@ def outcome() -> Scorer:
         kind = _NO_RESPONSE if missing and missing.outcome == Outcome.OTHER else found.outcome
         if kind in _WARNINGS and (str(state.model), kind) not in warned:
             warned.add((str(state.model), kind))
-            logger.warning(f"MRCR {kind}, first in sample {state.sample_id}: {_WARNINGS[kind]}")
+            logger.warning(f"MRCR {kind} with {state.model}, first in {state.sample_id}: {_WARNINGS[kind]}")
         return Score(
             value=found.outcome.value,
             explanation=found.explanation,
