@@ -47,6 +47,8 @@ def with_retry(
     if any(_registered_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
     grader = BaseGrader(task.scorer)
+    scorers = [registry_info(scorer).name for scorer in task.scorer]
+    base = {"base": task.name, "base_version": task.version, "scorers": scorers}
     return task_with(
         _anonymous_copy(task),
         name=f"retry_{task.name.rpartition('/')[2]}",
@@ -57,7 +59,7 @@ def with_retry(
         # Task-level metrics are on the base's scorers already, and must not reach the reward.
         metrics=None,
         headline_metric=HeadlineMetric(scorer="retry_reward", metric="reward"),
-        metadata=(task.metadata or {}) | {"retry": {"base": task.name, "base_version": task.version}},
+        metadata=(task.metadata or {}) | {"retry": base},
         viewer=retry_view(task.viewer),
         message_limit=None,
         token_limit=None,

@@ -46,7 +46,7 @@ def test_the_readmes_offline_commands_work():
         part.strip()
         for line in lines
         for part in line.split("&&")
-        if not re.search(r"-m venv|pip |^\. ", part)
+        if not re.search(r"-m venv|pip |activate", part)
     ]
     assert len(commands) == 4
     for command in commands:
@@ -144,7 +144,18 @@ def test_merged_shards_equal_a_single_run(task):
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(shard, range(2)))
-    cli("log", "merge-shards", "logs/run.shards")
+    cli(
+        "log",
+        "merge-shards",
+        "logs/run.shards",
+        "--task",
+        f"inspect_tasks/{task}",
+        *given(arguments),
+        "--model",
+        RANDOM,
+        "--sample-count",
+        12,
+    )
     (merged,) = build_report(["logs"]).runs
     single = run((mrcr if task == "mrcr" else retry)(**arguments), RANDOM, log_dir="single")
     assert metrics(read_eval_log(merged.fields["log"])) == approximately(single)

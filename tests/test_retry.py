@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 from inspect_ai import Task, eval, eval_retry, eval_set, task
 from inspect_ai.dataset import MemoryDataset
+from inspect_ai.log import read_eval_log
 from inspect_ai.model import GenerateConfig, ModelOutput
 from inspect_ai.solver import generate, solver
 from inspect_ai.util import sandbox
 
 from inspect_tasks import bases, solvers, with_retry
 from inspect_tasks.retry import retry
-from support.evals import FEEDBACK, learner, metrics, quiz, reward, run, scripted, texts, told_wrong
+from support.evals import FEEDBACK, cli, learner, metrics, quiz, reward, run, scripted, texts, told_wrong
 from support.shared import ROOT
 
 QUIZ_FILE = """
@@ -54,7 +55,8 @@ def quiz_file(monkeypatch):
 def test_the_log_names_the_base_which_keeps_its_settings(base):
     log = run(retry(base), learner())
     assert (log.eval.task, log.eval.task_version) == ("retry_arithmetic", "1+base.3")
-    assert log.eval.metadata == {"own": 1, "retry": {"base": "arithmetic", "base_version": 3}}
+    recorded = {"base": "arithmetic", "base_version": 3, "scorers": ["inspect_ai/match"]}
+    assert log.eval.metadata == {"own": 1, "retry": recorded}
     assert (log.plan.config.temperature, reward(log)["attempts_used"]) == (0.25, 2)
 
 
@@ -196,6 +198,8 @@ def test_around_an_agent_task_by_others():
     assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 0, 0]
     assert texts(model.api.requests[-1]).count(FEEDBACK) == 2
     assert [key for key in reward(log) if key.endswith("_security")]
+    cli("score", log.location, "--action", "overwrite", "--output-file", "again.eval", "--model", "none/none")
+    assert metrics(read_eval_log("again.eval")) == metrics(log)
 
 
 def test_around_a_judged_task_by_others_with_a_message_limit():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from inspect_ai import eval_retry, task_with
 from inspect_ai.log import read_eval_log
+from inspect_ai.model import BatchConfig, get_model
 from inspect_ai.solver import generate, system_message
 from inspect_tasks.solvers import conversation, retry
 
@@ -13,6 +14,7 @@ from inspect_tasks import with_retry
 from inspect_tasks.data.selection import Wanted
 from inspect_tasks.data.sources import Request
 from inspect_tasks.mrcr import mrcr
+from support.chat import Batches
 from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
 from support.rows import deepmind_record, openai_record, save
 from support.serving import Reply
@@ -143,3 +145,11 @@ def test_samples_run_again_after_an_error_do_not_block_the_others(monkeypatch):
     log = run(synthetic("64k", per_bin=4), model, retry_on_error=3, max_samples=2)
     assert metrics(log, "ratio")["scored"] == 4
     assert all(sample.messages[0].text.startswith("[MRCR") for sample in log.samples)
+
+
+def test_a_batch_holds_whole_conversations_and_is_not_split_by_the_bound(monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "1")
+    with Batches() as server:
+        model = get_model("openai/gpt-4o", base_url=server.url, api_key="none", responses_api=False)
+        log = run(synthetic("64k", per_bin=2), model, batch=BatchConfig(size=2, send_delay=30, tick=0.05))
+    assert (len(server.requests), metrics(log, "ratio")["mean"]) == (2, 1)

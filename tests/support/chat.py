@@ -65,3 +65,23 @@ class Chat(Server):
 
 def _text(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
+
+
+class Batches(Server):
+    """OpenAI's batch API, for one batch, which is done at once. `requests` holds its lines."""
+
+    def answer(self, method, path, body):
+        if path.endswith("/files"):
+            self.requests = [json.loads(line) for line in body.splitlines() if line.startswith(b"{")]
+            return Reply({"id": "input"})
+        if path.endswith("/content"):
+            return Reply("\n".join(map(_batch_result, self.requests)).encode())
+        counts = {"total": len(self.requests), "completed": len(self.requests), "failed": 0}
+        done = {"status": "completed", "output_file_id": "output", "request_counts": counts}
+        return Reply({"id": "batch", "created_at": 0} | done)
+
+
+def _batch_result(line):
+    request = Request(line["body"], line["url"])
+    response = {"status_code": 200, "body": request.reply(request.copy()).body}
+    return json.dumps({"custom_id": line["custom_id"], "response": response, "error": None})
