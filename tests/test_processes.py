@@ -24,6 +24,15 @@ SMALL = {"source": "synthetic", "max_context": "16k", "per_bin": 2}
 RANDOM = "mrcr-baseline/random-needle"
 
 
+@pytest.fixture(autouse=True)
+def without_inspect_evals(tmp_path, monkeypatch):
+    """Its plug-in takes three times as long to import as Inspect. An empty distribution hides it."""
+    empty = tmp_path / ".hidden" / "inspect_evals-0.dist-info"
+    empty.mkdir(parents=True)
+    (empty / "METADATA").write_text("Name: inspect_evals\nVersion: 0\n")
+    monkeypatch.setenv("PYTHONPATH", str(empty.parent))
+
+
 def given(arguments):
     return [f"-T{name}={value}" for name, value in arguments.items()]
 
@@ -76,7 +85,11 @@ def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp
     assert not Path("site-packages/scorers").exists()
     for name in ("scorers.py", "solvers.py"):
         Path(name).write_text("raise SystemExit('the wrong module')")
-    environment = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(tmp_path / "site-packages")])}
+    environment = {
+        "PYTHONPATH": os.pathsep.join(
+            [str(tmp_path), str(tmp_path / "site-packages"), os.environ["PYTHONPATH"]]
+        )
+    }
     arguments = {"base": "mrcr", "base_kwargs": SMALL, "retry_penalty": 0.5, "feedback": "No, again"}
     cli("eval", "inspect_tasks/retry", *given(arguments), "--model", RANDOM, env=environment)
     log = only_log()
