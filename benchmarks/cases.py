@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from inspect_tasks.scorers.matching import copied_from, shortlist
-
 from benchmarks.measuring import Bench, Cost
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.selection import Wanted
 from inspect_tasks.data.sources import Request
+from inspect_tasks.scorers.matching import copied_from, shortlist
 
 MRCR, RETRY, RIVALS = "inspect_tasks/mrcr.py", "inspect_tasks/retry.py", "benchmarks/rivals.py"
 

@@ -11,6 +11,7 @@ from inspect_tasks.arguments import InputError
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers.graders import BaseGrader
 from inspect_tasks.solvers.limits import Limits
+from inspect_tasks.solvers.replay import step_name
 from inspect_tasks.solvers.retrying import retry, retry_base, steps_of
 from inspect_tasks.solvers.settings import DEFAULT_FEEDBACK, Feedback, Settings
 from inspect_tasks.views import retry_view
@@ -44,7 +45,7 @@ def with_retry(
     steps = steps_of(task.solver)
     if not task.scorer:
         raise InputError(f"base={task.name} has no scorer, so nothing could tell whether to try again.")
-    if any(_registered_name(step) in _LOOPS for step in steps):
+    if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
     grader = BaseGrader(task.scorer)
     scorers = [registry_info(scorer).name for scorer in task.scorer]
@@ -77,10 +78,3 @@ def _anonymous_copy(task: Task) -> Task:
         if isinstance(value, RegistryInfo):
             delattr(anonymous, name)
     return anonymous
-
-
-def _registered_name(step: object) -> str | None:
-    try:
-        return registry_info(step).name
-    except ValueError:
-        return None

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from inspect_tasks.data.rows import Format
 from inspect_tasks.scorers.grading import after_prefix, needle_of, starts_with_prefix
 from inspect_tasks.scorers.matching import copied_from
-
-from inspect_tasks.data.rows import Format
 
 INPUT_CUT_SHARE = 0.75
 _EXCERPT_CHARS = 40

@@ -4,10 +4,10 @@ import logging
 
 from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
-from inspect_tasks.scorers.diagnosis import Outcome
-from inspect_tasks.scorers.response import explain, no_response
 
 from inspect_tasks.haystack import Haystack, Sent
+from inspect_tasks.scorers.diagnosis import Outcome
+from inspect_tasks.scorers.response import explain, no_response
 
 _NO_RESPONSE = "no response"
 _WARNINGS = {

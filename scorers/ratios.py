@@ -6,12 +6,12 @@ import sys
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
-from inspect_tasks.scorers.grading import Pair, lenient_pair, official_pair, similarity
-from inspect_tasks.scorers.metrics import bin_means, conversation_stderr, coverage
-from inspect_tasks.scorers.response import explain, no_response
 
 from inspect_tasks.arguments import one_of
 from inspect_tasks.haystack import Haystack
+from inspect_tasks.scorers.grading import Pair, lenient_pair, official_pair, similarity
+from inspect_tasks.scorers.metrics import bin_means, conversation_stderr, coverage
+from inspect_tasks.scorers.response import explain, no_response
 
 _INLINE_CHARS = 20_000
 _GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"

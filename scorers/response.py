@@ -5,13 +5,13 @@ from functools import partial
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
-from inspect_tasks.scorers.diagnosis import Case, Diagnosis, Outcome, diagnose
-from inspect_tasks.scorers.matching import copied_from, shortlist
 
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import digest
 from inspect_tasks.haystack import Haystack, Sent, running_rows
 from inspect_tasks.refusals import overflowed
+from inspect_tasks.scorers.diagnosis import Case, Diagnosis, Outcome, diagnose
+from inspect_tasks.scorers.matching import copied_from, shortlist
 
 _DISTRACTORS = "mrcr:distractors"
 

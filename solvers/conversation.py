@@ -2,14 +2,14 @@
 
 from inspect_ai.model import ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_tasks.solvers.reference import chat_messages, reference_text
-from inspect_tasks.solvers.supervision import Run, run_of, supervise
-from inspect_tasks.solvers.transport import carry
 
 from inspect_tasks.arguments import InputError
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
 from inspect_tasks.haystack import Haystack, running_rows
+from inspect_tasks.solvers.reference import chat_messages, reference_text
+from inspect_tasks.solvers.supervision import Run, run_of, supervise
+from inspect_tasks.solvers.transport import carry
 
 LOGGED_CHARS = 100_000
 """A conversation up to this long is cheap enough to keep in the log, where it can be read."""

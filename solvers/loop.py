@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from inspect_ai.log import transcript
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import message_limit, span, suspend_limits
+
+from inspect_tasks.arguments import InputError
+from inspect_tasks.attempts import Attempt, History, Stop, deciding_score, looping
+from inspect_tasks.refusals import overflow_message, overflow_output, overflowed
 from inspect_tasks.solvers.checks import check_answer_is_fresh, check_feedback_arrived
 from inspect_tasks.solvers.graders import BaseGrader, Scores, TaskGrader
 from inspect_tasks.solvers.limits import AttemptLimits, Limits
 from inspect_tasks.solvers.replay import Replay
 from inspect_tasks.solvers.settings import Settings
 from inspect_tasks.solvers.snapshot import Snapshot
-
-from inspect_tasks.arguments import InputError
-from inspect_tasks.attempts import Attempt, History, Stop, deciding_score, looping
-from inspect_tasks.refusals import overflow_message, overflow_output, overflowed
 
 _ANSWER_CHARS = 20_000
 
@@ -106,7 +106,7 @@ class _Sample:
         state = self._state
         self._tokens_before = state.token_usage
         try:
-            with self._limits.apply(number, self._replay.added_messages if number > 1 else 0):
+            with self._limits.apply(number, self._replay.added_messages):
                 await self._replay.attempt()
         except Exception as error:
             if (said := overflow_message(error)) is None:

@@ -16,6 +16,7 @@ from inspect_ai.log import transcript
 from inspect_ai.model import CachePolicy, ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import registry_info, span
+
 from inspect_tasks.solvers.snapshot import Snapshot, copies, set_messages
 from inspect_tasks.solvers.thread import Thread, with_calls_answered
 
@@ -117,7 +118,7 @@ class Replay:
             self._agent_replied = not self._calls and self._has_new_reply(before.messages)
 
     async def _run(self, step: Solver) -> None:
-        async with span(_name(step), type="solver") if len(self._steps) > 1 else nullcontext():
+        async with span(step_name(step), type="solver") if len(self._steps) > 1 else nullcontext():
             result = await step(self._state, self._spliced_generate)
         if result is not self._state:
             # One object holds the sample throughout, as Inspect scores that one after a limit.
@@ -161,7 +162,7 @@ def _order(holder: TaskState | Snapshot) -> list[int]:
     return [choice.original_position for choice in holder.choices]
 
 
-def _name(step: Solver) -> str:
+def step_name(step: Solver) -> str:
     try:
         return registry_info(step).name.removeprefix("inspect_ai/")
     except ValueError:

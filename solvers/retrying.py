@@ -6,6 +6,7 @@ from typing import Any, cast
 from inspect_ai.agent import Agent
 from inspect_ai.solver import Solver, chain, generate
 from inspect_ai.solver import solver as register
+
 from inspect_tasks.solvers.graders import BaseGrader, TaskGrader
 from inspect_tasks.solvers.limits import Limits
 from inspect_tasks.solvers.loop import Loop

@@ -14,11 +14,11 @@ from functools import partial
 import anyio
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelCall, ModelOutput, get_model
 from inspect_ai.tool import ToolChoice, ToolInfo
-from inspect_tasks.solvers.reference import expand
 
 from inspect_tasks.data.rows import Row
 from inspect_tasks.haystack import Sent
 from inspect_tasks.refusals import overflow_message, overflow_output, quota_message, status_of
+from inspect_tasks.solvers.reference import expand
 
 _MAX_FAILURES = 5
 _CONVERSATION_FIELDS = ("messages", "contents", "input", "inputs", "prompt")

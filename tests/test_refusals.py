@@ -5,10 +5,10 @@ import math
 import pytest
 from inspect_ai import eval_retry
 from inspect_ai.solver import chain_of_thought, generate
-from inspect_tasks.solvers import conversation
 from tenacity import wait_none
 
 from inspect_tasks import with_retry
+from inspect_tasks.solvers import conversation
 from support.evals import metrics, quiz, reward, synthetic, values
 from support.serving import Reply
 

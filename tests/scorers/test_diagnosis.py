@@ -2,10 +2,10 @@ from collections import defaultdict
 from itertools import combinations
 
 import pytest
+
 from inspect_tasks.scorers.diagnosis import Case, diagnose
 from inspect_tasks.scorers.grading import after_prefix, lenient_pair, similarity
 from inspect_tasks.scorers.matching import COPY_THRESHOLD, copied_from, overlap
-
 from support.rows import piece
 from support.shared import shared_records
 

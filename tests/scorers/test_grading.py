@@ -3,8 +3,8 @@ from difflib import SequenceMatcher
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from inspect_tasks.scorers.grading import lenient_pair, official_pair, similarity
 
+from inspect_tasks.scorers.grading import lenient_pair, official_pair, similarity
 from support.shared import shared_records
 
 PREFIX = "Abcdef123456"

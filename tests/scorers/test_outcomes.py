@@ -9,9 +9,9 @@ from inspect_ai.log import read_eval_log
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
-from inspect_tasks.scorers import lenient_ratio, outcome, ratio
 
 from inspect_tasks.haystack import running_rows
+from inspect_tasks.scorers import lenient_ratio, outcome, ratio
 from support.evals import failure, metrics, quiz, run, scripted, synthetic, values
 
 

@@ -8,11 +8,11 @@ from inspect_ai.dataset import Sample
 from inspect_ai.log import headline_metric, read_eval_log
 from inspect_ai.scorer import Score, includes, match, mean, scorer
 from inspect_ai.solver import generate
-from inspect_tasks.scorers import retry_reward
-from inspect_tasks.solvers import retry
 
 from inspect_tasks import with_retry
 from inspect_tasks.attempts import deciding_score
+from inspect_tasks.scorers import retry_reward
+from inspect_tasks.solvers import retry
 from support.evals import FEEDBACK, failure, learner, metrics, quiz, reward, run, scripted, texts
 
 

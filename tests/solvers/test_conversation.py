@@ -8,12 +8,12 @@ from inspect_ai import eval_retry, task_with
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import BatchConfig, get_model
 from inspect_ai.solver import generate, system_message
-from inspect_tasks.solvers import conversation, retry
 
 from inspect_tasks import with_retry
 from inspect_tasks.data.selection import Wanted
 from inspect_tasks.data.sources import Request
 from inspect_tasks.mrcr import mrcr
+from inspect_tasks.solvers import conversation, retry
 from support.chat import Batches
 from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
 from support.rows import deepmind_record, openai_record, save
