@@ -14,7 +14,7 @@ from inspect_ai import Task
 from inspect_ai.util import registry_create, registry_info
 
 from inspect_tasks.arguments import InputError, listing, refusal
-from inspect_tasks.paths import PACKAGE, users_directory, users_path
+from inspect_tasks.paths import is_package_folder, users_directory, users_path
 from inspect_tasks.sandboxes import anchor_sandboxes
 
 Factory = Callable[..., Task]
@@ -48,7 +48,7 @@ def load_base(base: object, base_env: object, base_kwargs: object) -> Task:
 
 
 def _from_file(path: Path, name: str, kwargs: Mapping[str, Any]) -> Task:
-    if path.parent == PACKAGE:
+    if is_package_folder(path.parent):
         return _from_package(f"{_OWN}/{name or path.stem}", kwargs)
     spec = spec_from_file_location(f"inspect_tasks_base_{path.stem}", path)
     if not (path.is_file() and spec and spec.loader):
@@ -146,7 +146,7 @@ def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
 def _importing_from(folder: Path) -> Iterator[None]:
     """Run a task file as Inspect does. This package's folder must not shadow the file's own modules."""
     original = sys.path
-    sys.path = [entry for entry in original if Path(entry).resolve() != PACKAGE] + [str(folder)]
+    sys.path = [entry for entry in original if not is_package_folder(Path(entry))] + [str(folder)]
     try:
         with chdir(folder):
             yield

@@ -8,15 +8,19 @@ which Inspect does first.
 import os
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parent
 _ON_IMPORT = Path.cwd()
+
+
+def is_package_folder(folder: Path) -> bool:
+    """True of any copy: a checkout's task file may run against a package installed elsewhere."""
+    return all((folder / name).is_file() for name in ("mrcr.py", "retry.py", "_registry.py"))
 
 
 def users_directory() -> Path:
     for directory in (Path.cwd(), _ON_IMPORT):
-        if directory.resolve() != PACKAGE:
+        if not is_package_folder(directory):
             return directory
-    return Path(os.environ.get("PWD", PACKAGE))
+    return Path(os.environ.get("PWD", _ON_IMPORT))
 
 
 def users_path(path: str | os.PathLike[str]) -> Path:
