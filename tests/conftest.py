@@ -35,7 +35,7 @@ def use_hub(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch, use_hub, closed_port):
+def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder):
     """No test reaches the network, or the user's caches, settings and logs."""
     for name in [name for name in os.environ if name.startswith(("INSPECT_", "HF_"))]:
         monkeypatch.delenv(name)
@@ -48,6 +48,7 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port):
     monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
     monkeypatch.setenv("INSPECT_DISPLAY", "none")
     monkeypatch.setenv("INSPECT_TASKS_DEEPMIND_URL", closed_port)
+    monkeypatch.setenv("PYTHONPATH", str(hiding_folder))
     monkeypatch.chdir(tmp_path)
     use_hub(closed_port)
 
@@ -55,6 +56,15 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port):
         raise ConnectionError(name)
 
     monkeypatch.setattr(tiktoken, "get_encoding", no_vocabulary)
+
+
+@pytest.fixture(scope="session")
+def hiding_folder(tmp_path_factory):
+    """The plug-in of inspect_evals takes as long to import as Inspect. An empty distribution hides it."""
+    empty = tmp_path_factory.mktemp("hidden") / "inspect_evals-0.dist-info"
+    empty.mkdir()
+    (empty / "METADATA").write_text("Name: inspect_evals\nVersion: 0\n")
+    return empty.parent
 
 
 @pytest.fixture

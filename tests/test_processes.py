@@ -16,30 +16,13 @@ from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.report.assembly import build_report
 from inspect_tasks.retry import retry
-from support.evals import cli, metrics, program, run
+from support.commands import cli, given, start
+from support.evals import metrics, only_log, run
 from support.rows import deepmind_record, save
 from support.shared import ROOT
 
 SMALL = {"source": "synthetic", "max_context": "16k", "per_bin": 2}
 RANDOM = "mrcr-baseline/random-needle"
-
-
-@pytest.fixture(autouse=True)
-def without_inspect_evals(tmp_path, monkeypatch):
-    """Its plug-in takes three times as long to import as Inspect. An empty distribution hides it."""
-    empty = tmp_path / ".hidden" / "inspect_evals-0.dist-info"
-    empty.mkdir(parents=True)
-    (empty / "METADATA").write_text("Name: inspect_evals\nVersion: 0\n")
-    monkeypatch.setenv("PYTHONPATH", str(empty.parent))
-
-
-def given(arguments):
-    return [f"-T{name}={value}" for name, value in arguments.items()]
-
-
-def only_log(folder="logs"):
-    (info,) = list_eval_logs(folder)
-    return read_eval_log(info)
 
 
 def approximately(log):
@@ -60,7 +43,7 @@ def test_the_readmes_offline_commands_work():
     assert len(commands) == 4
     for command in commands:
         name, *arguments = shlex.split(command)
-        subprocess.run([program(Path(name).name), *arguments], check=True, capture_output=True)
+        cli(*arguments, program=name)
     assert [read_eval_log(info, header_only=True).status for info in list_eval_logs("logs")] == [
         "success"
     ] * 2
@@ -122,11 +105,10 @@ def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(served, chat, mon
 
     chat.behaviour, chat.requests = answer_half, []
     options = ["--model", "openai-api/stub/m", "--max-samples", "1"]
-    with subprocess.Popen(
-        [program("inspect"), "eval", "inspect_tasks/mrcr", *given(SMALL), *options]
-    ) as child:
-        reached = halfway.wait(200)
-        child.kill()
+    child = start("inspect", "eval", "inspect_tasks/mrcr", *given(SMALL), *options)
+    reached = halfway.wait(200)
+    child.kill()
+    child.join()
     killed.set()
     assert reached
     chat.behaviour, chat.requests = answer, []
@@ -175,10 +157,15 @@ def test_merged_shards_equal_a_single_run(task):
     assert (merged.fields["scored"], merged.fields["partial"]) == (12, False)
 
 
-def test_an_evaluation_imports_no_heavy_library():
-    code = "import sys, inspect_tasks._registry; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], check=True, capture_output=True, text=True
-    ).stdout.split()
-    heavy = {"datasets", "pyarrow", "matplotlib", "scipy", "tiktoken", "torch", "inspect_tasks.report"}
-    assert heavy.isdisjoint(loaded)
+def test_an_evaluation_of_cached_data_imports_no_heavy_library():
+    path = save([deepmind_record()], Path("rows.csv"))
+    mrcr(path)
+    code = (
+        "import sys, inspect_ai; "
+        "log, = inspect_ai.eval('inspect_tasks/mrcr', 'mrcr-baseline/reader', "
+        "task_args={'source': 'rows.csv'}); "
+        "print(log.status, *sys.modules)"
+    )
+    status, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {"datasets", "pandas", "pyarrow", "matplotlib", "scipy", "tiktoken", "inspect_tasks.report"}
+    assert (status, heavy.intersection(loaded)) == ("success", set())

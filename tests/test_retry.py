@@ -16,7 +16,8 @@ from inspect_ai.util import sandbox
 
 from inspect_tasks import bases, solvers, with_retry
 from inspect_tasks.retry import retry
-from support.evals import FEEDBACK, cli, learner, metrics, quiz, reward, run, scripted, texts, told_wrong
+from support.commands import cli
+from support.evals import FEEDBACK, learner, metrics, quiz, reward, run, scripted, texts, told_wrong
 from support.shared import ROOT
 
 QUIZ_FILE = """
@@ -198,7 +199,17 @@ def test_around_an_agent_task_by_others():
     assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 0, 0]
     assert texts(model.api.requests[-1]).count(FEEDBACK) == 2
     assert [key for key in reward(log) if key.endswith("_security")]
-    cli("score", log.location, "--action", "overwrite", "--output-file", "again.eval", "--model", "none/none")
+    cli(
+        "score",
+        log.location,
+        "--action",
+        "overwrite",
+        "--output-file",
+        "again.eval",
+        "--model",
+        "none/none",
+        env={"PYTHONPATH": ""},
+    )
     assert metrics(read_eval_log("again.eval")) == metrics(log)
 
 

@@ -1,32 +1,19 @@
 import csv
 import io
-import json
 import shutil
 from pathlib import Path
 
 import fsspec
 import pytest
-from click.testing import CliRunner
 from inspect_ai import eval_retry
 from inspect_ai.dataset import Sample
 from inspect_ai.log import read_eval_log, write_eval_log
 
 from inspect_tasks import with_retry
-from inspect_tasks.command import main
-from support.evals import metrics, quiz, run, scripted, synthetic
+from support.evals import command, metrics, quiz, report, run, scripted, synthetic
 from support.serving import Reply
 
 RANDOM = "mrcr-baseline/random-needle"
-
-
-def command(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def report(*places):
-    return json.loads(command("report", *(places or ["logs"]), "--format", "json").stdout)
 
 
 def test_plan_needs_no_download():

@@ -1,18 +1,18 @@
 """A scripted model, short ways to run the tasks, and readers of their logs."""
 
 import inspect
-import os
-import subprocess
-import sys
+import json
 from copy import deepcopy
 from itertools import count
-from pathlib import Path
 
+from click.testing import CliRunner
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
+from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
 from inspect_ai.scorer import match
 
+from inspect_tasks.command import main
 from inspect_tasks.mrcr import mrcr
 
 FEEDBACK = "Incorrect response. Try again!"
@@ -93,15 +93,16 @@ def reward(log):
     return score.value | score.metadata
 
 
-def program(name):
-    return str(Path(sys.executable).with_name(name))
+def only_log(folder="logs"):
+    (info,) = list_eval_logs(folder)
+    return read_eval_log(info)
 
 
-def cli(*arguments, succeeds=True, **options):
-    """Runs `inspect` as a user would, and gives its output on one line."""
-    environment = os.environ | {"INSPECT_DISPLAY": "plain", "COLUMNS": "300"} | options.pop("env", {})
-    command = [program("inspect"), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300, **options)
-    output = " ".join((done.stdout + done.stderr).split())
-    assert (done.returncode == 0) == succeeds, output
-    return output
+def command(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def report(*places):
+    return json.loads(command("report", *(places or ["logs"]), "--format", "json").stdout)

@@ -1,0 +1,87 @@
+"""Writes what a release's users hold: `write_fixtures.py FOLDER`, with that release installed."""
+
+import inspect
+import json
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from inspect_ai import eval
+from inspect_ai.model import get_model
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+MODEL = "mrcr-baseline/random-needle"
+ROWS = {"source": "synthetic", "needles": 2, "bins": "8k,64k", "per_bin": 2}
+RETRY = {"base": "mrcr", "base_kwargs": ROWS, "retry_penalty": 0.5}
+RUNS = {
+    "mrcr": ("mrcr", ROWS, None),
+    "retry": ("retry", RETRY, None),
+    "deepmind": ("mrcr", {"source": "deepmind", "bins": "8k"}, None),
+    "unfinished-mrcr": ("mrcr", ROWS, 3),
+    "unfinished-retry": ("retry", RETRY, 4),
+}
+
+
+def write_log(name, task, arguments, calls_before_crash):
+    api, calls = get_model(MODEL).api, []
+    generate = api.generate
+
+    async def crashing(**request):
+        if len(calls) == calls_before_crash:
+            os._exit(1)
+        calls.append(request)
+        return await generate(**request)
+
+    api.generate = crashing
+    options = {"max_samples": 1, "log_buffer": 1, "log_realtime": False, "display": "none"}
+    eval(f"inspect_tasks/{task}", model=MODEL, task_args=arguments, log_dir=name, **options)
+
+
+def write_cache():
+    from inspect_tasks.data import deepmind
+    from inspect_tasks.mrcr import mrcr
+    from support.rows import deepmind_record, save
+
+    records = [deepmind_record(conversation, ordinal) for ordinal in (1, 2) for conversation in range(2)]
+    deepmind._download = lambda url, target: save(records, Path("rows.csv"))
+    mrcr("deepmind", bins="8k")
+
+
+def signatures():
+    from inspect_tasks import mrcr, retry, scorers, solvers, with_retry
+
+    public = {"mrcr.mrcr": mrcr.mrcr, "retry.retry": retry.retry, "with_retry": with_retry}
+    public |= {f"scorers.{name}": getattr(scorers, name) for name in scorers.__all__}
+    public |= {f"solvers.{name}": getattr(solvers, name) for name in solvers.__all__}
+    return {
+        name: [[p.name, repr(p.default)] for p in inspect.signature(function).parameters.values()]
+        for name, function in public.items()
+    }
+
+
+def main(folder):
+    os.chdir(tempfile.mkdtemp())
+    os.environ["HF_ASSETS_CACHE"] = "assets"
+    write_cache()
+    shutil.copytree("assets", folder / "assets", ignore=shutil.ignore_patterns("*.lock"))
+    for name, run in RUNS.items():
+        child = multiprocessing.get_context("spawn").Process(target=write_log, args=(name, *run))
+        child.start()
+        child.join()
+        shutil.copy(next(Path(name).glob("*.eval")), folder / f"{name}.eval")
+    (folder / "signatures.json").write_text(json.dumps(signatures()) + "\n")
+    os.chdir(folder)
+    logs = [f"{name}.eval" for name in RUNS]
+    for format in ("json", "csv"):
+        command = [sys.executable, "-m", "inspect_tasks", "report", *logs, "--format", format]
+        report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        Path(f"report.{format}").write_text(report.replace(f"{folder}/", ""))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

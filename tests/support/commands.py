@@ -1,0 +1,53 @@
+"""Runs `inspect` and `inspect-tasks` as users type them, each in a process of its own.
+
+A start takes seconds of imports, so the processes are forked from one that has imported the libraries.
+It has not imported this package, which each command loads through its entry point.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from importlib.metadata import distribution
+from pathlib import Path
+
+_PROGRAMS = {
+    entry.name: entry
+    for package in ("inspect-ai", "inspect-tasks")
+    for entry in distribution(package).entry_points.select(group="console_scripts")
+}
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload([_PROGRAMS["inspect"].module, "openai", "anthropic", "pytest"])
+
+
+def start(program, *arguments, output=os.devnull, env=None):
+    environment = os.environ | {"INSPECT_DISPLAY": "plain", "COLUMNS": "300"} | (env or {})
+    child = _forks.Process(target=_main, args=([program, *map(str, arguments)], environment, str(output)))
+    child.start()
+    return child
+
+
+def cli(*arguments, program="inspect", succeeds=True, env=None):
+    """The command's output, on one line."""
+    with tempfile.NamedTemporaryFile() as file:
+        child = start(program, *arguments, output=file.name, env=env)
+        child.join(300)
+        child.kill()
+        output = " ".join(Path(file.name).read_text(encoding="utf-8").split())
+    assert (child.exitcode == 0) == succeeds, output
+    return output
+
+
+def given(arguments):
+    return [f"-T{name}={value}" for name, value in arguments.items()]
+
+
+def _main(argv, environment, output):
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    sys.argv = argv
+    descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(descriptor, stream)
+    _PROGRAMS[argv[0]].load()()
