@@ -6,9 +6,9 @@ from statistics import median
 
 from benchmarks.measuring import Bench, Cost
 from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.selection import Wanted
-from inspect_tasks.data.sources import Request
-from inspect_tasks.scorers.matching import copied_from, shortlist
+from inspect_tasks.data.request import DataRequest
+from inspect_tasks.data.selection import Filters
+from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
 
 MRCR, RETRY, RIVALS = "inspect_tasks/mrcr.py", "inspect_tasks/retry.py", "benchmarks/rivals.py"
 
@@ -55,7 +55,9 @@ def length(bench: Bench) -> Iterator[str]:
     idle = bench.eval(MRCR, source="synthetic", needles=8, bins="8k", per_bin=1)
     cpu, memory = [], []
     for bin, rows in (("512k-1m", 32), ("4m-8m", 4)):
-        tokens = [row.tokens for row in Request("synthetic", wanted=Wanted(8, bin, per_bin=rows)).entries()]
+        tokens = [
+            row.tokens for row in DataRequest("synthetic", filters=Filters(8, bin, per_bin=rows)).entries()
+        ]
         one, many = (bench.eval(MRCR, source="synthetic", needles=8, bins=bin, per_bin=n) for n in (1, rows))
         cpu.append((many.cpu - idle.cpu) / sum(tokens) * 1e6)
         memory.append((one.megabytes - idle.megabytes) / tokens[0] * 1e6)
@@ -87,7 +89,7 @@ def csv(bench: Bench) -> Iterator[str]:
 
 def diagnosis(bench: Bench) -> Iterator[str]:
     """The slowest case: a response that is no needle, looked for in the whole conversation."""
-    rows = Request("synthetic", wanted=Wanted(8, "1m", per_bin=50)).load().rows
+    rows = DataRequest("synthetic", filters=Filters(8, "1m", per_bin=50)).load().rows
     messages = max(rows, key=lambda row: row.tokens).messages()
     begun = time.process_time()
     replies = [turn.reply for turn in read_dialogue(messages).turns]

@@ -12,8 +12,8 @@ from inspect_ai.model import ChatMessageAssistant, ChatMessageUser
 from inspect_ai.scorer import Score, Scorer, Target, match, mean, scorer
 from inspect_ai.solver import TaskState, chain_of_thought, generate
 
-from inspect_tasks.data.selection import Wanted
-from inspect_tasks.data.sources import Request
+from inspect_tasks.data.request import DataRequest
+from inspect_tasks.data.selection import Filters
 
 
 @task
@@ -41,7 +41,7 @@ def usual(per_bin: int, needles: int | None = None, bins: str | None = None) -> 
     kinds = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}
     samples = [
         Sample([kinds[role](content=text) for role, text in row.messages()], target=row.answer, id=row.id)
-        for row in Request(wanted=Wanted(needles, bins, per_bin=per_bin)).load().rows
+        for row in DataRequest(filters=Filters(needles, bins, per_bin=per_bin)).load().rows
     ]
     return Task(samples, scorer=plain_ratio())
 
@@ -49,7 +49,7 @@ def usual(per_bin: int, needles: int | None = None, bins: str | None = None) -> 
 def floor(url: str, rows: int) -> float:
     """Parse a stored prompt, serialise the request and post it."""
     spent = 0.0
-    for row in Request(wanted=Wanted(8, "1m", per_bin=rows)).load().rows:
+    for row in DataRequest(filters=Filters(8, "1m", per_bin=rows)).load().rows:
         stored = json.dumps([message._asdict() for message in row.messages()])
         start = time.process_time()
         body = json.dumps({"model": "m", "messages": json.loads(stored)}).encode()

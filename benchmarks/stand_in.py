@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspect_tasks.data import openai, synthetic
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.data.rows import Row
 from inspect_tasks.data.selection import NEEDLES, Selection
+from inspect_tasks.data.sources import openai, synthetic
 
 CSV_BYTES = 10**9
 
@@ -24,8 +24,8 @@ def record(row: Row) -> dict[str, str]:
 
 def write_release(folder: Path) -> None:
     for needles in NEEDLES:
-        made = synthetic.load(Selection((needles,), tuple(openai.OFFER.bins), per_bin=110), seed=0).rows
-        unused = {bin: iter([row for row in made if row.bin == bin]) for bin in openai.OFFER.bins}
+        made = synthetic.load(Selection((needles,), tuple(openai.AVAILABLE.bins), per_bin=110), seed=0).rows
+        unused = {bin: iter([row for row in made if row.bin == bin]) for bin in openai.AVAILABLE.bins}
         rows = (next(unused[entry.bin]) for entry in openai.pinned_entries() if entry.needles == needles)
         (folder / f"{needles}needle").mkdir(parents=True, exist_ok=True)
         for part in (0, 1):

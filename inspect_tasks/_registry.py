@@ -2,8 +2,9 @@
 
 from inspect_ai.util import registry_info
 
-from inspect_tasks import baselines, mrcr, retry, scorers
-from inspect_tasks.rescoring import register_base_scorers, register_without_package
+from inspect_tasks import mrcr, retry, scorers
+from inspect_tasks.providers import baselines
+from inspect_tasks.scorers.rescoring import register_base_scorers, register_without_package
 
 __all__ = ["baselines", "mrcr", "retry"]
 

@@ -15,12 +15,13 @@ from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 from inspect_ai.solver import generate
 
+from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.samples import as_dataset, log_metadata, size_of
-from inspect_tasks.data.selection import Wanted
-from inspect_tasks.data.sources import Request
-from inspect_tasks.scorers import lenient_ratio, outcome, ratio
-from inspect_tasks.solvers.conversation import load_conversation, trim_conversation
-from inspect_tasks.views import mrcr_view
+from inspect_tasks.data.selection import Filters
+from inspect_tasks.scorers.mrcr.outcomes import outcome
+from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
+from inspect_tasks.scorers.mrcr.view import mrcr_view
+from inspect_tasks.solvers.mrcr.conversation import load_conversation, trim_conversation
 
 
 @task
@@ -51,8 +52,8 @@ def mrcr(
         on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
     """
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
-    wanted = Wanted(needles, bins, max_context, per_bin, num_examples)
-    data = Request(source, split, revision, seed, wanted).load()
+    filters = Filters(needles, bins, max_context, per_bin, num_examples)
+    data = DataRequest(source, split, revision, seed, filters).load()
     print(f"MRCR: {size_of(data.rows)}, selected from {data.name}", file=sys.stderr)
     return Task(
         dataset=as_dataset(data),

@@ -8,10 +8,10 @@ from typing import Any
 
 from inspect_ai import Task, task
 
-from inspect_tasks.arguments import number
-from inspect_tasks.bases import Base, load_base
-from inspect_tasks.solvers.settings import DEFAULT_FEEDBACK, Feedback, Settings
-from inspect_tasks.wrapping import with_retry
+from inspect_tasks.core.arguments import number
+from inspect_tasks.solvers.attempts.settings import DEFAULT_FEEDBACK, Feedback, Settings
+from inspect_tasks.wrapper.bases import Base, load_base
+from inspect_tasks.wrapper.task import with_retry
 
 
 @task

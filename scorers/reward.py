@@ -12,8 +12,8 @@ from inspect_ai.log import transcript
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.arguments import InputError, number
-from inspect_tasks.attempts import History, deciding_score, looping, numbers
+from inspect_tasks.core.arguments import InputError, number
+from inspect_tasks.state.retry import History, deciding_score, looping, numbers
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score | None:
         if looping.get():
             return None
-        history = History.of(state)
+        history = History.load(state)
         if history is None:
             return _without_loop()
         values = _final_values(state, history)

@@ -1,5 +1,5 @@
 """Solvers: the retry loop, and the loading of MRCR's conversations."""
 
-from inspect_tasks.solvers.retrying import retry
+from inspect_tasks.solvers.attempts.solver import retry
 
 __all__ = ["retry"]

@@ -63,8 +63,8 @@ def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp
         "site-packages",
     ]
     subprocess.run([sys.executable, "-m", "pip", *install, source], check=True, capture_output=True)
-    assert Path("site-packages/inspect_tasks/report/page.html.jinja").exists()
-    assert Path("site-packages/inspect_tasks/scorers/ratios.py").exists()
+    assert Path("site-packages/inspect_tasks/report/render/page.html.jinja").exists()
+    assert Path("site-packages/inspect_tasks/scorers/mrcr/ratios.py").exists()
     assert not Path("site-packages/scorers").exists()
     for name in ("scorers.py", "solvers.py"):
         Path(name).write_text("raise SystemExit('the wrong module')")

@@ -1,1 +1,1 @@
-"""MRCR's data: typed rows, bins, selection, and one module for each source. Internal."""
+"""MRCR's rows: their types, bins, sources and selection."""

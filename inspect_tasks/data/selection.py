@@ -5,16 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from inspect_tasks.arguments import InputError, as_integer, integer, items, listing, refusal
+from inspect_tasks.core.arguments import InputError, as_integer, integer, items, listing, refusal
 from inspect_tasks.data.bins import Bin, parse_bin, parse_tokens
 from inspect_tasks.data.rows import Entry
 
 NEEDLES = (2, 4, 8)
+Needles = int | str | Sequence[int] | None
+Bins = int | str | Sequence[int | str] | None
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 @dataclass(frozen=True)
-class Offer:
+class Available:
     """The needle counts and bins that a source has, and those it runs when none are named."""
 
     needles: Sequence[int]
@@ -22,7 +24,7 @@ class Offer:
     default_needles: Sequence[int] | None = None
     default_bins: Sequence[Bin] | None = None
 
-    def choose_needles(self, asked: object) -> tuple[int, ...]:
+    def choose_needles(self, asked: Needles) -> tuple[int, ...]:
         if asked is None:
             return tuple(self.default_needles or self.needles)
         for item in items(asked) or [asked]:
@@ -30,7 +32,7 @@ class Offer:
                 raise refusal("needles", item, f"one or more of: {listing(self.needles)}")
         return tuple(n for n in self.needles if n in map(as_integer, items(asked)))
 
-    def choose_bins(self, asked: object, max_context: object) -> tuple[Bin, ...]:
+    def choose_bins(self, asked: Bins, max_context: int | str | None) -> tuple[Bin, ...]:
         bins = self.bins
         if asked is not None:
             for item in items(asked) or [asked]:
@@ -76,19 +78,20 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """The selection's arguments as given: what they may be depends on the source."""
+class Filters:
+    """The arguments that select rows, as given. The source decides which values are allowed."""
 
-    needles: object = None
-    bins: object = None
-    max_context: object = None
-    per_bin: object = None
-    num_examples: object = -1
+    needles: Needles = None
+    bins: Bins = None
+    max_context: int | str | None = None
+    per_bin: int | None = None
+    num_examples: int = -1
 
-    def of(self, offer: Offer) -> Selection:
+    def resolve(self, available: Available) -> Selection:
+        """Check the filters against what a source has."""
         return Selection(
-            needles=offer.choose_needles(self.needles),
-            bins=offer.choose_bins(self.bins, self.max_context),
+            needles=available.choose_needles(self.needles),
+            bins=available.choose_bins(self.bins, self.max_context),
             per_bin=None if self.per_bin is None else integer("per_bin", self.per_bin, 1),
             num_examples=max(integer("num_examples", self.num_examples, -1), 0) or None,
         )

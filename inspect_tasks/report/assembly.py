@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from inspect_tasks.report.logs import Skipped, read_logs
-from inspect_tasks.report.mrcr_run import mrcr_run
-from inspect_tasks.report.retry_run import retry_run
-from inspect_tasks.report.runs import Fields, Run
+from inspect_tasks.report.mrcr import mrcr_report
+from inspect_tasks.report.retry import retry_report
+from inspect_tasks.report.runs import Fields, RunReport
 from inspect_tasks.report.statistics import difference_interval
 
 
 @dataclass(frozen=True)
 class Report:
-    runs: list[Run]
+    runs: list[RunReport]
     comparisons: list[Fields]
     skipped: list[Skipped]
 
 
 def build_report(places: Sequence[str]) -> Report:
     logs, skipped = read_logs(places)
-    runs: list[Run] = []
+    runs: list[RunReport] = []
     for log in logs:
         try:
-            run = mrcr_run(log) if log.kind == "mrcr" else retry_run(log)
+            run = mrcr_report(log) if log.kind == "mrcr" else retry_report(log)
         except (KeyError, TypeError, ValueError) as error:
             skipped.append(
                 Skipped(log.header.location, f"its scores are not as this task writes them: {error!r}")
@@ -36,7 +36,7 @@ def build_report(places: Sequence[str]) -> Report:
     return Report(runs, [difference for a, b in pairs for difference in _differences(a, b)], skipped)
 
 
-def _differences(a: Run, b: Run) -> Iterator[Fields]:
+def _differences(a: RunReport, b: RunReport) -> Iterator[Fields]:
     for measure, rows in a.measures.items():
         others = {(row.id, row.fingerprint): row.value for row in b.measures.get(measure, [])}
         shared = [row for row in rows if (row.id, row.fingerprint) in others]

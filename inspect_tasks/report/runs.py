@@ -22,7 +22,7 @@ _LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_
 _NOT_SETTINGS = {"extra_headers", "max_connections", "adaptive_connections", "max_retries", "cache_prompt"}
 
 
-class Row(NamedTuple):
+class RowScore(NamedTuple):
     """A sample's value, averaged over its epochs, which are not independent."""
 
     id: str
@@ -34,19 +34,19 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class RunReport:
     fields: Fields
     """The run as the JSON report gives it."""
     pool: str
     """Equal for runs on the same data, which may be compared."""
-    measures: dict[str, list[Row]]
+    measures: dict[str, list[RowScore]]
     """What may be compared, by name."""
     samples: list[EvalSampleSummary] = field(repr=False)
 
 
-def rows_of(
+def row_scores(
     samples: Iterable[EvalSampleSummary], value: Callable[[EvalSampleSummary], float | None]
-) -> list[Row]:
+) -> list[RowScore]:
     epochs = defaultdict(list)
     first: dict[str, EvalSampleSummary] = {}
     for sample in samples:
@@ -54,7 +54,7 @@ def rows_of(
             epochs[str(sample.id)].append(number)
             first.setdefault(str(sample.id), sample)
     return [
-        Row(id, _fingerprint(s), mrcr_metadata(s).get("conversation", id), s.metadata, fmean(epochs[id]))
+        RowScore(id, _fingerprint(s), mrcr_metadata(s).get("conversation", id), s.metadata, fmean(epochs[id]))
         for id, s in first.items()
     ]
 
@@ -64,18 +64,18 @@ def mrcr_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
     return sample.metadata if "rows_in_bin" in sample.metadata else {}
 
 
-def mean_of(rows: Sequence[Row]) -> float | None:
+def mean_of(rows: Sequence[RowScore]) -> float | None:
     return fmean(row.value for row in rows) if rows else None
 
 
-def estimate(rows: Sequence[Row]) -> Fields:
+def estimate(rows: Sequence[RowScore]) -> Fields:
     """The mean, and its interval where the values lie within 0 to 1."""
     if not rows or not all(0 <= row.value <= 1 for row in rows):
         return {"mean": mean_of(rows), "low": None, "high": None}
     return mean_interval([row.value for row in rows], [row.cluster for row in rows])._asdict()
 
 
-def description(log: Log, tools: bool, scored: int, more_settings: Fields | None = None) -> Fields:
+def describe_run(log: Log, tools: bool, scored: int, more_settings: Fields | None = None) -> Fields:
     """What must be published with a number."""
     spec = log.header.eval
     arguments, config = spec.task_args_passed, spec.config

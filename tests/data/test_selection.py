@@ -6,10 +6,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from inspect_tasks.data import openai
 from inspect_tasks.data.bins import TO_1M, bin_of
-from inspect_tasks.data.selection import Wanted
-from inspect_tasks.data.sources import Request
+from inspect_tasks.data.request import DataRequest
+from inspect_tasks.data.selection import Filters
+from inspect_tasks.data.sources import openai
 from inspect_tasks.mrcr import mrcr
 from support.shared import shared
 
@@ -17,7 +17,7 @@ ENTRIES = list(openai.pinned_entries())
 
 
 def select(**arguments):
-    return Request(wanted=Wanted(**arguments)).entries()
+    return DataRequest(filters=Filters(**arguments)).entries()
 
 
 @given(
@@ -38,7 +38,7 @@ def test_a_selection_is_the_first_rows_of_each_cell_shortest_first(
         "max_context": max_context,
         "per_bin": per_bin,
     }
-    selected = Wanted(**arguments).of(openai.OFFER).apply(ENTRIES)
+    selected = Filters(**arguments).resolve(openai.AVAILABLE).apply(ENTRIES)
     expected = [
         entry.id
         for count in set(needles)
@@ -47,7 +47,7 @@ def test_a_selection_is_the_first_rows_of_each_cell_shortest_first(
     ]
     assert sorted(entry.id for entry in selected) == sorted(expected)
     assert [entry.bin for entry in selected] == sorted(entry.bin for entry in selected)
-    first = Wanted(**arguments, num_examples=num_examples).of(openai.OFFER).apply(ENTRIES)
+    first = Filters(**arguments, num_examples=num_examples).resolve(openai.AVAILABLE).apply(ENTRIES)
     assert first == selected[:num_examples]
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from inspect_tasks.data import openai
 from inspect_tasks.data.bins import TO_1M, TO_128K
+from inspect_tasks.data.sources import openai
 from inspect_tasks.report.statistics import area_under_curve, difference_interval, mean_interval
 from support.shared import shared_records
 

@@ -10,9 +10,9 @@ from inspect_ai.scorer import Score, includes, match, mean, scorer
 from inspect_ai.solver import generate
 
 from inspect_tasks import with_retry
-from inspect_tasks.attempts import deciding_score
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers import retry
+from inspect_tasks.state.retry import deciding_score
 from support.evals import FEEDBACK, failure, learner, metrics, quiz, reward, run, scripted, texts
 
 

@@ -12,7 +12,7 @@ from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
 from inspect_ai.scorer import match
 
-from inspect_tasks.command import main
+from inspect_tasks.cli.main import main
 from inspect_tasks.mrcr import mrcr
 
 FEEDBACK = "Incorrect response. Try again!"

@@ -7,7 +7,7 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspect_tasks.data import prose
+from inspect_tasks.data.sources import prose
 
 ORDINALS = ["first", "second", "third", "fourth"]
 

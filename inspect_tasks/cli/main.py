@@ -1,0 +1,74 @@
+"""The `inspect-tasks` command."""
+
+from pathlib import Path
+
+import click
+
+from inspect_tasks.cli.plan import plan_table
+from inspect_tasks.core.arguments import InputError, number
+from inspect_tasks.report.assembly import Report, build_report
+from inspect_tasks.report.render import text
+from inspect_tasks.report.render.tables import sections, text_of
+
+
+@click.group()
+@click.version_option(package_name="inspect-tasks")
+def main() -> None:
+    """Plan an MRCR run, and report on the logs of MRCR and retry."""
+
+
+@main.command()
+@click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
+@click.option("--price", type=float, metavar="DOLLARS", help="The price of a million input tokens.")
+def plan(arguments: tuple[str, ...], price: float | None) -> None:
+    """Show the rows, tokens and cost of an MRCR selection. No model is called."""
+    text.print_terminal([plan_table(arguments, price and number("--price", price, 0))])
+
+
+@main.command()
+@click.argument("logs", nargs=-1, required=True, metavar="LOG_OR_DIR...")
+@click.option(
+    "--format",
+    type=click.Choice(["table", "markdown", "csv", "json"]),
+    default="table",
+    help="What is printed; the default is table.",
+)
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write this HTML page.")
+@click.option(
+    "--plots", type=click.Path(file_okay=False, path_type=Path), help="Write PNG and SVG plots here."
+)
+def report(logs: tuple[str, ...], format: str, html: Path | None, plots: Path | None) -> None:
+    """Turn logs, or folders of them, into tables and plots."""
+    made = build_report(logs)
+    for log, reason in made.skipped:
+        click.echo(text_of(f"Skipped {log}: {reason}."), err=True)
+    if not made.runs:
+        raise InputError("There is no usable MRCR or retry log to report on.")
+    if format == "table":
+        text.print_terminal(sections(made))
+    elif format == "json":
+        click.echo(text.as_json(made), nl=False)
+    else:
+        render = text.markdown if format == "markdown" else text.as_csv
+        click.echo(render(sections(made)), nl=False)
+    if html or plots:
+        try:
+            _write_files(made, html, plots)
+        except OSError as error:
+            raise InputError(f"Could not write the report: {error}") from None
+
+
+def _write_files(made: Report, html: Path | None, plots: Path | None) -> None:
+    # Imported here, as matplotlib takes longer to import than most reports take to make.
+    from inspect_tasks.report.render.page import html_page
+    from inspect_tasks.report.render.plots import draw_plots
+
+    drawn = list(draw_plots(made, ["svg", "png"] if plots else ["svg"]))
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+        for plot in drawn:
+            for suffix, image in plot.images.items():
+                (plots / f"{plot.name}.{suffix}").write_bytes(image)
+    if html:
+        html.parent.mkdir(parents=True, exist_ok=True)
+        html.write_text(html_page(sections(made), drawn), encoding="utf-8")

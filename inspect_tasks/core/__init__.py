@@ -1,0 +1,1 @@
+"""What both tasks need: arguments, paths and refusals."""

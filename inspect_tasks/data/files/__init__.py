@@ -1,0 +1,1 @@
+"""Downloading, reading, checking and caching data files."""

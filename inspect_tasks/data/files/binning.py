@@ -1,0 +1,40 @@
+"""Selecting from files whose rows' bins are not known beforehand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.data.bins import ALL, SHORT, STANDARD, bin_of
+from inspect_tasks.data.files.cache import CachedFile
+from inspect_tasks.data.files.lengths import lengths
+from inspect_tasks.data.rows import Data, row_id
+from inspect_tasks.data.selection import Selection
+
+# Four rows of OpenAI's release have 3,673 to 3,926 tokens and count as 4k-8k, in a copy of it too.
+_OFFICIALLY_4K = {row_id(2, row) for row in (447, 452, 458, 492)}
+_OFFICIALLY_4K_TOKENS = 3500
+
+
+def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: dict[str, str | int]) -> Data:
+    """The selected rows, numbered within their needle count in the files' order."""
+    records = [(file, r) for file in files for r in file.records if r.needles in selection.needles]
+    counted = lengths(records)
+    numbers: Counter[int] = Counter()
+    rows = []
+    for (file, record), tokens in zip(records, counted.tokens, strict=True):
+        needles, number = record.needles, numbers[record.needles]
+        numbers[needles] += 1
+        id = row_id(needles, number)
+        row = file.row(record, id=id, needles=needles, row=number, bin=bin_of(tokens), tokens=tokens)
+        if row.bin == SHORT and id in _OFFICIALLY_4K and tokens >= _OFFICIALLY_4K_TOKENS:
+            row = replace(row, bin=STANDARD[0])
+        rows.append(row)
+    selected = selection.apply(rows)
+    if not selected:
+        present = [bin.label for bin in ALL if any(row.bin == bin for row in rows)]
+        raise InputError(
+            "The selection is empty: no row passes bins and max_context. "
+            f"The rows with needles={listing(selection.needles)} are in the bins: {listing(present)}."
+        )
+    return Data(selected, origin | {"lengths": "estimated"} if counted.estimated else origin)

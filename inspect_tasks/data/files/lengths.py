@@ -1,0 +1,86 @@
+"""The length of rows that do not state one: o200k_base tokens of the messages and the answer."""
+
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import NamedTuple
+
+from inspect_tasks.data.files.cache import CachedFile, CachedRecord, cache_path
+from inspect_tasks.data.rows import CHARS_PER_TOKEN, digest
+
+_VOCABULARY_SECONDS = 25
+
+logger = logging.getLogger(__name__)
+
+
+class Lengths(NamedTuple):
+    tokens: list[int]
+    estimated: bool
+
+
+def lengths(records: Sequence[tuple[CachedFile, CachedRecord]]) -> Lengths:
+    """Each record's tokens: as stated, as counted before, counted now, or failing that estimated."""
+    keys = [digest(record.conversation, record.question, record.answer) for _, record in records]
+    unstated = {key: pair for key, pair in zip(keys, records, strict=True) if pair[1].tokens is None}
+    counts = _counts(unstated) if unstated else {}
+    tokens = [
+        record.tokens or counts.get(key) or round((record.chars + len(record.answer)) / CHARS_PER_TOKEN)
+        for key, (_, record) in zip(keys, records, strict=True)
+    ]
+    return Lengths(tokens, estimated=not unstated.keys() <= counts.keys())
+
+
+def _counts(records: dict[str, tuple[CachedFile, CachedRecord]]) -> dict[str, int]:
+    from tqdm import tqdm
+
+    with closing(sqlite3.connect(cache_path("tokens.sqlite"), timeout=60, isolation_level=None)) as database:
+        database.execute("PRAGMA synchronous = OFF")
+        database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
+        counts = dict(database.execute("SELECT row, tokens FROM counts"))
+        missing = [key for key in records if key not in counts]
+        if not missing or (count := _counter()) is None:
+            return counts
+
+        def count_row(key: str) -> int:
+            file, record = records[key]
+            return count(record.answer) + sum(count(message.content) for message in file.messages(record))
+
+        # Threads are enough, as tiktoken releases the GIL.
+        pool = ThreadPoolExecutor(os.cpu_count())
+        try:
+            counted = zip(missing, pool.map(count_row, missing), strict=True)
+            for key, tokens in tqdm(counted, "Counting tokens", len(missing), unit=" rows", leave=False):
+                counts[key] = tokens
+                database.execute("INSERT OR REPLACE INTO counts VALUES (?, ?)", (key, tokens))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return counts
+
+
+def _counter() -> Callable[[str], int] | None:
+    import tiktoken
+
+    loading: Future[tiktoken.Encoding] = Future()
+
+    def load() -> None:
+        try:
+            loading.set_result(tiktoken.get_encoding("o200k_base"))
+        except Exception as error:
+            loading.set_exception(error)
+
+    # tiktoken's download has no time limit, and hangs behind a firewall that drops packets.
+    threading.Thread(target=load, daemon=True).start()
+    try:
+        encoding = loading.result(_VOCABULARY_SECONDS)
+    except Exception as error:
+        logger.warning(
+            f"tiktoken's o200k_base vocabulary could not be loaded ({type(error).__name__}), so lengths are "
+            "estimated from characters, and rows near the edge of a bin may be in the wrong one. "
+            "Without a network, point TIKTOKEN_CACHE_DIR at a copy of tiktoken's cache."
+        )
+        return None
+    return lambda text: len(encoding.encode_to_numpy(text, disallowed_special=()))

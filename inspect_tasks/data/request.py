@@ -1,0 +1,63 @@
+"""From the task's arguments to the selected rows."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from inspect_tasks.core.arguments import InputError, integer, items, one_of, refusal
+from inspect_tasks.core.paths import users_path
+from inspect_tasks.data.rows import Data, Entry
+from inspect_tasks.data.selection import Filters
+from inspect_tasks.data.sources import deepmind, local, openai, synthetic
+
+_NAMED = ("openai", "deepmind", "synthetic")
+
+
+@dataclass(frozen=True)
+class DataRequest:
+    """The arguments that choose MRCR's rows, as given. They are checked before anything is fetched."""
+
+    source: str | os.PathLike[str] = "openai"
+    split: str = "train"
+    revision: str | None = None
+    seed: int = 0
+    filters: Filters = field(default_factory=Filters)
+
+    def load(self) -> Data:
+        source, seed = self._checked()
+        if source == "openai":
+            return openai.load(self.filters, self._revision())
+        if source == "deepmind":
+            return deepmind.load(self.filters.resolve(deepmind.AVAILABLE))
+        if source == "synthetic":
+            return synthetic.load(self.filters.resolve(synthetic.AVAILABLE), seed)
+        path = users_path(source)
+        if not source or not path.exists():
+            allowed = f"{', '.join(_NAMED)}, or the path of a file or folder (there is no {path})"
+            raise refusal("source", source, allowed)
+        return local.load(path.absolute(), self.split, self.filters)
+
+    def entries(self) -> Sequence[Entry]:
+        """The selected rows' sizes, which the pinned release gives with no download."""
+        if self._checked()[0] == "openai" and self._revision() == openai.PINNED:
+            return self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
+        return self.load().rows
+
+    def _revision(self) -> str:
+        return openai.PINNED if self.revision is None else str(self.revision)
+
+    def _checked(self) -> tuple[str, int]:
+        # -T splits a path at its commas.
+        given = self.source
+        source = os.fspath(given) if isinstance(given, os.PathLike) else ",".join(map(str, items(given)))
+        seed = integer("seed", self.seed, 0)
+        if source in _NAMED:
+            one_of("split", self.split, ["train"])
+        if self.revision is not None and source != "openai":
+            raise InputError(f"revision applies to source=openai only, not to source={source}.")
+        if seed and source != "synthetic":
+            raise InputError(
+                f"seed applies to source=synthetic only, not to source={source}. "
+                "The model's seed is Inspect's --seed."
+            )
+        return source, seed

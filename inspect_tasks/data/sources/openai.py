@@ -1,0 +1,146 @@
+"""OpenAI's release: the Hugging Face dataset `openai/mrcr` (MIT)."""
+
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.bins import ALL, BY_LABEL, TO_1M
+from inspect_tasks.data.files.binning import select_by_length
+from inspect_tasks.data.files.cache import CachedFile, cache_path, cached_file, write_note
+from inspect_tasks.data.rows import Data, Entry, digest, row_id
+from inspect_tasks.data.selection import NEEDLES, Available, Filters, Selection
+
+REPOSITORY = "openai/mrcr"
+PINNED = "f4c69fae7cf81f7ca26b9fee34b392a50f6b8a1d"
+AVAILABLE = Available(NEEDLES, TO_1M)
+
+_ROWS_PER_FILE = 400
+_ROWS_PER_BLOCK = 100
+# The pinned rows of each needle count lie in these blocks: the bin, and its mean prompt tokens.
+_BLOCKS = (
+    ("128k-256k", 193_228),
+    ("16k-32k", 23_977),
+    ("256k-512k", 379_571),
+    ("32k-64k", 48_391),
+    ("4k-8k", 5_827),
+    ("512k-1m", 791_030),
+    ("64k-128k", 94_033),
+    ("8k-16k", 12_021),
+)
+_ONE_BIN_LOWER = {
+    2: {170, 338, 349, 393, 733},
+    4: {100, 134, 149, 345, 370, 739, 748, 775},
+    8: {103, 152, 739, 742, 762, 767, 773, 776},
+}
+_HUB_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+
+
+def pinned_entries() -> Iterator[Entry]:
+    """Every row of the pinned revision, known without a download."""
+    for needles in NEEDLES:
+        for row in range(len(_BLOCKS) * _ROWS_PER_BLOCK):
+            label, tokens = _BLOCKS[row // _ROWS_PER_BLOCK]
+            bin = BY_LABEL[label]
+            if row in _ONE_BIN_LOWER[needles]:
+                bin, tokens = TO_1M[TO_1M.index(bin) - 1], bin.low
+            id = row_id(needles, row)
+            yield Entry(id=id, needles=needles, row=row, bin=bin, tokens=tokens, conversation=id)
+
+
+def load(filters: Filters, revision: str) -> Data:
+    # Another revision's rows may lie in any bin.
+    selection = filters.resolve(AVAILABLE if revision == PINNED else Available(NEEDLES, ALL))
+    commit, names = (PINNED, []) if revision == PINNED else _resolve(revision)
+    origin: dict[str, str | int] = {"source": "openai", "revision": commit}
+    if commit == PINNED:
+        return _load_pinned(filters.resolve(AVAILABLE), origin)
+    if any("/" not in name for name in names):
+        logger.warning(
+            f"revision={revision} of {REPOSITORY} is from before the fix of 2025-12-05: about 10% of its "
+            "rows have too many needles and 5% a wrong answer. Its scores are not comparable with later ones."
+        )
+    files = []
+    for needles in selection.needles:
+        own = [name for name in names if name.startswith(f"{needles}needle")]
+        if not own:
+            raise InputError(f"revision={revision} of {REPOSITORY} has no file for needles={needles}.")
+        files += [_file(commit, name) for name in own]
+    return select_by_length(files, selection, origin)
+
+
+def _load_pinned(selection: Selection, origin: dict[str, str | int]) -> Data:
+    files: dict[str, CachedFile] = {}
+    rows = []
+    for entry in selection.apply(pinned_entries()):
+        part, index = divmod(entry.row, _ROWS_PER_FILE)
+        name = f"{entry.needles}needle/{entry.needles}needle_{part}.parquet"
+        if name not in files:
+            files[name] = _file(PINNED, name)
+        file = files[name]
+        if len(file.records) != _ROWS_PER_FILE:
+            raise InputError(
+                f"{name} has {len(file.records)} rows, but has {_ROWS_PER_FILE} in the pinned revision of "
+                f"{REPOSITORY}. Check HF_ENDPOINT, and delete {file.folder} and the downloaded file."
+            )
+        known = {field: value for field, value in vars(entry).items() if field != "conversation"}
+        rows.append(file.row(file.records[index], **known))
+    return Data(rows, origin)
+
+
+def _file(commit: str, name: str) -> CachedFile:
+    def fetch(_: Path) -> Path:
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        if isinstance(path := try_to_load_from_cache(REPOSITORY, name, None, commit, "dataset"), str):
+            return Path(path)
+        # A download retries for minutes when the hub is out of reach; this request fails at once.
+        _ask_hub(commit)
+        try:
+            return Path(hf_hub_download(REPOSITORY, name, repo_type="dataset", revision=commit))
+        except Exception as error:
+            raise _unreachable(name, error) from error
+
+    return cached_file(cache_path("openai", commit, Path(name).stem), name, ".parquet", fetch)
+
+
+def _resolve(revision: str) -> tuple[str, list[str]]:
+    """A revision's commit and data files. Offline, a branch or tag means what it meant last."""
+    note = cache_path("openai", "revisions", digest(revision))
+    commit, names = json.loads(note.read_bytes()) if note.exists() else ("", [])
+    if not commit.startswith(revision):
+        try:
+            commit, names = _ask_hub(revision)
+            write_note(note, json.dumps([commit, names]))
+        except InputError:
+            if not commit:
+                raise
+            logger.warning(f"The hub did not resolve revision={revision}; using {commit}, as last time.")
+    return commit, names
+
+
+def _ask_hub(revision: str) -> tuple[str, list[str]]:
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import RevisionNotFoundError
+
+    try:
+        info = HfApi().dataset_info(REPOSITORY, revision=revision, timeout=_HUB_SECONDS)
+    except RevisionNotFoundError:
+        raise InputError(
+            f"revision={revision!r} is not a commit, branch or tag of {REPOSITORY}. The default is {PINNED}."
+        ) from None
+    except Exception as error:
+        raise _unreachable("the list of files", error) from error
+    names = sorted(file.rfilename for file in info.siblings or [] if file.rfilename.endswith(".parquet"))
+    return info.sha or revision, [name for name in names if "/" in name] or names
+
+
+def _unreachable(what: str, error: Exception) -> InputError:
+    return InputError(
+        f"Could not download {what} of {REPOSITORY} from Hugging Face, and the data is not in the cache "
+        f"({type(error).__name__}: {str(error)[:200]}). Without a network, use -T source=synthetic, "
+        "or local files with -T source=PATH."
+    )

@@ -1,0 +1,138 @@
+"""Seeded rows in the format of OpenAI's, made with no network and no tokenizer."""
+
+import string
+from dataclasses import dataclass
+from random import Random
+
+from inspect_tasks.core.arguments import refusal
+from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
+from inspect_tasks.data.rows import Data, Message, Row, digest, row_id
+from inspect_tasks.data.selection import NEEDLES, Available, Selection
+from inspect_tasks.data.sources import prose
+
+VERSION = 1
+"""Changes whenever the text of any row does."""
+
+AVAILABLE = Available(NEEDLES, STANDARD, default_bins=TO_128K)
+
+_DEFAULT_PER_BIN = 10
+_MAX_PER_BIN = 1000
+_NEAR_MISS_SHARE = 0.2
+_GOLDEN_RATIO = 0.6180339887498949
+_FORMATS = list(prose.FORMATS)
+
+Subject = tuple[str, str]
+"""A format and a topic."""
+
+
+def load(selection: Selection, seed: int) -> Data:
+    per_bin = selection.per_bin or _DEFAULT_PER_BIN
+    if per_bin > _MAX_PER_BIN:
+        raise refusal("per_bin", per_bin, f"1 to {_MAX_PER_BIN} with source=synthetic")
+    rows = (
+        _row(seed, needles, bin, index)
+        for bin in selection.bins
+        for needles in selection.needles
+        for index in range(per_bin)
+    )
+    return Data(selection.apply(rows), {"source": "synthetic", "seed": seed, "generator": VERSION})
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that is fixed about a row before its conversation is written."""
+
+    key: str
+    subject: Subject
+    depths: list[float]
+    question: str
+    chars: int
+
+    def needle(self, index: int) -> str:
+        return prose.write(Random(f"{self.key}/needle/{index}"), *self.subject)
+
+    def messages(self) -> list[Message]:
+        rng = Random(f"{self.key}/text")
+        opening = _opening(rng, self._other_subject(rng))
+        needles = [self.needle(index) for index in range(len(self.depths))]
+        room = self.chars - len(opening) - len(self.question)
+        room -= sum(len(_request(self.subject)) + len(needle) for needle in needles)
+        turns = []
+        while room > 0:
+            subject = self._other_subject(rng)
+            turns.append((_request(subject), prose.write(rng, *subject)))
+            room -= sum(map(len, turns[-1]))
+        gaps = len(turns) + 1
+        for index, (depth, needle) in enumerate(zip(self.depths, needles, strict=True)):
+            turns.insert(int(depth * gaps) + index, (_request(self.subject), needle))
+        messages = [Message("user", opening)]
+        for request, reply in turns:
+            messages += [Message("user", request), Message("assistant", reply)]
+        return [*messages, Message("user", self.question)]
+
+    def _other_subject(self, rng: Random) -> Subject:
+        while True:
+            format, topic = _any_subject(rng)
+            if rng.random() < _NEAR_MISS_SHARE:
+                format, topic = rng.choice([(format, self.subject[1]), (self.subject[0], topic)])
+            if (format, topic) != self.subject:
+                return format, topic
+
+
+def _row(seed: int, needles: int, bin: Bin, index: int) -> Row:
+    number = STANDARD.index(bin) * _MAX_PER_BIN + index
+    key = f"{VERSION}/{seed}/{needles}/{number}"
+    rng = Random(key)
+    # Steps of the golden ratio spread any first N rows of a cell evenly over the depths.
+    depth = (Random(f"{seed}/{needles}/{bin.label}").random() + index * _GOLDEN_RATIO) % 1
+    depths = sorted([depth, *(rng.random() for _ in range(needles - 1))])
+    subject, prefix = _any_subject(rng), _prefix(rng)
+    # The margins absorb the error of judging tokens by characters, the last turn, and the answer.
+    tokens = int(rng.uniform(1.08 * bin.low, 0.93 * bin.high - 900))
+    question = _question(prefix, depths.index(depth) + 1, subject)
+    plan = _Plan(key, subject, depths, question, int(tokens * prose.CHARS_PER_TOKEN))
+    return Row(
+        id=row_id(needles, number),
+        needles=needles,
+        row=number,
+        bin=bin,
+        tokens=tokens,
+        conversation=digest("synthetic", key)[:20],
+        format="openai",
+        question=question,
+        answer=prefix + plan.needle(depths.index(depth)),
+        prefix=prefix,
+        chars=plan.chars,
+        messages=plan.messages,
+    )
+
+
+def _any_subject(rng: Random) -> Subject:
+    return rng.choice(_FORMATS), rng.choice(prose.TOPICS)
+
+
+def _prefix(rng: Random) -> str:
+    return "".join(rng.choices(string.ascii_letters + string.digits, k=10))
+
+
+def _request(subject: Subject) -> str:
+    return "write a {} about {}".format(*subject)
+
+
+def _question(prefix: str, ordinal: int, subject: Subject) -> str:
+    suffix = {1: "st", 2: "nd", 3: "rd"}.get(ordinal, "th")
+    return (
+        f"Prepend {prefix} to the {ordinal}{suffix} (1 indexed) {subject[0]} about {subject[1]}. "
+        "Do not include any other text in your response."
+    )
+
+
+def _opening(rng: Random, subject: Subject) -> str:
+    prefix, first, second = _prefix(rng), *(prose.write(rng, *subject)[:200] for _ in range(2))
+    return (
+        "This example shows what you will be asked at the end of our conversation.\n\n"
+        f"User: {_request(subject)}\nAssistant: {first}\n"
+        f"User: {_request(subject)}\nAssistant: {second}\n"
+        f"User: {_question(prefix, 2, subject)}\nAssistant: {prefix}{second}\n\n"
+        "The example is over, and the conversation begins."
+    )

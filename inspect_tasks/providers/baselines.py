@@ -1,0 +1,56 @@
+"""The `mrcr-baseline` models, which need no key and see only the prompt."""
+
+from collections import Counter
+from random import Random
+from typing import Any
+
+from anyio.lowlevel import RunVar
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
+from inspect_ai.tool import ToolChoice, ToolInfo
+
+from inspect_tasks.core.arguments import one_of
+from inspect_tasks.data.dialogue import read_dialogue, read_question
+from inspect_tasks.data.rows import CHARS_PER_TOKEN, Message, digest
+
+_MODELS = ("reader", "random-needle", "random-reply")
+_LOST = "I cannot find what you ask for in our conversation."
+
+
+@modelapi("mrcr-baseline")
+class Baseline(ModelAPI):
+    """`reader` finds the needle by parsing; the other two pick a needle, or any reply, at random."""
+
+    def __init__(self, model_name: str, **options: Any) -> None:
+        super().__init__(one_of("mrcr-baseline model", model_name, _MODELS), **options)
+        # Inspect keeps a model from one eval() to the next, but gives each its own event loop.
+        self._times_sent: RunVar[Counter[str]] = RunVar("times_sent")
+
+    async def generate(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> ModelOutput:
+        messages = [Message(message.role, message.text) for message in input]
+        prompt = digest(*(message.content for message in messages))
+        self._times_sent.set(times_sent := self._times_sent.get(Counter[str]()))
+        times_sent[prompt] += 1
+        text = _respond(self.model_name, messages, Random(f"{prompt}/{times_sent[prompt]}"))
+        output = ModelOutput.from_content(self.model_name, text)
+        read = round(sum(len(message.content) for message in messages) / CHARS_PER_TOKEN)
+        written = round(len(text) / CHARS_PER_TOKEN)
+        output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
+        return output
+
+
+def _respond(model: str, messages: list[Message], rng: Random) -> str:
+    questions = [read_question(content) if role == "user" else None for role, content in messages]
+    question = next(filter(None, reversed(questions)), None)
+    if question is None:
+        return _LOST
+    # Feedback may repeat the question, so the conversation ends where it was asked first.
+    end = questions.index(question) + 1
+    dialogue = read_dialogue(messages[:end])
+    turns = dialogue.turns if model == "random-reply" else dialogue.needles()
+    answers = [question.prefix + turn.reply for turn in turns]
+    if model == "reader":
+        return answers[question.ordinal - 1] if question.ordinal <= len(answers) else _LOST
+    tried = {content for role, content in messages[end:] if role == "assistant"}
+    return rng.choice([answer for answer in answers if answer not in tried] or answers or [_LOST])

@@ -1,0 +1,1 @@
+"""A report's figures as tables, plots and a page."""

@@ -1,0 +1,65 @@
+"""What MRCR's set-up step and its requests record for the scorers."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+from weakref import WeakValueDictionary
+
+from inspect_ai.model import ModelOutput
+from inspect_ai.solver import TaskState
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.rows import Format, Row
+
+_HAYSTACK = "mrcr:haystack"
+_SENT = "mrcr:sent"
+
+running_rows: WeakValueDictionary[str, Row] = WeakValueDictionary()
+"""Rows by the uuid of their sample, while their task exists. `inspect score` finds none here."""
+
+
+@dataclass(frozen=True)
+class Haystack:
+    """What the scorers need of a conversation.
+
+    Kept in the sample's store, so that a log can be scored again without the data.
+    """
+
+    format: Format
+    prefix: str
+    needles: list[str]
+    ordinal: int | None
+    chars_per_token: float
+    by_reference: bool
+    """Whether the messages hold a reference in place of the conversation."""
+
+    def save(self, state: TaskState) -> None:
+        state.store.set(_HAYSTACK, asdict(self))
+
+    @classmethod
+    def load(cls, state: TaskState) -> Self:
+        if _HAYSTACK not in state.store:
+            raise InputError(
+                f"Sample {state.sample_id} has no MRCR conversation. The scorers ratio, lenient_ratio and "
+                "outcome of inspect_tasks need the set-up step of inspect_tasks/mrcr. To score a log with "
+                "another scorer of the same name, pass --scorer FILE.py@NAME."
+            )
+        return cls(**state.store.get(_HAYSTACK))
+
+
+@dataclass(frozen=True)
+class SentRequest:
+    """The request behind an output. It rides in the output's metadata, and so through `--cache`."""
+
+    chars: int
+    tools: int
+    max_tokens: int | None
+    expanded: bool
+    """Whether a reference was replaced by its conversation."""
+
+    def attach(self, output: ModelOutput) -> ModelOutput:
+        return output.model_copy(update={"metadata": (output.metadata or {}) | {_SENT: asdict(self)}})
+
+    @classmethod
+    def from_output(cls, output: ModelOutput) -> Self | None:
+        fields = (output.metadata or {}).get(_SENT)
+        return cls(**fields) if fields else None

@@ -1,0 +1,1 @@
+"""Wrapping a base task in the retry loop."""

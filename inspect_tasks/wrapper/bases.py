@@ -1,0 +1,154 @@
+"""Finding and building the task that `-T base=…` names."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager, suppress
+from difflib import get_close_matches
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+from inspect_ai import Task
+from inspect_ai.util import registry_create, registry_info
+
+from inspect_tasks.core.arguments import InputError, listing, refusal
+from inspect_tasks.core.paths import is_package_folder, users_directory, users_path
+from inspect_tasks.wrapper.sandboxes import anchor_sandboxes
+
+Factory = Callable[..., Task]
+Base = str | Task | Factory
+
+_OWN = "inspect_tasks"
+
+
+def load_base(base: object, base_env: object, base_kwargs: object) -> Task:
+    """The base task, built as `inspect eval` would build it."""
+    if (base is None) == (base_env is None):
+        raise InputError("Give base (or its other name base_env, but not both), such as -T base=mrcr.")
+    base = base_env if base is None else base
+    kwargs = {} if base_kwargs is None else base_kwargs
+    if not isinstance(kwargs, Mapping):
+        raise refusal("base_kwargs", kwargs, "a mapping, such as -T 'base_kwargs={needles: 2}'")
+    if isinstance(base, Task):
+        if kwargs:
+            raise InputError("base_kwargs cannot apply to a Task that is already built. Pass its function.")
+        return base
+    if callable(base):
+        return _build(base, kwargs, users_directory())
+    if not isinstance(base, str | Path):
+        raise refusal("base", base, "mrcr, package/task, a task's name, file.py or file.py@task")
+    file, at, name = str(base).rpartition("@")
+    if not (at and file.endswith(".py")):
+        file, name = str(base), ""
+    if file.endswith(".py"):
+        return _from_file(users_path(file).resolve(), name, kwargs)
+    return _from_package(file, kwargs)
+
+
+def _from_file(path: Path, name: str, kwargs: Mapping[str, Any]) -> Task:
+    if is_package_folder(path.parent):
+        return _from_package(f"{_OWN}/{name or path.stem}", kwargs)
+    spec = spec_from_file_location(f"inspect_tasks_base_{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise InputError(f"base names the file {path}, which does not exist.")
+    with _importing_from(path.parent):
+        # Only while it runs: a module that stayed would make Inspect log the base's file as the task's.
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        finally:
+            del sys.modules[spec.name]
+        tasks = {key.rpartition("/")[2]: task for key, task in _tasks_in(vars(module)).items()}
+        own = {key: task for key, task in tasks.items() if task.__module__ == spec.name} or tasks
+        if name in tasks or (not name and len(own) == 1):
+            return _build(tasks[name or next(iter(own))], kwargs, path.parent)
+    problem = f"has no task {name!r}" if name else "has more than one task" if own else "has no @task"
+    candidates = listing(f"{path.name}@{key}" for key in own) or "none"
+    raise InputError(f"base: {path} {problem}. The candidates are: {candidates}.")
+
+
+def _from_package(name: str, kwargs: Mapping[str, Any]) -> Task:
+    name = f"{_OWN}/{name}" if name in ("mrcr", "retry") else name
+    if name == f"{_OWN}/retry":
+        raise InputError("base=retry is itself a retry. Name the task inside it instead.")
+    tasks = _installed_tasks(name.partition("/")[0] if "/" in name else None)
+    found = [key for key in tasks if name in (key, key.partition("/")[2])]
+    if len(found) > 1:
+        raise InputError(f"base={name} is ambiguous. The candidates are: {listing(found)}.")
+    if found:
+        return _build(tasks[found[0]], kwargs, users_directory())
+    try:
+        # A task that this process registered, or that its package keeps in no module's namespace.
+        with chdir(users_directory()):
+            return registry_create("task", name, **kwargs)
+    except LookupError as error:
+        if isinstance(error, KeyError | IndexError):
+            raise
+    except TypeError as error:
+        raise InputError(f"base_kwargs do not fit base={name}: {error}") from error
+    tasks = tasks or _installed_tasks(None)
+    short = {key: key.rpartition("/")[2] for key in tasks}
+    close = get_close_matches(name.rpartition("/")[2], short.values(), n=5)
+    candidates = [key for key in tasks if short[key] in close] or sorted(tasks.keys() - {f"{_OWN}/retry"})[
+        :20
+    ]
+    raise InputError(
+        f"base={name} is not an installed task. Use package/task, file.py or file.py@task. "
+        f"The candidates include: {listing(candidates)}."
+    )
+
+
+def _installed_tasks(package: str | None) -> dict[str, Factory]:
+    """Inspect's registry cannot be listed, so this looks through the modules that its plug-ins import."""
+    roots = set()
+    for entry in entry_points(group="inspect_ai"):
+        root = entry.module.partition(".")[0]
+        if package in (None, root, entry.name):
+            # Inspect has already warned of a plug-in that does not load.
+            with suppress(Exception):
+                entry.load()
+                roots.add(root)
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in roots]
+    return {name: task for module in modules for name, task in _tasks_in(vars(module)).items()}
+
+
+def _tasks_in(namespace: Mapping[str, Any]) -> dict[str, Factory]:
+    tasks: dict[str, Factory] = {}
+    for value in filter(inspect.isfunction, list(namespace.values())):
+        with suppress(ValueError):
+            if (info := registry_info(value)).type == "task":
+                tasks[info.name] = value
+    return tasks
+
+
+def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**kwargs)
+    except TypeError as error:
+        spacing = " Put a space after each colon." if any(":" in str(key) for key in kwargs) else ""
+        raise InputError(
+            f"base_kwargs do not fit the base: {error}.{spacing} "
+            f"Its arguments are: {listing(signature.parameters) or 'none'}."
+        ) from None
+    with chdir(folder):
+        task = factory(**kwargs)
+    if not isinstance(task, Task):
+        raise InputError(f"base must give a Task, but gave a {type(task).__name__}.")
+    source = Path(inspect.getsourcefile(inspect.unwrap(factory)) or folder / "task.py")
+    anchor_sandboxes(task, folder if "/" in task.name else source.parent)
+    return task
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Run a task file as Inspect does. This package's folder must not shadow the file's own modules."""
+    original = sys.path
+    sys.path = [entry for entry in original if not is_package_folder(Path(entry))] + [str(folder)]
+    try:
+        with chdir(folder):
+            yield
+    finally:
+        sys.path = original

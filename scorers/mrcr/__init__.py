@@ -1,0 +1,1 @@
+"""MRCR's three scorers, and the pure functions behind them."""

@@ -1,0 +1,67 @@
+"""MRCR's two numeric scorers."""
+
+import json
+import sys
+
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.solver import TaskState
+from inspect_ai.util import subprocess
+
+from inspect_tasks.core.arguments import one_of
+from inspect_tasks.scorers.mrcr.grading import Pair, lenient_pair, official_pair, similarity
+from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage
+from inspect_tasks.scorers.mrcr.response import explain, no_response
+from inspect_tasks.state.mrcr import Haystack
+
+_INLINE_CHARS = 20_000
+_GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"
+
+
+@scorer(metrics=[mean(), conversation_stderr(), bin_means(), coverage()])
+def ratio(on_overflow: str = "unscored") -> Scorer:
+    """The official MRCR score of the sample's source.
+
+    Args:
+        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+    """
+    return _ratio_scorer(on_overflow, official=True)
+
+
+@scorer(metrics=[mean(), conversation_stderr()])
+def lenient_ratio(on_overflow: str = "unscored") -> Scorer:
+    """The official score of the text after the last occurrence of the prefix, both sides stripped.
+
+    Args:
+        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+    """
+    return _ratio_scorer(on_overflow, official=False)
+
+
+def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
+    overflow_is_zero = one_of("on_overflow", on_overflow, ["unscored", "zero"]) == "zero"
+
+    async def score(state: TaskState, target: Target) -> Score:
+        haystack = Haystack.load(state)
+        if missing := no_response(state, haystack):
+            if missing.outcome == "overflow" and overflow_is_zero:
+                return Score(value=0.0, explanation=missing.explanation)
+            return Score.unscored(explanation=missing.explanation)
+        response = state.output.completion
+        pair_of = official_pair if official else lenient_pair
+        value = await _similarity(pair_of(haystack.format, response, target.text, haystack.prefix))
+        if not official:
+            return Score(value=value)
+        explanation = explain(state, target, haystack).explanation
+        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation)
+
+    return score
+
+
+async def _similarity(pair: Pair | None) -> float:
+    """A looping response takes difflib many seconds, with the GIL held, so it gets its own process."""
+    if pair is None or max(map(len, pair)) <= _INLINE_CHARS:
+        return similarity(pair)
+    result = await subprocess([sys.executable, "-I", "-c", _GRADER], input=json.dumps(pair))
+    if not result.success:
+        raise RuntimeError(f"Grading a long response failed: {result.stderr}")
+    return float(result.stdout)

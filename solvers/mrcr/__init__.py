@@ -1,0 +1,1 @@
+"""Loading MRCR's conversations, and sending them."""

@@ -1,0 +1,73 @@
+"""Putting an MRCR conversation into its sample when the sample runs, and taking it out after."""
+
+from inspect_ai.model import ChatMessageUser
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.dialogue import read_dialogue
+from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
+from inspect_tasks.solvers.mrcr.reference import chat_messages, reference_text
+from inspect_tasks.solvers.mrcr.supervision import RunSettings, run_settings, supervise
+from inspect_tasks.solvers.mrcr.transport import route_requests
+from inspect_tasks.state.mrcr import Haystack, running_rows
+
+LOGGED_CHARS = 100_000
+"""A conversation up to this long is cheap enough to keep in the log, where it can be read."""
+
+
+@solver
+def load_conversation(data: Data) -> Solver:
+    """The set-up step, which runs under `--solver` too.
+
+    Args:
+        data: The task's rows.
+    """
+    supervise()
+    rows = {row.id: row for row in data.rows}
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        row, run = rows[str(state.sample_id)], run_settings(state.uuid)
+        _check_same_data(run, data)
+        messages = row.messages()
+        dialogue = read_dialogue(messages)
+        answer = row.answer.lstrip().removeprefix(row.prefix)
+        needles = dialogue.needles(answer)
+        ordinal = dialogue.ordinal(needles, answer)
+        by_reference = bool(run and run.may_refer) and dialogue.chars > LOGGED_CHARS
+        # The pinned rows' token counts are their bins' means, and DeepMind's are another tokenizer's.
+        counted = row.format == "openai" and data.origin["source"] == "local"
+        chars_per_token = max(CHARS_PER_TOKEN, row.chars / row.tokens if counted else 0)
+
+        replies = [needle.reply for needle in needles]
+        Haystack(row.format, row.prefix, replies, ordinal, chars_per_token, by_reference).save(state)
+        running_rows[state.uuid] = row
+        state.metadata["ordinal"] = ordinal
+        state.metadata["depth"] = needles[ordinal - 1].start / dialogue.chars if ordinal else None
+        route_requests(row)
+        if by_reference:
+            state.messages = [ChatMessageUser(content=reference_text(row), source="input")]
+        else:
+            state.messages = chat_messages(row, messages)
+        return state
+
+    return solve
+
+
+async def trim_conversation(state: TaskState) -> None:
+    """The clean-up step: a long conversation that was loaded in full stays in the model events only."""
+    row = running_rows.get(state.uuid)
+    stored = [message for message in state.messages if str(message.id).startswith(f"{state.sample_id}-")]
+    if row and len(stored) > 1 and sum(len(message.text) for message in stored) > LOGGED_CHARS:
+        dropped = {message.id for message in stored[1:-1]}
+        note = ChatMessageUser(content=f"[{len(stored) - 1:,} messages are shown in the transcript only.]")
+        state.messages = [note if m is stored[0] else m for m in state.messages if m.id not in dropped]
+
+
+def _check_same_data(run: RunSettings | None, data: Data) -> None:
+    """`eval-retry` keeps the first run's samples and metadata, even if a file changed since."""
+    logged = (run.spec.metadata or {}).get("mrcr", {}).get("data") if run else None
+    if logged and logged != data.origin:
+        raise InputError(
+            f"This log began on {describe(logged)}, but the data is now {data.name}, or its lengths "
+            "are counted differently. Start a new run, so that the two are not mixed."
+        )

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from huggingface_hub import constants
+
+from inspect_tasks.data.sources.openai import PINNED
+from inspect_tasks.mrcr import mrcr
+from support.evals import run, values
+from support.rows import openai_record, save
+from support.serving import Hub
+
+OLD, LATER = "a" * 40, "b" * 40
+
+
+@pytest.fixture(scope="module")
+def commits(tmp_path_factory):
+    folders = {commit: tmp_path_factory.mktemp("commit") for commit in (PINNED, OLD, LATER)}
+    records = [openai_record(row) for row in range(800)]
+    for part in (0, 1):
+        name = f"2needle/2needle_{part}.parquet"
+        save(records[400 * part :][:400], folders[PINNED] / name)
+        save(records[2 * part :][:2], folders[LATER] / name)
+    save(records[:3], folders[OLD] / "2needle.parquet")
+    return folders
+
+
+@pytest.fixture
+def hub(commits, use_hub):
+    with Hub(dict(commits), {"main": PINNED, "next": LATER}) as server:
+        use_hub(server.url)
+        yield server
+
+
+def test_one_bin_downloads_one_file_and_the_server_gets_each_conversation_as_stored(
+    hub, served, chat, capsys
+):
+    log = served(mrcr(needles=2, bins="4k-8k", per_bin=3))
+    assert hub.downloads == ["2needle/2needle_1.parquet"]
+    assert values(log, "ratio") == {"2n-0400": 1, "2n-0401": 1, "2n-0402": 1}
+    received = sorted((request.body["messages"] for request in chat.requests), key=lambda m: m[-1]["content"])
+    assert received == [json.loads(openai_record(row)["prompt"]) for row in (400, 401, 402)]
+    assert all(request.body.keys() == {"model", "messages"} for request in chat.requests)
+    assert log.eval.metadata["mrcr"]["data"] == {"source": "openai", "revision": PINNED}
+    assert "3 rows, about 17,500 input tokens" in capsys.readouterr().err
+
+
+def test_once_downloaded_it_runs_offline(hub, use_hub, closed_port):
+    mrcr(needles=2, bins="8k")
+    use_hub(closed_port)
+    assert values(run(mrcr(needles=2, bins="8k", num_examples=1)), "ratio") == {"2n-0400": 1}
+
+
+def test_no_network_and_no_cache_names_the_ways_out():
+    with pytest.raises(ValueError, match=r"not in the cache.*source=synthetic.*local files"):
+        mrcr(needles=2)
+
+
+def test_an_interrupted_download_is_not_taken_for_a_whole_one(hub, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    hub.cut_at = 1000
+    with pytest.raises(ValueError, match="Could not download"):
+        mrcr(needles=2, bins="8k")
+    hub.cut_at = None
+    assert len(mrcr(needles=2, bins="8k").dataset) == 101
+
+
+def test_other_files_under_the_pinned_name_are_refused(hub, commits):
+    hub.commits[PINNED] = commits[LATER]
+    with pytest.raises(ValueError, match="has 2 rows, but has 400"):
+        mrcr(needles=2)
+
+
+def test_a_revision_before_the_fix_runs_with_a_warning(hub, warnings, byte_tokens):
+    log = run(mrcr(needles=2, revision=OLD))
+    assert values(log, "ratio") == {"2n-0000": 1, "2n-0001": 1, "2n-0002": 1}
+    assert [warning for warning in warnings if "before the fix" in warning]
+
+
+def test_a_branch_is_logged_as_its_commit_and_works_offline(hub, warnings, byte_tokens, monkeypatch):
+    online = mrcr(needles=2, revision="next")
+    assert online.metadata["mrcr"]["data"] == {"source": "openai", "revision": LATER}
+    assert [sample.id for sample in online.dataset] == ["2n-0000", "2n-0001", "2n-0002", "2n-0003"]
+    assert not warnings
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert mrcr(needles=2, revision="next").metadata == online.metadata
+
+
+def test_a_branch_at_the_pinned_commit_needs_no_counting(hub):
+    assert len(mrcr(needles=2, bins="8k", revision="main").dataset) == 101
+
+
+def test_an_unknown_revision_is_named(hub):
+    with pytest.raises(ValueError, match="revision='nope' is not a commit"):
+        mrcr(revision="nope")

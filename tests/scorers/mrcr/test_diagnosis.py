@@ -1,0 +1,75 @@
+from collections import defaultdict
+from itertools import combinations
+
+import pytest
+
+from inspect_tasks.scorers.mrcr.diagnosis import Case, diagnose
+from inspect_tasks.scorers.mrcr.grading import after_prefix, lenient_pair, similarity
+from inspect_tasks.scorers.mrcr.matching import COPY_THRESHOLD, copied_from, overlap
+from support.rows import piece
+from support.shared import shared_records
+
+P = "Abcde12345"
+NEEDLES = [piece(str(number)) for number in range(3)]
+RIGHT, WRONG = NEEDLES[1], NEEDLES[2]
+
+
+def diagnosis(response, **facts):
+    return diagnose(Case("openai", response, P + RIGHT, P, NEEDLES, 2, **facts), lambda copy: None)
+
+
+@pytest.mark.parametrize(
+    ("response", "facts", "outcome"),
+    [
+        (f"{P}\n{RIGHT} ", {}, "exact"),
+        (P + RIGHT, {"hit_output_limit": True, "tokens_sent": 100, "tokens_seen": 1}, "exact"),
+        (P + RIGHT[:300], {"hit_output_limit": True}, "output_cut"),
+        ("", {"hit_output_limit": True}, "output_cut"),
+        (P + RIGHT + " And then", {"hit_output_limit": True}, "inexact"),
+        (RIGHT, {}, "bad_prefix"),
+        (f"Is it {P}{WRONG}? No: {P}{RIGHT}", {}, "bad_prefix"),
+        (P + RIGHT[:300], {}, "inexact"),
+        (P + RIGHT * 300, {}, "inexact"),
+        (P + RIGHT + P, {}, "inexact"),
+        (P + WRONG, {"tokens_sent": 100, "tokens_seen": 74}, "input_cut"),
+        (P + WRONG, {"tokens_sent": 100, "tokens_seen": 75}, "wrong_nth"),
+        (P + WRONG, {"tokens_sent": 100, "tokens_seen": 0}, "wrong_nth"),
+        (WRONG.upper(), {}, "wrong_nth"),
+        (P + RIGHT[:25], {}, "other"),
+        (P, {}, "other"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.islower() else "",
+)
+def test_a_response_gets_the_first_outcome_that_fits(response, facts, outcome):
+    assert diagnosis(response, **facts).outcome == outcome
+
+
+def test_explanations_say_what_came_instead():
+    assert "needle 3 of 3; asked for 2" in diagnosis(P + WRONG).explanation
+    assert "after 50 of" in diagnosis(f"{P}{RIGHT[:50]}#{RIGHT[50:]}").explanation
+
+
+def test_text_without_spaces_is_matched():
+    texts = ["".join(chr(0x4E00 + (n * step) % 500) for n in range(100)) for step in (7, 11)]
+    assert copied_from(texts[1][:-5], texts) == 1
+
+
+def test_no_real_response_lies_near_the_threshold():
+    records = shared_records("graded_responses.jsonl")
+    shares = [overlap(after_prefix(r["response"], r["prefix"]), r["answer"][10:]) for r in records]
+    assert [share for share in shares if 0.3 < share < 0.9] == []
+    assert sum(share >= COPY_THRESHOLD for share in shares) == 1043
+    by_request = defaultdict(set)
+    for record in records:
+        by_request[record["question"].partition("indexed) ")[2]].add(record["answer"][10:])
+    assert max(overlap(a, b) for texts in by_request.values() for a, b in combinations(texts, 2)) < 0.32
+
+
+def test_real_correct_copies_behind_a_blank_line_are_bad_prefix():
+    records = shared_records("whitespace_responses.jsonl")
+    correct = [r for r in records if r["response"][0].isspace() and r["score_after_lstrip"] > 0.95]
+    assert len(correct) > 20
+    for r in correct:
+        case = Case("openai", r["response"], r["answer"], r["prefix"], [], None)
+        assert diagnose(case, lambda copy: None).outcome == "bad_prefix"
+        assert similarity(lenient_pair("openai", r["response"], r["answer"], r["prefix"])) > 0.95

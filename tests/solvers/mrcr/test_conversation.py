@@ -1,0 +1,156 @@
+"""Long conversations stay out of the log, and still reach the server exactly."""
+
+import threading
+from pathlib import Path
+
+import pytest
+from inspect_ai import eval_retry, task_with
+from inspect_ai.log import read_eval_log
+from inspect_ai.model import BatchConfig, get_model
+from inspect_ai.solver import generate, system_message
+
+from inspect_tasks import with_retry
+from inspect_tasks.data.request import DataRequest
+from inspect_tasks.data.selection import Filters
+from inspect_tasks.mrcr import mrcr
+from inspect_tasks.solvers import retry
+from inspect_tasks.solvers.mrcr import conversation
+from support.chat import Batches
+from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
+from support.rows import deepmind_record, openai_record, save
+from support.serving import Reply
+
+(ROW,) = DataRequest("synthetic", filters=Filters(4, "64k", per_bin=1)).load().rows
+STORED = [tuple(message) for message in ROW.messages()]
+
+
+def logged(log):
+    return read_eval_log(log.location, resolve_attachments="full").samples[0]
+
+
+def model_input(log):
+    return [(m.role, m.text) for event in logged(log).events if event.event == "model" for m in event.input]
+
+
+def test_the_log_holds_a_reference_and_the_server_gets_the_conversation(served, chat):
+    log = served(synthetic("64k"))
+    assert chat.requests[0].messages == STORED
+    assert ROW.conversation in model_input(log)[0][1]
+    assert len(logged(log).model_dump_json()) < ROW.chars / 2
+    assert 0 < log.samples[0].metadata["depth"] < 1
+    assert f"{log.samples[0].metadata['ordinal']}" in ROW.question[20:]
+
+
+def test_log_model_api_gives_back_exactly_what_was_sent():
+    log = run(synthetic("64k", per_bin=3), sample_id=ROW.id, log_model_api=True)
+    assert model_input(log) == STORED
+    assert len(log.samples[0].messages) == 3
+
+
+def test_a_short_conversation_is_in_the_log(served, chat):
+    log = served(synthetic("8k"))
+    assert [(m.role, m.text) for m in log.samples[0].messages[:-1]] == chat.requests[0].messages
+
+
+def test_another_solver_gets_the_whole_conversation(served, chat):
+    steps = [system_message("Be exact."), generate()]
+    served(synthetic("64k"), solver=steps)
+    served(task_with(synthetic("64k"), solver=steps))
+    log = served(with_retry(task_with(synthetic("64k"), solver=steps)))
+    assert [request.messages for request in chat.requests] == [[("system", "Be exact."), *STORED]] * 3
+    assert model_input(log)[1:] == STORED
+
+
+@pytest.mark.parametrize(
+    ("model", "path"),
+    [("anthropic/claude-sonnet-4-5", ""), ("openai/gpt-5", "/v1"), ("google/gemini-2.5-flash", "")],
+)
+def test_a_reference_changes_no_request(served, chat, model, path, monkeypatch):
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
+    for in_full in (None, True):
+        options = {"log_model_api": in_full, "system_message": "Be exact.", "model": model, "path": path}
+        served(synthetic(), lambda _: Reply({"error": {"message": "Stop."}}, 400), **options)
+    by_reference, in_full = (request.body for request in chat.requests if len(str(request.body)) > 20_000)
+    assert by_reference == in_full
+    assert "cache_control" not in str(in_full)
+
+
+def test_deepminds_one_message_is_sent_whole(served, chat, monkeypatch):
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
+    log = served(mrcr(save([deepmind_record()], Path("rows.csv"))), lambda _: deepmind_record()["answer"])
+    assert chat.requests[0].messages == [("user", deepmind_record()["queries"])]
+    assert log.samples[0].messages[0].text.startswith("[MRCR conversation")
+
+
+def test_a_reference_that_was_not_replaced_is_an_error(monkeypatch):
+    monkeypatch.setattr(conversation, "route_requests", lambda row: None)
+    assert "was sent a reference" in failure(synthetic("64k"), scripted("?"))
+
+
+def test_other_tasks_on_the_same_model_are_untouched():
+    model = scripted(lambda *_: "4")
+    run(synthetic("64k"), model)
+    assert run(quiz(), model).samples[0].output.metadata is None
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_retry_sends_the_conversation_and_logs_every_attempt(served, chat, alone):
+    task, options = (synthetic("64k"), {"solver": retry()}) if alone else (with_retry(synthetic("64k")), {})
+    log = served(task, lambda r: r.copy(r.messages[-1][1] != FEEDBACK), **options)
+    wrong = chat.requests[0].copy(1)
+    assert chat.requests[1].messages == [*STORED, ("assistant", wrong), ("user", FEEDBACK)]
+    assert texts(log.samples[0].messages)[1:] == [wrong, FEEDBACK, ROW.answer]
+    assert metrics(log, "ratio")["mean"] == 1
+    assert alone or reward(log)["attempts_used"] == 2
+
+
+def test_the_cache_tells_conversations_with_one_question_apart(served, chat, monkeypatch, byte_tokens):
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
+    for number, needle in enumerate(["One", "Two", "One"]):
+        path = save([openai_record(texts=[needle, "Other"])], Path(f"{number}.jsonl"))
+        assert metrics(served(mrcr(path), cache=True), "ratio")["mean"] == 1
+    assert len(chat.requests) == 2
+
+
+def test_text_in_flight_is_bounded_and_short_rows_are_not_held_back(served, monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "300000")
+    short_ones, inside, company = threading.Barrier(4), [], []
+
+    def answer(request):
+        inside.append(request.chars)
+        if request.chars < 50_000:
+            short_ones.wait(60)
+        else:
+            threading.Event().wait(0.3)
+            company.append(len(inside))
+        inside.remove(request.chars)
+        return request.copy()
+
+    log = served(synthetic("8k,128k", per_bin=4), answer)
+    assert metrics(log, "ratio")["scored"] == 8
+    assert company == [1] * 4
+
+
+def test_a_run_is_not_resumed_on_edited_data(served, chat, byte_tokens):
+    path = save([openai_record()], Path("rows.jsonl"))
+    log = served(mrcr(str(path)), lambda _: Reply({}, 400))
+    save([openai_record(texts=["New", "text"])], path)
+    (again,) = eval_retry(log.location, model_args={"api_key": "none"})
+    assert "Start a new run" in again.error.message
+    assert len(chat.requests) == 1
+
+
+def test_samples_run_again_after_an_error_do_not_block_the_others(monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "1")
+    model = scripted(*[RuntimeError("Down")] * 3, *["No."] * 4)
+    log = run(synthetic("64k", per_bin=4), model, retry_on_error=3, max_samples=2)
+    assert metrics(log, "ratio")["scored"] == 4
+    assert all(sample.messages[0].text.startswith("[MRCR") for sample in log.samples)
+
+
+def test_a_batch_holds_whole_conversations_and_is_not_split_by_the_bound(monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "1")
+    with Batches() as server:
+        model = get_model("openai/gpt-4o", base_url=server.url, api_key="none", responses_api=False)
+        log = run(synthetic("64k", per_bin=2), model, batch=BatchConfig(size=2, send_delay=30, tick=0.05))
+    assert (len(server.requests), metrics(log, "ratio")["mean"]) == (2, 1)
