@@ -1,5 +1,6 @@
 """The measurements. Each yields lines to print."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from statistics import median
@@ -22,6 +23,13 @@ def full(bench: Bench) -> Iterator[str]:
     for name, options in (("tables", ()), ("tables and the HTML page", ("--html", bench.work / "page.html"))):
         report = bench.run("inspect-tasks", "report", run.log, *options)
         yield f"its report, {name}: {report.seconds:.1f} s, {report.megabytes:.0f} MB"
+
+
+def convert(bench: Bench) -> Iterator[str]:
+    bench.eval(MRCR, "--limit", "1")
+    shutil.rmtree(bench.environment["HF_ASSETS_CACHE"])
+    run = bench.eval(MRCR, "--limit", "1")
+    yield f"six downloaded files: {run.seconds:.0f} s, {run.cpu:.0f} CPU s, {run.megabytes:,.0f} MB"
 
 
 def start(bench: Bench) -> Iterator[str]:
@@ -112,4 +120,4 @@ def _megabytes(run: Cost) -> float:
     return run.log.stat().st_size / 1e6 if run.log else 0.0
 
 
-CASES = {case.__name__: case for case in (full, start, sample, log, length, retry, csv, diagnosis)}
+CASES = {case.__name__: case for case in (full, convert, start, sample, log, length, retry, csv, diagnosis)}

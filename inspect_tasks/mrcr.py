@@ -8,15 +8,15 @@ Queries", arXiv:2409.12640.
 """
 
 import os
-import sys
 from collections.abc import Sequence
 
 from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 from inspect_ai.solver import generate
 
+from inspect_tasks.core.arguments import check_unknown
 from inspect_tasks.data.request import DataRequest
-from inspect_tasks.data.samples import as_dataset, log_metadata, size_of
+from inspect_tasks.data.samples import as_dataset, log_metadata
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
@@ -36,12 +36,13 @@ def mrcr(
     revision: str | None = None,
     seed: int = 0,
     on_overflow: str = "unscored",
+    **unknown: object,
 ) -> Task:
     """Multi-round co-reference resolution.
 
     Args:
         source: `openai`, `deepmind`, `synthetic`, or the path of a file or folder.
-        split: The Hugging Face split.
+        split: The split of a folder's files.
         num_examples: Above 0: keep only the first N rows of the selection.
         needles: Needle counts, such as `8` or `2,4`.
         bins: Bins or their upper edges, such as `4k-8k,128k`.
@@ -50,11 +51,12 @@ def mrcr(
         revision: Another revision of `openai/mrcr` than the pinned one.
         seed: The seed of the synthetic source.
         on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+        **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
+    check_unknown(mrcr, unknown)
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
     filters = Filters(needles, bins, max_context, per_bin, num_examples)
     data = DataRequest(source, split, revision, seed, filters).load()
-    print(f"MRCR: {size_of(data.rows)}, selected from {data.name}", file=sys.stderr)
     return Task(
         dataset=as_dataset(data),
         setup=load_conversation(data),

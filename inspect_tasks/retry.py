@@ -8,7 +8,7 @@ from typing import Any
 
 from inspect_ai import Task, task
 
-from inspect_tasks.core.arguments import number
+from inspect_tasks.core.arguments import check_unknown, number
 from inspect_tasks.solvers.attempts.settings import DEFAULT_FEEDBACK, Feedback, Settings
 from inspect_tasks.wrapper.bases import Base, load_base
 from inspect_tasks.wrapper.task import with_retry
@@ -25,6 +25,7 @@ def retry(
     score_key: str | None = None,
     mode: str = "feedback",
     base_env: Base | None = None,
+    **unknown: object,
 ) -> Task:
     """A task in which the model gets further attempts at another.
 
@@ -39,7 +40,9 @@ def retry(
         score_key: The score that decides: `scorer`, `key` or `scorer.key`. The default is the first scorer.
         mode: `feedback`, or `resample` for independent attempts with no history.
         base_env: Another name for `base`.
+        **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
+    check_unknown(retry, unknown)
     # Checked first, as building the base may mean a long download.
     settings = Settings.parse(max_attempts, accept_threshold, feedback, score_key, mode)
     penalty = number("retry_penalty", retry_penalty, 0, 1)

@@ -1,4 +1,4 @@
-"""Letting a bare `inspect score LOG` find packaged scorers.
+"""Lets a bare `inspect score LOG` find packaged scorers.
 
 A log names its scorers without their package, and Inspect looks for them so (Inspect issue 4541).
 """
@@ -8,29 +8,17 @@ from contextlib import suppress
 from typing import Any
 
 import click
-from inspect_ai.log import read_eval_log
+from inspect_ai.log import EvalSpec, read_eval_log
 from inspect_ai.scorer import Scorer, scorer
 from inspect_ai.util import registry_create, registry_info
 
-
-def register_without_package(name: str, **options: Any) -> None:
-    """Register the scorer `package/name` a second time, as `name`."""
-    if "/" not in name:
-        return
-
-    def alias(**given: Any) -> Scorer:
-        return registry_create("scorer", name, **given)
-
-    # Inspect takes the package from the module, so a module that does not exist gives none.
-    alias.__module__ = "a scorer without its package"
-    metadata = dict(registry_info(alias(**options)).metadata)
-    scorer(metadata.pop("metrics"), name.partition("/")[2], **metadata)(alias)
+from inspect_tasks import scorers
 
 
-def register_base_scorers() -> None:
-    """Under `inspect score` on a retry's log, do the same for the scorers of its base.
+def register_scorers_of_log() -> None:
+    """Under `inspect score` on one of this package's logs, register its scorers under their bare names.
 
-    Only for those, as another package's names could hide a user's own scorers.
+    At any other time those names could hide a user's own scorers.
     """
     command = click.get_current_context(silent=True)
     if command is None or command.info_name != "score":
@@ -38,6 +26,37 @@ def register_base_scorers() -> None:
     # Whatever is wrong with the log or the scorer, Inspect meets next, and reports.
     with suppress(Exception), ThreadPoolExecutor() as outside_event_loop:
         spec = outside_event_loop.submit(read_eval_log, command.params["log_file"], True).result().eval
-        for name, logged in zip((spec.metadata or {})["retry"]["scorers"], spec.scorers or [], strict=False):
-            if not name.startswith("inspect_ai/"):
-                register_without_package(name, **logged.options or {})
+        for name, options in _packaged_scorers(spec).items():
+            _register_bare(name, options)
+
+
+def _packaged_scorers(spec: EvalSpec) -> dict[str, dict[str, Any]]:
+    """The full names of the scorers that a log of this package may need, with their options."""
+    logged, metadata = spec.scorers or [], spec.metadata or {}
+    if not ({"mrcr", "retry"} & metadata.keys() or "inspect_tasks/" in str([s.metrics for s in logged])):
+        return {}
+    names = set(scorers.__all__) - {each.name for each in logged if _is_namesake(each, logged[0])}
+    found: dict[str, dict[str, Any]] = {f"inspect_tasks/{name}": {} for name in names}
+    for name, each in zip(metadata.get("retry", {}).get("scorers", []), logged, strict=False):
+        if "/" in name and not name.startswith("inspect_ai/"):
+            found[name] = each.options or {}
+    return found
+
+
+def _is_namesake(logged: Any, first: Any) -> bool:
+    """Whether a scorer in a log's header is somebody else's. Only its options and metrics can tell."""
+    if logged.name == "outcome":
+        # Metrics that are set on a task replace those of all its scorers.
+        replaced = first.name == "ratio" and logged.metrics == first.metrics
+        return not (replaced or "wrong_nth" in str(logged.metrics))
+    return not {"on_overflow", "retry_penalty"} & set(logged.options or {})
+
+
+def _register_bare(name: str, options: dict[str, Any]) -> None:
+    def alias(**given: Any) -> Scorer:
+        return registry_create("scorer", name, **given)
+
+    # Inspect takes the package from the module, so a module that does not exist gives none.
+    alias.__module__ = "a scorer without its package"
+    metadata = dict(registry_info(alias(**options)).metadata)
+    scorer(metadata.pop("metrics"), name.partition("/")[2], **metadata)(alias)

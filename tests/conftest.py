@@ -7,6 +7,7 @@ import tiktoken
 from huggingface_hub import constants
 from hypothesis import settings
 from inspect_ai import eval
+from inspect_ai.util import warn_once
 
 from support.chat import Chat
 from support.shared import shared
@@ -83,14 +84,24 @@ def o200k(monkeypatch):
 
 
 @pytest.fixture
-def warnings():
+def warnings(monkeypatch):
     """The package's warnings. Inspect replaces the root logger's handlers, so caplog misses them."""
     seen = []
+    # Inspect's warn_once remembers its messages for the life of the process.
+    monkeypatch.setitem(warn_once.__globals__, "_warned", [])
     handler = logging.Handler(logging.WARNING)
     handler.emit = lambda record: seen.append(record.getMessage())
     logging.getLogger("inspect_tasks").addHandler(handler)
     yield seen
     logging.getLogger("inspect_tasks").removeHandler(handler)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that downloads would have slept. The hub's client and tenacity both use `time.sleep`."""
+    slept = []
+    monkeypatch.setattr("time.sleep", slept.append)
+    return slept
 
 
 @pytest.fixture

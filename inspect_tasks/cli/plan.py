@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+import click
 import yaml
 
 from inspect_tasks.core.arguments import InputError, listing, one_of
@@ -17,6 +18,31 @@ from inspect_tasks.report.statistics import mean_interval
 
 _FILTERS = [field.name for field in fields(Filters)]
 _REQUEST = [field.name for field in fields(DataRequest) if field.name != "filters"]
+_UNASKED_BYTES = 500_000_000
+
+
+class _DownloadLimit:
+    """Asks once, before the download that takes a plan's total past the limit."""
+
+    def __init__(self) -> None:
+        self._total = 0
+
+    def __call__(self, size: int) -> None:
+        before, self._total = self._total, self._total + size
+        if before <= _UNASKED_BYTES < self._total and not _confirmed(
+            f"To count these rows, plan must download at least {self._total / 1e9:.1f} GB, which a run "
+            "then finds in the cache. Go on?"
+        ):
+            raise InputError(
+                "No plan was made. Select fewer bins, or answer y: echo y | inspect-tasks plan …"
+            )
+
+
+def _confirmed(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        return False
 
 
 def plan_table(task_arguments: Sequence[str], price: float | None) -> Section:
@@ -26,7 +52,7 @@ def plan_table(task_arguments: Sequence[str], price: float | None) -> Section:
     filters = Filters(**{name: arguments[name] for name in _FILTERS if name in arguments})
     entries = DataRequest(
         **{name: arguments[name] for name in _REQUEST if name in arguments}, filters=filters
-    ).entries()
+    ).entries(_DownloadLimit())
     cells = defaultdict(list)
     for entry in entries:
         cells[entry.needles, entry.bin].append(entry)

@@ -1,13 +1,20 @@
 """Checks on the values that `-T` and Python callers pass."""
 
+import logging
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
+from inspect import signature
 from typing import TypeVar
 
 import click
 
 Option = TypeVar("Option", bound=str)
+
+_CLOSE = 0.75
+
+logger = logging.getLogger(__name__)
 
 
 class InputError(click.ClickException, ValueError):
@@ -16,6 +23,17 @@ class InputError(click.ClickException, ValueError):
 
 def refusal(name: str, value: object, allowed: str) -> InputError:
     return InputError(f"{name}={value!r} is not allowed. Use {allowed}.")
+
+
+def check_unknown(task: Callable[..., object], unknown: Iterable[str]) -> None:
+    """Refuse a misspelt argument of a task. Others only warn, as one `-T` goes to every task of a command."""
+    known = [name for name, p in signature(task).parameters.items() if p.kind != p.VAR_KEYWORD]
+    for name in unknown:
+        if close := get_close_matches(name.lower(), known, n=1, cutoff=_CLOSE):
+            raise InputError(f"{task.__name__} has no argument {name}. Did you mean {close[0]}?")
+        logger.warning(
+            f"{task.__name__} has no argument {name}, and runs without it. It has: {listing(known)}."
+        )
 
 
 def listing(values: Iterable[object]) -> str:

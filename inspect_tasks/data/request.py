@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from inspect_tasks.core.arguments import InputError, integer, items, one_of, refusal
 from inspect_tasks.core.paths import users_path
+from inspect_tasks.data.files.downloading import Approve
 from inspect_tasks.data.rows import Data, Entry
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.data.sources import deepmind, local, openai, synthetic
@@ -23,12 +24,12 @@ class DataRequest:
     seed: int = 0
     filters: Filters = field(default_factory=Filters)
 
-    def load(self) -> Data:
+    def load(self, approve: Approve | None = None) -> Data:
         source, seed = self._checked()
         if source == "openai":
-            return openai.load(self.filters, self._revision())
+            return openai.load(self.filters, self._revision(), approve)
         if source == "deepmind":
-            return deepmind.load(self.filters.resolve(deepmind.AVAILABLE))
+            return deepmind.load(self.filters.resolve(deepmind.AVAILABLE), approve)
         if source == "synthetic":
             return synthetic.load(self.filters.resolve(synthetic.AVAILABLE), seed)
         path = users_path(source)
@@ -37,11 +38,11 @@ class DataRequest:
             raise refusal("source", source, allowed)
         return local.load(path.absolute(), self.split, self.filters)
 
-    def entries(self) -> Sequence[Entry]:
+    def entries(self, approve: Approve | None = None) -> Sequence[Entry]:
         """The selected rows' sizes, which the pinned release gives with no download."""
         if self._checked()[0] == "openai" and self._revision() == openai.PINNED:
             return self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
-        return self.load().rows
+        return self.load(approve).rows
 
     def _revision(self) -> str:
         return openai.PINNED if self.revision is None else str(self.revision)

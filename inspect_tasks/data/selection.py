@@ -1,9 +1,12 @@
 """Which rows run, and in what order."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
+
+from inspect_ai.util import warn_once
 
 from inspect_tasks.core.arguments import InputError, as_integer, integer, items, listing, refusal
 from inspect_tasks.data.bins import Bin, parse_bin, parse_tokens
@@ -13,6 +16,9 @@ NEEDLES = (2, 4, 8)
 Needles = int | str | Sequence[int] | None
 Bins = int | str | Sequence[int | str] | None
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
+_NEARLY = 0.9
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,13 @@ class Available:
                 f"The selection is empty: no whole bin of {listing(bin.label for bin in bins)} fits in "
                 f"max_context={max_context}. Use {bins[0].high} or more, or other bins."
             )
+        for bin in bins:
+            if _NEARLY * bin.high <= limit < bin.high:
+                warn_once(
+                    logger,
+                    f"max_context={max_context} leaves out the bin {bin.label}, whose rows have up to "
+                    f"{bin.high:,} tokens. To run it, use max_context={bin.edge}.",
+                )
         return tuple(bin for bin in bins if bin.high <= limit)
 
 

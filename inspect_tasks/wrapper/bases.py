@@ -125,6 +125,9 @@ def _tasks_in(namespace: Mapping[str, Any]) -> dict[str, Factory]:
 
 def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
     signature = inspect.signature(factory)
+    if "unknown" in signature.parameters and is_package_folder(Path(_source_file(factory) or "").parent):
+        # This package's tasks let unknown names pass for the sake of -T, but these are meant for them.
+        signature = signature.replace(parameters=list(signature.parameters.values())[:-1])
     try:
         signature.bind(**kwargs)
     except TypeError as error:
@@ -137,9 +140,13 @@ def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
         task = factory(**kwargs)
     if not isinstance(task, Task):
         raise InputError(f"base must give a Task, but gave a {type(task).__name__}.")
-    source = Path(inspect.getsourcefile(inspect.unwrap(factory)) or folder / "task.py")
+    source = Path(_source_file(factory) or folder / "task.py")
     anchor_sandboxes(task, folder if "/" in task.name else source.parent)
     return task
+
+
+def _source_file(factory: Factory) -> str | None:
+    return inspect.getsourcefile(inspect.unwrap(factory))
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """Putting an MRCR conversation into its sample when the sample runs, and taking it out after."""
 
+import sys
+
 from inspect_ai.model import ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
+from inspect_tasks.data.samples import size_of
 from inspect_tasks.solvers.mrcr.reference import chat_messages, reference_text
 from inspect_tasks.solvers.mrcr.supervision import RunSettings, run_settings, supervise
 from inspect_tasks.solvers.mrcr.transport import route_requests
@@ -24,10 +27,14 @@ def load_conversation(data: Data) -> Solver:
     """
     supervise()
     rows = {row.id: row for row in data.rows}
+    announced: set[str] = set()
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         row, run = rows[str(state.sample_id)], run_settings(state.uuid)
         _check_same_data(run, data)
+        if run and run.spec.eval_id not in announced:
+            announced.add(run.spec.eval_id)
+            _announce(run, data)
         messages = row.messages()
         dialogue = read_dialogue(messages)
         answer = row.answer.lstrip().removeprefix(row.prefix)
@@ -61,6 +68,14 @@ async def trim_conversation(state: TaskState) -> None:
         dropped = {message.id for message in stored[1:-1]}
         note = ChatMessageUser(content=f"[{len(stored) - 1:,} messages are shown in the transcript only.]")
         state.messages = [note if m is stored[0] else m for m in state.messages if m.id not in dropped]
+
+
+def _announce(run: RunSettings, data: Data) -> None:
+    """Only the run knows which rows `--limit` and `--sample-id` have left."""
+    ids, epochs = set(run.spec.dataset.sample_ids or []), run.spec.config.epochs or 1
+    each = f" in each of {epochs} epochs" if epochs > 1 else ""
+    size = size_of([row for row in data.rows if row.id in ids])
+    print(f"MRCR: {size}{each}, selected from {data.name}", file=sys.stderr)
 
 
 def _check_same_data(run: RunSettings | None, data: Data) -> None:

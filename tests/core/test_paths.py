@@ -1,10 +1,22 @@
+import os
 import shutil
+from pathlib import Path
+
+from inspect_ai import eval
 
 from inspect_tasks.core import paths
+from support.rows import deepmind_record, save
 from support.shared import ROOT
 
 
 def test_the_folder_of_another_copy_of_the_package_is_not_the_users(tmp_path, monkeypatch):
-    monkeypatch.setattr(paths, "_ON_IMPORT", tmp_path)
     monkeypatch.chdir(shutil.copytree(ROOT / "inspect_tasks", tmp_path / "checkout"))
     assert paths.users_path("quiz.py") == tmp_path / "quiz.py"
+
+
+def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
+    for number in (1, 2):
+        monkeypatch.chdir(save([deepmind_record(number)], tmp_path / str(number) / "rows.csv").parent)
+        task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
+        (log,) = eval(task, model="mrcr-baseline/reader", task_args={"source": "rows.csv"})
+        assert (log.samples[0].target, Path.cwd().name) == (deepmind_record(number)["answer"], str(number))

@@ -11,6 +11,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.data.sources import openai
 from inspect_tasks.mrcr import mrcr
+from support.evals import run, synthetic
 from support.shared import shared
 
 ENTRIES = list(openai.pinned_entries())
@@ -61,8 +62,9 @@ def test_a_bin_has_several_spellings(bins):
 
 
 @pytest.mark.parametrize(("limit", "last"), [("128k", "64k-128k"), (200000, "64k-128k"), (128000, "32k-64k")])
-def test_max_context_keeps_whole_bins(limit, last):
+def test_max_context_keeps_whole_bins_and_names_one_that_nearly_fits(limit, last, warnings):
     assert select(max_context=limit)[-1].bin.label == last
+    assert ["max_context=128k" in warning for warning in warnings] == [True] * (limit == 128000)
 
 
 def test_the_smallest_bins_of_8_needles_hold_their_official_counts():
@@ -110,6 +112,9 @@ def test_every_pinned_row_is_in_the_bin_of_its_real_token_count():
         ({"max_context": "big"}, "max_context='big'"),
         ({"max_context": 4000}, "empty.* max_context=4000"),
         ({"bins": "1m", "max_context": "128k"}, "empty.* 512k-1m"),
+        ({"max_contxt": "8k"}, "no argument max_contxt. Did you mean max_context?"),
+        ({"needle": 8}, "Did you mean needles?"),
+        ({"BINS": "8k"}, "Did you mean bins?"),
         ({"per_bin": 0}, "per_bin=0"),
         ({"num_examples": 1.5}, "num_examples=1.5"),
         ({"on_overflow": "skip"}, "on_overflow='skip' .* unscored, zero"),
@@ -122,3 +127,13 @@ def test_every_pinned_row_is_in_the_bin_of_its_real_token_count():
 def test_bad_arguments_are_refused_before_any_download(arguments, message):
     with pytest.raises(ValueError, match=message):
         mrcr(**arguments)
+
+
+def test_an_argument_for_another_task_only_warns(warnings):
+    assert len(synthetic(base="gsm8k").dataset) == 1
+    assert ["no argument base" in warning for warning in warnings] == [True]
+
+
+def test_the_opening_line_counts_the_rows_that_will_run(capsys):
+    run(synthetic("8k,128k", per_bin=3), limit=2, epochs=2)
+    assert capsys.readouterr().err.count("MRCR: 2 rows, about 12,000 input tokens in each of 2 epochs") == 1

@@ -1,10 +1,11 @@
+import math
 from random import Random
 from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t, ttest_1samp
 
 from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.data.sources import openai
@@ -33,16 +34,34 @@ def test_right_or_wrong_scores_get_scipys_wilson_interval():
     assert mean_interval([1] * 7 + [0] * 13, range(20)) == pytest.approx((0.35, *expected))
 
 
+def test_a_paired_interval_matches_a_hand_calculation():
+    # With half a row added at -1 and at 1, the 8 differences weigh 9 and have the centre 3 / 9.
+    # Their squared distances from it are 4 * (2/3)^2 + (4/3)^2 + 3 * (1/3)^2, and the added ones 1 + 1/9.
+    reach = t.ppf(0.975, 7) * math.sqrt((35 / 9 + 10 / 9) * 8 / 7) / 9
+    found = difference_interval([1, 1, 1, 1, -1, 0, 0, 0], range(8))
+    assert found == pytest.approx((3 / 8, 1 / 3 - reach, 1 / 3 + reach))
+
+
+def test_a_paired_interval_over_many_rows_is_the_t_interval():
+    rng = Random(0)
+    differences = [rng.uniform(-0.8, 1) for _ in range(5000)]
+    expected = ttest_1samp(differences, 0).confidence_interval()
+    assert difference_interval(differences, range(5000))[1:] == pytest.approx(expected, abs=5e-5)
+
+
 @given(st.lists(st.tuples(st.floats(0, 1) | st.sampled_from([0, 1]), st.integers(0, 9)), min_size=1))
-def test_intervals_hold_the_mean_stay_in_range_and_have_a_width(rows):
+def test_intervals_mirror_with_their_scores_and_never_narrow_by_clustering(rows):
     values, clusters = zip(*rows, strict=True)
-    mean, low, high = mean_interval(values, clusters)
-    assert 0 <= low <= mean <= high <= 1
+    _, low, high = mean_interval(values, clusters)
     _, free_low, free_high = mean_interval(values, range(len(values)))
     assert high - low >= free_high - free_low - 1e-9 > 0
-    mean, low, high = difference_interval([2 * value - 1 for value in values], clusters)
-    assert -1 <= low <= mean <= high <= 1
-    assert high > low
+    differences = [2 * value - 1 for value in values]
+    mean, low, high = difference_interval(differences, clusters)
+    assert difference_interval([-each for each in differences], clusters) == pytest.approx(
+        (-mean, -high, -low)
+    )
+    doubled = difference_interval(differences * 2, clusters * 2)
+    assert doubled == pytest.approx((mean, low, high), abs=1e-9)
 
 
 @pytest.mark.parametrize("rows", [10, 100])

@@ -98,8 +98,8 @@ def only_log(folder="logs"):
     return read_eval_log(info)
 
 
-def command(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+def command(*arguments, status=0, input=None):
+    result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 

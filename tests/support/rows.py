@@ -7,6 +7,8 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inspect_tasks.data.request import DataRequest
+from inspect_tasks.data.selection import Filters
 from inspect_tasks.data.sources import prose
 
 ORDINALS = ["first", "second", "third", "fourth"]
@@ -79,3 +81,14 @@ def save(records, path, encoding="utf-8", **dialect):
     else:
         path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding=encoding)
     return path
+
+
+def content(source, **filters):
+    rows = DataRequest(source, filters=Filters(**filters)).load().rows
+    return [(row.id, row.bin, row.tokens, row.prefix, row.answer, row.messages()) for row in rows]
+
+
+def rewrite(path, change, suffix=""):
+    target = path.with_name(path.name + suffix)
+    target.write_bytes(change(path.read_bytes()))
+    return target

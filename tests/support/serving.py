@@ -30,6 +30,9 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
+    def adjust(self, reply, headers):
+        return reply
+
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
@@ -46,6 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
     def handle_any(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         reply = self.server.answer(self.command, unquote(self.path.partition("?")[0]), sent)
+        reply = self.server.adjust(reply, self.headers)
         body = reply.body
         if isinstance(body, Path):
             size, body = body.stat().st_size, body.read_bytes() if self.command == "GET" else b""
@@ -71,11 +75,24 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Files(Server):
-    """Serves a folder. `downloads` lists what was fetched, and `cut_at` breaks off each download."""
+    """Serves a folder. `downloads` lists what was fetched, and `cut_at` breaks off each download.
+
+    `refusals` holds the statuses with which the next requests for a file's content are answered.
+    """
 
     def __init__(self, folder):
         super().__init__()
         self.folder, self.downloads, self.cut_at = folder, [], None
+        self.refusals, self.ranges = [], []
+
+    def adjust(self, reply, headers):
+        etag = reply.headers.get("ETag")
+        if isinstance(reply.body, Path) and "Range" in headers and headers.get("If-Range", etag) == etag:
+            start, whole = int(re.search(r"\d+", headers["Range"])[0]), reply.body.read_bytes()
+            self.ranges.append(start)
+            span = {"Content-Range": f"bytes {start}-{len(whole) - 1}/{len(whole)}"}
+            return Reply(whole[start:], 206, reply.headers | span, reply.cut_at)
+        return reply
 
     def answer(self, method, path, body):
         return self.file(method, self.folder, path.lstrip("/"), {})
@@ -83,8 +100,11 @@ class Files(Server):
     def file(self, method, folder, name, headers):
         if not (folder / name).is_file():
             return Reply(status=404, headers={"X-Error-Code": "EntryNotFound"})
+        if method == "GET" and self.refusals:
+            return Reply(status=self.refusals.pop(0), headers={"Retry-After": 7})
         if method == "GET":
             self.downloads.append(name)
+        headers = {"ETag": f'"{(folder / name).stat().st_mtime_ns}"'} | headers
         return Reply(folder / name, headers=headers, cut_at=self.cut_at)
 
 
@@ -94,6 +114,7 @@ class Hub(Files):
     def __init__(self, commits, branches=None):
         super().__init__(None)
         self.commits, self.branches = commits, branches or {}
+        self.api_refusals, self.etag = [], None
 
     def answer(self, method, path, body):
         match = re.fullmatch(r"(?:/api)?/datasets/openai/mrcr/(revision|resolve)/([^/]+)/?(.*)", path)
@@ -102,7 +123,9 @@ class Hub(Files):
             return Reply(status=404, headers={"X-Error-Code": "RevisionNotFound"})
         folder = self.commits[commit]
         if match[1] == "resolve":
-            etag = hashlib.sha1(f"{commit}/{match[3]}".encode()).hexdigest()
+            etag = self.etag or hashlib.sha1(f"{commit}/{match[3]}".encode()).hexdigest()
             return self.file(method, folder, match[3], {"X-Repo-Commit": commit, "ETag": etag})
+        if self.api_refusals:
+            return Reply(status=self.api_refusals.pop(0))
         names = [file.relative_to(folder).as_posix() for file in folder.rglob("*.parquet")]
         return Reply({"id": "openai/mrcr", "sha": commit, "siblings": [{"rfilename": n} for n in names]})

@@ -50,7 +50,6 @@ def quiz_file(monkeypatch):
     Path("my_tasks/report.py").write_text("FILE = 'rows.json'")
     Path("my_tasks/rows.json").write_text(json.dumps([{"input": "2+2?", "target": "4"}]))
     monkeypatch.delitem(sys.modules, "report", raising=False)
-    monkeypatch.setattr("inspect_tasks.core.paths._ON_IMPORT", Path.cwd())
 
 
 @pytest.mark.parametrize("base", [arithmetic, arithmetic(), "arithmetic"], ids=["function", "task", "name"])
@@ -129,6 +128,7 @@ def test_eval_retry_does_not_finish_a_wrapped_task_with_the_bare_one():
         ({"base": "my_tasks/quiz.py@other"}, "base=other has no scorer"),
         ({"base": "mrcr", "base_kwargs": {"needle": 2}}, "base_kwargs .*'needle'.* needles, bins"),
         ({"base": "mrcr", "base_kwargs": {"needles:2": None}}, "space after each colon"),
+        ({"base": "mrcr", "base_kwargs": {"colour": 2}}, "base_kwargs .*'colour'"),
         ({"base": "mrcr", "base_kwargs": "needles=2"}, "base_kwargs='needles=2'"),
         ({"base": quiz(), "base_kwargs": {"a": 1}}, "base_kwargs cannot apply"),
         ({"base": "retry"}, "itself a retry"),
@@ -149,6 +149,13 @@ def test_eval_retry_does_not_finish_a_wrapped_task_with_the_bare_one():
 def test_bad_arguments_are_refused_by_name(quiz_file, arguments, message):
     with pytest.raises(ValueError, match=message):
         retry(**arguments)
+
+
+def test_a_misspelt_argument_is_refused_and_another_tasks_only_warns(warnings):
+    with pytest.raises(ValueError, match=r"no argument max_attemps\. Did you mean max_attempts\?"):
+        eval("inspect_tasks/retry", model=learner(), task_args={"base": "arithmetic", "max_attemps": 2})
+    assert retry(arithmetic, needles=8).name == "retry_arithmetic"
+    assert ["no argument needles" in warning for warning in warnings] == [True]
 
 
 def test_an_ambiguous_name_lists_the_candidates(monkeypatch):

@@ -1,19 +1,24 @@
-"""Selecting from files whose rows' bins are not known beforehand."""
+"""Puts a file's rows into bins by their length, and selects among them."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspect_ai.util import warn_once
+
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.bins import ALL, SHORT, STANDARD, bin_of
-from inspect_tasks.data.files.cache import CachedFile
+from inspect_tasks.data.files.converted import CachedFile
 from inspect_tasks.data.files.lengths import lengths
-from inspect_tasks.data.rows import Data, row_id
+from inspect_tasks.data.rows import Data, Row, describe, row_id
 from inspect_tasks.data.selection import Selection
 
 # Four rows of OpenAI's release have 3,673 to 3,926 tokens and count as 4k-8k, in a copy of it too.
 _OFFICIALLY_4K = {row_id(2, row) for row in (447, 452, 458, 492)}
 _OFFICIALLY_4K_TOKENS = 3500
+
+logger = logging.getLogger(__name__)
 
 
 def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: dict[str, str | int]) -> Data:
@@ -37,4 +42,20 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
             "The selection is empty: no row passes bins and max_context. "
             f"The rows with needles={listing(selection.needles)} are in the bins: {listing(present)}."
         )
+    _warn_of_repeats(selected, describe(origin))
     return Data(selected, origin | {"lengths": "estimated"} if counted.estimated else origin)
+
+
+def _warn_of_repeats(rows: Sequence[Row], name: str) -> None:
+    first: dict[tuple[str, str], Row] = {}
+    repeats = [
+        (row, same)
+        for row in rows
+        if (same := first.setdefault((row.conversation, row.question), row)) is not row
+    ]
+    if repeats:
+        warn_once(
+            logger,
+            f"{name}: {len(repeats)} of {len(rows)} rows are duplicates, such as {repeats[0][0].id} of "
+            f"{repeats[0][1].id}. They run twice and count twice. Is one file there in two formats?",
+        )

@@ -9,7 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple
 
-from inspect_tasks.data.files.cache import CachedFile, CachedRecord, cache_path
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.files.cache import cache_path, writing_to
+from inspect_tasks.data.files.converted import CachedFile, CachedRecord
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, digest
 
 _VOCABULARY_SECONDS = 25
@@ -35,29 +37,42 @@ def lengths(records: Sequence[tuple[CachedFile, CachedRecord]]) -> Lengths:
 
 
 def _counts(records: dict[str, tuple[CachedFile, CachedRecord]]) -> dict[str, int]:
+    path = cache_path("tokens.sqlite")
+    try:
+        with writing_to(path), closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
+            return _count_missing(records, database)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Could not use the token counts in {path}: {error}. Delete the file if it is damaged, "
+            "or set HF_HOME to a folder that has room and can be written."
+        ) from None
+
+
+def _count_missing(
+    records: dict[str, tuple[CachedFile, CachedRecord]], database: sqlite3.Connection
+) -> dict[str, int]:
     from tqdm import tqdm
 
-    with closing(sqlite3.connect(cache_path("tokens.sqlite"), timeout=60, isolation_level=None)) as database:
-        database.execute("PRAGMA synchronous = OFF")
-        database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
-        counts = dict(database.execute("SELECT row, tokens FROM counts"))
-        missing = [key for key in records if key not in counts]
-        if not missing or (count := _counter()) is None:
-            return counts
+    database.execute("PRAGMA synchronous = OFF")
+    database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
+    counts = dict(database.execute("SELECT row, tokens FROM counts"))
+    missing = [key for key in records if key not in counts]
+    if not missing or (count := _counter()) is None:
+        return counts
 
-        def count_row(key: str) -> int:
-            file, record = records[key]
-            return count(record.answer) + sum(count(message.content) for message in file.messages(record))
+    def count_row(key: str) -> int:
+        file, record = records[key]
+        return count(record.answer) + sum(count(message.content) for message in file.messages(record))
 
-        # Threads are enough, as tiktoken releases the GIL.
-        pool = ThreadPoolExecutor(os.cpu_count())
-        try:
-            counted = zip(missing, pool.map(count_row, missing), strict=True)
-            for key, tokens in tqdm(counted, "Counting tokens", len(missing), unit=" rows", leave=False):
-                counts[key] = tokens
-                database.execute("INSERT OR REPLACE INTO counts VALUES (?, ?)", (key, tokens))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    # Threads are enough, as tiktoken releases the GIL.
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        counted = zip(missing, pool.map(count_row, missing), strict=True)
+        for key, tokens in tqdm(counted, "Counting tokens", len(missing), unit=" rows", leave=False):
+            counts[key] = tokens
+            database.execute("INSERT OR REPLACE INTO counts VALUES (?, ?)", (key, tokens))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return counts
 
 

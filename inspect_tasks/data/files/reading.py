@@ -1,180 +1,174 @@
-"""Streaming the records of a data file, one in memory at a time."""
+"""Streams the records of a data file through `datasets`.
+
+This uses `IterableDataset.from_*`, as `load_dataset` reports each call to a server, even for local files.
+"""
 
 import csv
-import io
+import glob
 import json
-import lzma
-import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import chain
+import re
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from inspect_tasks.core.arguments import InputError, listing
-from inspect_tasks.data.files.records import (
-    MAX_ROW_CHARS,
-    TOO_LARGE,
-    BadRecord,
-    Record,
-    column_name,
-    parse_record,
-)
+from inspect_tasks.data.files import records
+from inspect_tasks.data.files.records import BadRecord, Record, column_name, known_columns, parse_record
+from inspect_tasks.data.files.unpacking import TABLES, UnreadableFile, plain_table, plain_text
 
-KINDS = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".arrow")
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
-COMPRESSIONS = (*_CODECS, ".xz", ".zip")
-# ijson starts a string again whenever its buffer ends inside it, so the buffer is large.
-_JSON_BUFFER = 2**22
+MAX_JSON_CHARS = 2_000_000_000
+"""For one JSON value, such as an array of rows, which is read whole. Arrow's texts end near here."""
+
+_MAX_LINES_ABOVE_HEADER = 1000
+_SPACE = re.compile(r"\s*")
 
 
-def kind_of(path: Path) -> str | None:
-    """The suffix that gives a file's format, under any compression."""
-    name = Path(path.name.lower())
-    suffix = name.with_suffix("").suffix if name.suffix in COMPRESSIONS else name.suffix
-    return suffix if suffix in KINDS else None
+def read_records(path: Path, kind: str, name: str, scratch: Path) -> Iterator[Record]:
+    """Every record of a file, checked.
 
-
-def read_records(path: Path, kind: str, name: str) -> Iterator[Record]:
-    """Every record of a file, checked. Errors call the file `name` and count rows from 1."""
-    import ijson
-    import pyarrow
-
-    unreadable = (OSError, EOFError, ValueError, csv.Error, lzma.LZMAError, zipfile.BadZipFile)
-    row = 1
+    Args:
+        path: The file.
+        kind: Its format, as a suffix.
+        name: What errors call the file. They count its rows from 1.
+        scratch: An empty folder. A failure to write there is raised as an `OSError`.
+    """
+    copy = scratch / f"plain{kind}"
     try:
-        for raw in _raw_records(path, kind):
-            yield parse_record(raw)
-            row += 1
+        if kind in TABLES:
+            rows = _table_rows(plain_table(path, copy), kind, scratch)
+        elif kind in (".csv", ".tsv"):
+            rows = _csv_rows(plain_text(path, copy, records.MAX_ROW_CHARS), scratch)
+        else:
+            limit = MAX_JSON_CHARS if kind == ".json" else records.MAX_ROW_CHARS
+            rows = _json_rows(plain_text(path, copy, limit), scratch)
+    except UnreadableFile as error:
+        raise InputError(f"{name}: {error}.") from None
+    number = 1
+    try:
+        for row in rows:
+            yield parse_record(row)
+            number += 1
     except BadRecord as error:
-        raise InputError(f"{name}, row {row}: {error}.") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}, row {row} or later: {error.reason}. Save the file as UTF-8.") from None
-    except (*unreadable, ijson.JSONError, pyarrow.ArrowException) as error:
+        raise InputError(f"{name}, row {number}: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{name}, row {number}: {records.TOO_DEEP}.") from None
+    # The loaders pass on whatever pandas and pyarrow raise.
+    except Exception as error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            raise
         cause = str(error).strip().partition("\n")[0][:300]
-        message = f"{name}, row {row}: the file is cut off or is not valid {kind[1:].upper()}: {cause}"
-        raise InputError(message) from None
-    if row == 1:
+        problem = f"the file is cut off or is not valid {kind[1:].upper()}: {cause}"
+        raise InputError(f"{name}, row {number}: {problem}") from None
+    if number == 1:
         raise InputError(f"{name} has no rows.")
 
 
-def _raw_records(path: Path, kind: str) -> Iterator[object]:
-    if kind in (".parquet", ".arrow"):
-        yield from _table(path, kind)
-        return
-    with _open(path) as stream:
-        utf16 = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
-        if kind not in (".csv", ".tsv") and stream.peek(1).lstrip().startswith(b"["):
-            kind = ".json"
-        text = io.TextIOWrapper(stream, encoding="utf-16" if utf16 else "utf-8-sig", newline="")
-        yield from {".json": _json, ".csv": _csv, ".tsv": _csv}.get(kind, _json_lines)(text)
+def _stream(loader: str, path: Path, scratch: Path, **options: Any) -> Iterator[dict[str, Any]]:
+    from datasets import IterableDataset
+
+    read = getattr(IterableDataset, f"from_{loader}")
+    yield from read(glob.escape(str(path.absolute())), cache_dir=str(scratch), **options)
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[io.BufferedReader]:
-    import pyarrow
+def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
+    import datasets
+    import pyarrow.dataset
 
-    suffix = path.suffix.lower()
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(path.open("rb"))
-        if suffix == ".xz":
-            stream = stack.enter_context(lzma.LZMAFile(stream))
-        elif suffix == ".zip":
-            archive = zipfile.ZipFile(stream)
-            members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-            if len(members) != 1:
-                raise BadRecord(f"a zip archive must hold one file, not: {listing(members)[:300]}")
-            stream = archive.open(members[0])
-        elif suffix in _CODECS:
-            stream = pyarrow.CompressedInputStream(stream, _CODECS[suffix])
-        yield stack.enter_context(io.BufferedReader(stream, 2**20))
-
-
-def _table(path: Path, kind: str) -> Iterator[object]:
-    import pyarrow.parquet
-
-    if path.suffix.lower() != kind:
-        raise BadRecord(f"{kind} files are compressed inside; unpack the {path.suffix} around this one")
     if kind == ".arrow":
-        import datasets
-
         yield from datasets.Dataset.from_file(str(path))
         return
-    # The parquet reader of `datasets` peaks at over 2 GB on one of OpenAI's files; this one at half that.
-    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
-        for batch in file.iter_batches(batch_size=1, use_threads=False):
-            yield from batch.to_pylist()
-    pyarrow.default_memory_pool().release_unused()
-
-
-def _lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MAX_ROW_CHARS + 1):
-        if len(line) > MAX_ROW_CHARS:
-            raise BadRecord(TOO_LARGE)
-        yield line
-
-
-def _json_lines(text: IO[str]) -> Iterator[object]:
-    for line in _lines(text):
-        if not line.isspace():
-            yield json.loads(line)
-
-
-class _JsonBytes:
-    """A text as the bytes that ijson reads, with a limit on how many one record may take."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-        self.start = text.read(_JSON_BUFFER).lstrip()
-        self.used = 0
-
-    def read(self, size: int) -> bytes:
-        if size == 0:
-            return b""
-        # Growing with the record keeps the restarts in a long string few.
-        chunk, self.start = self.start or self._text.read(max(size, self.used // 2)), ""
-        if self.used > MAX_ROW_CHARS + _JSON_BUFFER:
-            raise BadRecord(TOO_LARGE)
-        self.used += len(chunk)
-        return chunk.encode()
-
-
-def _json(text: IO[str]) -> Iterator[object]:
-    """An array of records, records one after another, or an object around one array of them."""
-    import ijson
-
-    source = _JsonBytes(text)
-    prefix = "item" if source.start.startswith("[") else ""
-    for value in ijson.items(source, prefix, multiple_values=True, use_float=True, buf_size=_JSON_BUFFER):
-        source.used = 0
-        wrapper = isinstance(value, dict) and not {"prompt", "answer"} & set(map(column_name, value))
-        arrays = [item for item in value.values() if isinstance(item, list)] if wrapper else []
-        yield from arrays[0] if len(arrays) == 1 and not prefix else [value]
-
-
-def _csv(text: IO[str]) -> Iterator[object]:
-    lines = _lines(text)
-    # Spreadsheets may put empty rows, or a line that names the delimiter, above the header.
-    first = next((line for line in lines if line.strip(",;| \t\r\n") and not line.startswith("sep=")), "")
-    previous_limit = csv.field_size_limit(MAX_ROW_CHARS)
+    # With the defaults, one of OpenAI's files is in memory several times over.
+    scan = pyarrow.dataset.ParquetFragmentScanOptions(
+        pre_buffer=False, use_buffered_stream=True, buffer_size=2**20, page_checksum_verification=True
+    )
+    # Arrow's own allocator holds on to freed pages, which adds a quarter to the peak.
+    pool = pyarrow.default_memory_pool()
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
     try:
-        reader = csv.reader(chain([first], lines), delimiter=max(",;\t|", key=first.count), strict=True)
-        header = [column_name(name) for name in next(reader, [])]
-        if repeated := {name for name in header if name and header.count(name) > 1}:
-            raise BadRecord(f"the header repeats the column {listing(sorted(repeated))[:300]}")
-        needed = max((index for index, name in enumerate(header, 1) if name), default=0)
-        for fields in reader:
-            if not any(field and not field.isspace() for field in fields):
-                continue
-            if len(fields) < needed or any(fields[len(header) :]):
-                raise BadRecord(
-                    f"it has {len(fields)} fields and the header has {len(header)}, so the file is cut off, "
-                    "a field lacks its quotes, or the first line is not the header"
-                )
-            yield dict(zip(header, fields, strict=False))
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise BadRecord(TOO_LARGE) from None
-        raise
+        yield from _stream("parquet", path, scratch, batch_size=1, fragment_scan_options=scan)
+    finally:
+        pyarrow.set_memory_pool(pool)
+
+
+def _csv_rows(path: Path, scratch: Path) -> Iterator[object]:
+    previous_limit = csv.field_size_limit(records.MAX_ROW_CHARS)
+    try:
+        above, separator, header = _find_header(path)
+        # Every cell stays text, as a prefix can be all digits. Spare columns catch a row's excess cells.
+        as_text = {str(index): lambda cell: cell for index in range(2 * len(header) + 1)}
+        layout = {"skiprows": above, "sep": separator, "names": list(as_text), "converters": as_text}
+        lines = _stream("csv", path, scratch, engine="python", keep_default_na=False, chunksize=1, **layout)
+        rows = ([cell for cell in line.values() if cell is not None] for line in lines)
+        for fields in islice(dropwhile(lambda row: list(map(column_name, row)) != header, rows), 1, None):
+            if any(field and not field.isspace() for field in fields):
+                yield _named(fields, header)
+    except (csv.Error, ValueError) as error:
+        raise BadRecord(records.TOO_LARGE) if "field limit" in str(error) else error from None
     finally:
         csv.field_size_limit(previous_limit)
+
+
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    """The first line that names two known columns: the lines above it, its separator and its names."""
+    with path.open(encoding="utf-8", newline="") as file:
+        first = ""
+        for above, line in enumerate(islice(file, _MAX_LINES_ABOVE_HEADER)):
+            first = first or line.strip()[:200]
+            for separator in ",;\t|":
+                names = [column_name(name) for name in next(csv.reader([line], delimiter=separator))]
+                if len(known := known_columns(names)) > 1:
+                    if repeated := sorted({name for name in known if known.count(name) > 1}):
+                        raise BadRecord(f"the header repeats the column {listing(repeated)}")
+                    return above, separator, names
+    if not first:
+        raise BadRecord("the file has no rows")
+    raise BadRecord(f"{records.missing_columns([column_name(first)])}; its first line is {first!r}")
+
+
+def _named(fields: list[str], header: list[str]) -> dict[str, str]:
+    if any(header[len(fields) :]) or any(fields[len(header) :]):
+        raise BadRecord(
+            f"it has {len(fields)} fields and the header has {len(header)}, so the file is cut off, "
+            "or a field lacks its quotes"
+        )
+    return dict(zip(header, fields, strict=False))
+
+
+def _json_rows(path: Path, scratch: Path) -> Iterator[object]:
+    """Rows that follow one another, are in an array, or are in the one array of an object.
+
+    The JSON loader of `datasets` fixes the columns and their types from a file's first 10 MB, which can be
+    two rows, and refuses a later row that differs, or one of many megabytes. So its text loader reads them.
+    """
+    for value in _json_values(line["text"] for line in _stream("text", path, scratch, keep_linebreaks=True)):
+        if isinstance(value, dict) and not known_columns(map(column_name, value)):
+            arrays = [item for item in value.values() if isinstance(item, list)]
+            value = arrays[0] if len(arrays) == 1 else value
+        yield from value if isinstance(value, list) else [value]
+
+
+def _json_values(lines: Iterator[str]) -> Iterator[object]:
+    decoder, text = json.JSONDecoder(), ""
+    # A value that is not whole yet is tried again with twice the text, which keeps the time linear.
+    while more := "".join(_at_least(len(text), lines)):
+        text, start = text + more, 0
+        try:
+            while (start := _SPACE.match(text, start).end()) < len(text):  # type: ignore[union-attr]
+                value, start = decoder.raw_decode(text, start)
+                yield value
+        except json.JSONDecodeError as error:
+            if text[error.pos :].strip():
+                raise
+        text = text[start:]
+        if len(text) > MAX_JSON_CHARS:
+            raise BadRecord(f"a JSON value is over the limit of {MAX_JSON_CHARS:,} characters")
+    if text:
+        raise ValueError("it ends inside a value")
+
+
+def _at_least(chars: int, lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        yield line
+        if (chars := chars - len(line)) < 0:
+            return

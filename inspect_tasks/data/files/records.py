@@ -1,23 +1,42 @@
-"""Checking one record of a file, in either release's columns."""
+"""Checks one record of a file, in either release's columns."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from inspect_tasks.core.arguments import as_integer, listing
-from inspect_tasks.data.dialogue import inline_question, read_dialogue
+from inspect_tasks.data.dialogue import Dialogue, inline_question, read_dialogue
 from inspect_tasks.data.rows import Format, Message
 
 MAX_ROW_CHARS = 100_000_000
 """About twice the text of a row of 8M tokens."""
+MAX_NESTING = 100
 
 TOO_LARGE = f"it is over the limit of {MAX_ROW_CHARS:,} characters for one row"
+TOO_DEEP = f"its lists and objects are nested deeper than the limit of {MAX_NESTING} levels"
+
+Doubt = Literal["other_answer", "other_count", "no_prefix"]
+"""A fault of a row that does not keep it from running."""
+
+DOUBTS: dict[Doubt, str] = {
+    "other_answer": "the answer is not the reply that the question asks for. They run, and are graded "
+    "against the answer as stored.",
+    "other_count": "n_needles or num_relevant is not the number of needles that the conversation holds. "
+    "They run, and are counted under the stated number.",
+    "no_prefix": "the prompt never gives the prefix. They run, but score 0 unless the model is told it.",
+}
 
 _REQUIRED: dict[Format, tuple[str, ...]] = {
     "openai": ("prompt", "answer", "random_string_to_prepend"),
     "deepmind": ("queries", "answer"),
 }
+# The names in the files that NeMo Skills and NeMo Gym prepare.
+_OTHER_NAMES = {"messages": "prompt", "responses_create_params": "prompt", "expected_answer": "answer"}
+_KNOWN = {*_REQUIRED["openai"], *_REQUIRED["deepmind"], *_OTHER_NAMES}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_SPREADSHEET_CELL_CHARS = 32_767
 _ROLES = ("system", "user", "assistant")
 _DEEPMIND_PREFIX_CHARS = 12
 _MAX_QUESTION_CHARS = 2000
@@ -40,20 +59,26 @@ class Record:
     tokens: int | None
     chars: int
     answer_is_needle: bool
+    doubts: list[Doubt]
 
 
-def column_name(name: object) -> str:
-    return str(name).strip().lower().replace(" ", "_").replace("-", "_")
+@lru_cache(maxsize=1000)
+def column_name(name: str) -> str:
+    return name.strip().lower().replace(" ", "_").replace("-", "_")
+
+
+def known_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in _KNOWN]
+
+
+def missing_columns(names: Collection[str]) -> str | None:
+    missing = [name for name in _REQUIRED[_format(names)] if name not in names]
+    return f"it lacks the column {listing(missing)}" if missing else None
 
 
 def parse_record(raw: object) -> Record:
-    if not isinstance(raw, Mapping):
-        raise BadRecord(f"it is a {type(raw).__name__}, not an object with columns")
-    columns = {column_name(name): value for name, value in raw.items()}
-    format: Format = "deepmind" if "queries" in columns or "view_ops" in columns else "openai"
-    if missing := [name for name in _REQUIRED[format] if name not in columns]:
-        raise BadRecord(f"it lacks the column {listing(missing)}; it has: {listing(columns)[:300]}")
-
+    columns = _columns(raw)
+    format = _format(columns)
     answer = _text(columns, "answer")
     if format == "openai":
         messages = _messages(columns["prompt"])
@@ -70,17 +95,18 @@ def parse_record(raw: object) -> Record:
     dialogue = read_dialogue(messages)
     if dialogue.chars + len(answer) > MAX_ROW_CHARS:
         raise BadRecord(TOO_LARGE)
+    _check_characters([answer, prefix, *(message.content for message in messages)])
     body = answer.strip() if format == "deepmind" else answer
-    asked = dialogue.question.prefix if dialogue.question else prefix
-    for expected in (prefix, asked):
-        if not body.startswith(expected):
-            raise BadRecord(f"the answer does not start with its prefix {expected!r}: {answer[:30]!r}")
-    if prefix != asked:
-        raise BadRecord(f"its prefix is {prefix!r}, but the question asks for {asked!r}")
+    given = any(prefix in message.content for message in reversed(messages))
+    _check_prefix(format, prefix, body, dialogue, given)
 
     needle = body.removeprefix(prefix)
     found = dialogue.needles(needle)
     ordinal = dialogue.ordinal(found, needle)
+    doubts: dict[Doubt, bool] = {
+        "other_count": bool(needles and found) and needles != len(found),
+        "no_prefix": not given,
+    }
     role, last = messages[-1]
     question = (question or last)[-_MAX_QUESTION_CHARS:]
     return Record(
@@ -93,7 +119,69 @@ def parse_record(raw: object) -> Record:
         tokens=tokens,
         chars=dialogue.chars,
         answer_is_needle=ordinal is not None and found[ordinal - 1].reply.strip() == needle.strip(),
+        doubts=[doubt for doubt, holds in doubts.items() if holds],
     )
+
+
+def _format(names: Collection[str]) -> Format:
+    return "deepmind" if "queries" in names or "view_ops" in names else "openai"
+
+
+def _columns(raw: object) -> dict[str, Any]:
+    _check_nesting(raw)
+    if not isinstance(raw, Mapping):
+        raise BadRecord(f"it is a {type(raw).__name__}, not an object with columns")
+    columns = {column_name(name): value for name, value in raw.items()}
+    names = listing(columns)[:300]
+    columns = {own: columns[other] for other, own in _OTHER_NAMES.items() if other in columns} | columns
+    if missing := missing_columns(columns):
+        raise BadRecord(f"{missing}; it has: {names}")
+    return columns
+
+
+def _check_nesting(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        inner = [
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        ]
+        if not inner:
+            return
+        level = [item for items in inner for item in items]
+    raise BadRecord(TOO_DEEP)
+
+
+def _check_characters(texts: list[str]) -> None:
+    try:
+        for text in texts:
+            if not text.isascii():
+                text.encode()
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end]
+        raise BadRecord(f"it holds half of a surrogate pair, which is no character: {near!a}") from None
+
+
+def _check_prefix(format: Format, prefix: str, answer: str, dialogue: Dialogue, given: bool) -> None:
+    # A conversation in the releases' wording always ends by giving the prefix.
+    worded = format == "deepmind" or any(turn.request.startswith("write a") for turn in dialogue.turns)
+    asked = dialogue.question.prefix if dialogue.question else prefix
+    if worded and not given and answer.startswith(prefix):
+        raise BadRecord(
+            f"the prompt never gives the prefix {prefix!r} that the answer starts with, so its end is "
+            f"missing or the answer is another row's{_spreadsheet_hint(dialogue.chars)}"
+        )
+    for expected in (prefix, asked):
+        if not answer.startswith(expected):
+            raise BadRecord(f"the answer does not start with its prefix {expected!r}: {answer[:30]!r}")
+    if prefix != asked:
+        raise BadRecord(f"its prefix is {prefix!r}, but the question asks for {asked!r}")
+
+
+def _spreadsheet_hint(chars: int) -> str:
+    cut = chars == _SPREADSHEET_CELL_CHARS
+    return f". It has {chars:,} characters, where spreadsheets cut a cell" if cut else ""
 
 
 def _text(columns: Mapping[str, Any], name: str) -> str:
@@ -113,18 +201,25 @@ def _count(columns: Mapping[str, Any], name: str) -> int | None:
     return count
 
 
-def _messages(prompt: object) -> list[Message]:
-    if isinstance(prompt, str):
+def _messages(stored: object) -> list[Message]:
+    prompt = stored
+    if isinstance(stored, str):
         try:
-            prompt = json.loads(prompt, strict=False)
+            prompt = json.loads(stored, strict=False)
         except ValueError as error:
-            raise BadRecord(f"prompt is not valid JSON: {error}") from None
+            raise BadRecord(f"prompt is not valid JSON: {error}{_spreadsheet_hint(len(stored))}") from None
+    if isinstance(prompt, dict):
+        prompt = prompt.get("input")
     if not isinstance(prompt, list) or not prompt:
         raise BadRecord("prompt is not a list of messages")
     messages = []
     for number, item in enumerate(prompt, 1):
-        fields = {column_name(name): value for name, value in item.items()} if isinstance(item, dict) else {}
+        fields = item if isinstance(item, dict) else {}
+        if "role" not in fields or "content" not in fields:
+            fields = {column_name(name): value for name, value in fields.items()}
         role, content = fields.get("role"), fields.get("content")
+        if isinstance(content, list) and content and all(map(_is_text_part, content)):
+            content = "".join(part["text"] for part in content)
         if not isinstance(content, str):
             raise BadRecord(f"message {number} of prompt needs a role, and text as its content")
         if role not in _ROLES:
@@ -133,6 +228,14 @@ def _messages(prompt: object) -> list[Message]:
     if messages[-1].role != "user" or not messages[-1].content:
         raise BadRecord("prompt does not end with a question from the user")
     return messages
+
+
+def _is_text_part(part: object) -> bool:
+    return (
+        isinstance(part, dict)
+        and part.get("type", "text") in _TEXT_PARTS
+        and isinstance(part.get("text"), str)
+    )
 
 
 def _without_added_returns(queries: str) -> str:

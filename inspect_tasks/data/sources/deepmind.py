@@ -1,13 +1,19 @@
 """Google DeepMind's release, "MRCR v2" (Apache-2.0): one CSV file for each needle count and bin."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import httpx
+
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
-from inspect_tasks.data.files.cache import CachedFile, cache_path, cached_file
+from inspect_tasks.data.files.cache import cache_path, file_sha256
+from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
+from inspect_tasks.data.files.downloading import Approve, discard, download
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, digest
 from inspect_tasks.data.selection import NEEDLES, Available, Selection
 
@@ -15,10 +21,9 @@ URL_SETTING = "INSPECT_TASKS_DEEPMIND_URL"
 AVAILABLE = Available(NEEDLES, STANDARD, default_needles=(8,), default_bins=TO_128K)
 
 _URL = "https://storage.googleapis.com/mrcr_v2"
-_SILENCE_SECONDS = 20
 
 
-def load(selection: Selection) -> Data:
+def load(selection: Selection, approve: Approve | None = None) -> Data:
     rows: list[Row] = []
     hashes = []
     for bin in selection.bins:
@@ -26,7 +31,7 @@ def load(selection: Selection) -> Data:
             break
         found = []
         for needles in selection.needles:
-            file = _file(needles, bin)
+            file = _file(needles, bin, approve)
             hashes.append(file.sha256)
             for number, record in enumerate(file.records):
                 # Rows are numbered within their file, so the id names the bin too.
@@ -37,32 +42,32 @@ def load(selection: Selection) -> Data:
     return Data(rows[: selection.num_examples], {"source": "deepmind", "sha256": digest(*hashes)})
 
 
-def _file(needles: int, bin: Bin) -> CachedFile:
+def _file(needles: int, bin: Bin, approve: Approve | None) -> CachedFile:
     base = (os.environ.get(URL_SETTING) or _URL).rstrip("/")
     name = f"mrcr_v2p1_{needles}needle_in_({bin.low},{bin.high})_dynamic_fewshot_text_style_fast.csv"
     # With no published checksums, a mirror's files must not pass for another host's.
     folder = cache_path("deepmind", digest(base)[:12], f"{needles}n-{bin.label}")
-    return cached_file(folder, name, ".csv", partial(_download, f"{base}/{name}"))
+    return cached_file(folder, name, partial(_downloaded, f"{base}/{name}", folder, approve))
 
 
-def _download(url: str, target: Path) -> Path:
-    import httpx
-    from tqdm import tqdm
-
+@contextmanager
+def _downloaded(url: str, folder: Path, approve: Approve | None) -> Iterator[SourceFile]:
+    """The download stays after a failure of the network or the disk, so that the next run resumes it."""
+    target = folder.with_name(f"{folder.name}.download")
     try:
-        with httpx.stream("GET", url, timeout=_SILENCE_SECONDS, follow_redirects=True) as response:
-            response.raise_for_status()
-            size = int(response.headers.get("Content-Length", 0)) or None
-            progress = tqdm(desc=url.rpartition("/")[2], total=size, unit="B", unit_scale=True)
-            with progress, target.open("wb") as file:
-                for chunk in response.iter_bytes(2**20):
-                    file.write(chunk)
-                    progress.update(len(chunk))
+        download(url, target, approve)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"Could not download {url}, and it is not in the cache ({type(error).__name__}: {cause}). "
-            f"Set {URL_SETTING} to a mirror. Without a network, use -T source=synthetic, "
-            "or local files with -T source=PATH."
+            f"Run again to resume, or set {URL_SETTING} to a mirror. Without a network, use "
+            "-T source=synthetic, or local files with -T source=PATH."
         ) from error
-    return target
+    try:
+        yield SourceFile(target, ".csv", file_sha256(target))
+    except InputError as error:
+        discard(target)
+        raise InputError(
+            f"{error} The download {target} is removed, so the next run fetches it anew."
+        ) from None
+    discard(target)

@@ -1,19 +1,33 @@
 """Users' own files and folders."""
 
 import json
+import logging
+import re
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from inspect_ai.util import warn_once
 
 from inspect_tasks.core.arguments import InputError, listing, one_of
 from inspect_tasks.data.bins import ALL
 from inspect_tasks.data.files.binning import select_by_length
-from inspect_tasks.data.files.cache import CachedFile, cache_path, cached_file, file_sha256, write_note
-from inspect_tasks.data.files.reading import COMPRESSIONS, KINDS, kind_of
+from inspect_tasks.data.files.cache import cache_path, file_sha256, read_note, write_note
+from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
+from inspect_tasks.data.files.unpacking import COMPRESSIONS, FORMATS, KINDS, UnreadableFile, kind_of
 from inspect_tasks.data.rows import Data, digest
 from inspect_tasks.data.selection import NEEDLES, Available, Filters
 
 _NOT_DATA = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
-_FORMATS = f"{listing(KINDS)}; text may be compressed as {listing(COMPRESSIONS)}"
+# A word of the hub's convention, or any name in front of a shard's number.
+_SPLIT = re.compile(
+    r"(?<![a-z])(train|test|validation|valid|val|dev)(?![a-z])|(?<=^data/)\w+(?=-\d{5}-of-\d{5})"
+)
+_CHECKS = 2
+"""Rises when the checks of a row do. A user's file is at hand, so it is then converted again."""
+
+logger = logging.getLogger(__name__)
 
 
 def load(path: Path, split: str, filters: Filters) -> Data:
@@ -34,40 +48,65 @@ def load(path: Path, split: str, filters: Filters) -> Data:
 
 def _data_files(path: Path, split: str) -> list[Path]:
     if (path / "dataset_dict.json").is_file():
-        splits = json.loads((path / "dataset_dict.json").read_bytes())["splits"]
-        path /= one_of("split", split, splits)
-    else:
-        one_of("split", split, ["train"])
+        return _data_files(
+            path / one_of("split", split, _saved(path / "dataset_dict.json", "splits")), "train"
+        )
     if path.is_file():
-        return [path]
+        return _in_split([path], path.parent, split)
     if (path / "state.json").is_file() and (path / "dataset_info.json").is_file():
+        one_of("split", split, ["train"])
         # Beside its shards, a folder from save_to_disk may hold the caches of later map() calls.
-        state = json.loads((path / "state.json").read_bytes())
-        return [path / shard["filename"] for shard in state["_data_files"]]
+        return [path / shard["filename"] for shard in _saved(path / "state.json", "_data_files")]
     files = sorted(
         file
         for file in path.rglob("*")
-        if (kind_of(file) or file.suffix in COMPRESSIONS)
+        if file.suffix.lower() in (*KINDS, *COMPRESSIONS)
         and not file.is_dir()
         and file.name not in _NOT_DATA
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
     if not files:
-        raise InputError(f"source={path} holds no data file. The formats are {_FORMATS}.")
-    return files
+        raise InputError(f"source={path} holds no data file. The formats are {FORMATS}.")
+    return _in_split(files, path, split)
+
+
+def _saved(path: Path, field: str) -> list[Any]:
+    try:
+        return list(json.loads(path.read_bytes())[field])
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not as save_to_disk writes it: {error!r}") from None
+
+
+def _in_split(files: list[Path], folder: Path, split: str) -> list[Path]:
+    """The files of a split, by the word in their path. Files with no such word count as `train`."""
+    words = {file: _SPLIT.search(file.relative_to(folder).as_posix().lower()) for file in files}
+    splits = {file: word[0] if word else "train" for file, word in words.items()}
+    present = sorted(set(splits.values()))
+    if len(present) == 1 and split == "train":
+        return files
+    chosen = [file for file in files if splits[file] == one_of("split", split, present)]
+    if len(present) > 1 and not all(words.values()):
+        others = listing(file.name for file in files if file not in chosen)[:300]
+        warn_once(logger, f"split={split} of {folder} leaves out files whose names give another: {others}.")
+    return chosen
 
 
 def _file(path: Path) -> CachedFile:
-    kind = kind_of(path)
-    if kind is None:
-        raise InputError(f"The name of {path} gives no known format. The formats are {_FORMATS}.")
     try:
-        stat = path.stat()
-        stamp = digest(str(path.resolve()), str((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
-        note = cache_path("local", "stamps", stamp)
-        if not note.exists():
-            write_note(note, file_sha256(path))
-    except OSError as error:
+        kind, sha256 = kind_of(path), _sha256(path)
+    except (OSError, UnreadableFile) as error:
         raise InputError(f"Could not read {path}: {error}") from None
-    folder = cache_path("local", note.read_text(encoding="utf-8") + kind)
-    return cached_file(folder, str(path), kind, lambda _: path)
+    if kind is None:
+        raise InputError(f"The name of {path} gives no known format. The formats are {FORMATS}.")
+    folder = cache_path("local", f"{sha256}{kind}.{_CHECKS}")
+    return cached_file(folder, str(path), lambda: nullcontext(SourceFile(path, kind, sha256)))
+
+
+def _sha256(path: Path) -> str:
+    """The file's hash, from a stamp if its size and times are as they were."""
+    stat = path.stat()
+    state = digest(str(path.resolve()), str((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
+    stamp = cache_path("local", "stamps", state)
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256 := read_note(stamp)):
+        write_note(stamp, sha256 := file_sha256(path))
+    return sha256

@@ -1,14 +1,21 @@
 """OpenAI's release: the Hugging Face dataset `openai/mrcr` (MIT)."""
 
+import errno
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.bins import ALL, BY_LABEL, TO_1M
 from inspect_tasks.data.files.binning import select_by_length
-from inspect_tasks.data.files.cache import CachedFile, cache_path, cached_file, write_note
+from inspect_tasks.data.files.cache import cache_path, file_sha256, read_note, write_note, writing_to
+from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
+from inspect_tasks.data.files.downloading import Approve, with_retries
 from inspect_tasks.data.rows import Data, Entry, digest, row_id
 from inspect_tasks.data.selection import NEEDLES, Available, Filters, Selection
 
@@ -35,6 +42,7 @@ _ONE_BIN_LOWER = {
     8: {103, 152, 739, 742, 762, 767, 773, 776},
 }
 _HUB_SECONDS = 10
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOTDIR)
 
 logger = logging.getLogger(__name__)
 
@@ -51,13 +59,13 @@ def pinned_entries() -> Iterator[Entry]:
             yield Entry(id=id, needles=needles, row=row, bin=bin, tokens=tokens, conversation=id)
 
 
-def load(filters: Filters, revision: str) -> Data:
+def load(filters: Filters, revision: str, approve: Approve | None = None) -> Data:
     # Another revision's rows may lie in any bin.
     selection = filters.resolve(AVAILABLE if revision == PINNED else Available(NEEDLES, ALL))
     commit, names = (PINNED, []) if revision == PINNED else _resolve(revision)
     origin: dict[str, str | int] = {"source": "openai", "revision": commit}
     if commit == PINNED:
-        return _load_pinned(filters.resolve(AVAILABLE), origin)
+        return _load_pinned(filters.resolve(AVAILABLE), origin, approve)
     if any("/" not in name for name in names):
         logger.warning(
             f"revision={revision} of {REPOSITORY} is from before the fix of 2025-12-05: about 10% of its "
@@ -68,18 +76,18 @@ def load(filters: Filters, revision: str) -> Data:
         own = [name for name in names if name.startswith(f"{needles}needle")]
         if not own:
             raise InputError(f"revision={revision} of {REPOSITORY} has no file for needles={needles}.")
-        files += [_file(commit, name) for name in own]
+        files += [_file(commit, name, approve) for name in own]
     return select_by_length(files, selection, origin)
 
 
-def _load_pinned(selection: Selection, origin: dict[str, str | int]) -> Data:
+def _load_pinned(selection: Selection, origin: dict[str, str | int], approve: Approve | None) -> Data:
     files: dict[str, CachedFile] = {}
     rows = []
     for entry in selection.apply(pinned_entries()):
         part, index = divmod(entry.row, _ROWS_PER_FILE)
         name = f"{entry.needles}needle/{entry.needles}needle_{part}.parquet"
         if name not in files:
-            files[name] = _file(PINNED, name)
+            files[name] = _file(PINNED, name, approve)
         file = files[name]
         if len(file.records) != _ROWS_PER_FILE:
             raise InputError(
@@ -91,26 +99,52 @@ def _load_pinned(selection: Selection, origin: dict[str, str | int]) -> Data:
     return Data(rows, origin)
 
 
-def _file(commit: str, name: str) -> CachedFile:
-    def fetch(_: Path) -> Path:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _file(commit: str, name: str, approve: Approve | None) -> CachedFile:
+    folder = cache_path("openai", commit, Path(name).stem)
+    return cached_file(folder, name, partial(_downloaded, commit, name, approve))
 
-        if isinstance(path := try_to_load_from_cache(REPOSITORY, name, None, commit, "dataset"), str):
-            return Path(path)
-        # A download retries for minutes when the hub is out of reach; this request fails at once.
-        _ask_hub(commit)
+
+@contextmanager
+def _downloaded(commit: str, name: str, approve: Approve | None) -> Iterator[SourceFile]:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(REPOSITORY, name, None, commit, "dataset")
+    path = Path(found) if isinstance(found, str) else _download(commit, name, approve)
+    sha256, blob = file_sha256(path), path.resolve()
+    remedy = f"The download {blob} may be damaged: delete it and run again."
+    # The hub's cache names a large file after its checksum.
+    if len(blob.name) == len(sha256) and blob.name != sha256:
+        raise InputError(f"{name} does not have the checksum that the hub gave. {remedy}")
+    try:
+        yield SourceFile(path, ".parquet", sha256)
+    except InputError as error:
+        raise InputError(f"{error} {remedy}") from None
+
+
+def _download(commit: str, name: str, approve: Approve | None) -> Path:
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    # A download retries for minutes when the hub is out of reach; this request fails at once.
+    _ask_hub(commit)
+    fetch = partial(hf_hub_download, REPOSITORY, name, repo_type="dataset", revision=commit)
+    with writing_to(Path(constants.HF_HUB_CACHE)):
         try:
-            return Path(hf_hub_download(REPOSITORY, name, repo_type="dataset", revision=commit))
+            if approve:
+                url = hf_hub_url(REPOSITORY, name, repo_type="dataset", revision=commit)
+                approve(with_retries(partial(get_hf_file_metadata, url)).size or 0)
+            return Path(with_retries(fetch))
         except Exception as error:
+            if isinstance(error, InputError) or (isinstance(error, OSError) and error.errno in _DISK_ERRORS):
+                raise
             raise _unreachable(name, error) from error
-
-    return cached_file(cache_path("openai", commit, Path(name).stem), name, ".parquet", fetch)
 
 
 def _resolve(revision: str) -> tuple[str, list[str]]:
     """A revision's commit and data files. Offline, a branch or tag means what it meant last."""
     note = cache_path("openai", "revisions", digest(revision))
-    commit, names = json.loads(note.read_bytes()) if note.exists() else ("", [])
+    commit, names = "", list[str]()
+    with suppress(ValueError):
+        commit, names = TypeAdapter(tuple[str, list[str]]).validate_json(read_note(note))
     if not commit.startswith(revision):
         try:
             commit, names = _ask_hub(revision)
@@ -127,7 +161,9 @@ def _ask_hub(revision: str) -> tuple[str, list[str]]:
     from huggingface_hub.errors import RevisionNotFoundError
 
     try:
-        info = HfApi().dataset_info(REPOSITORY, revision=revision, timeout=_HUB_SECONDS)
+        info = with_retries(
+            partial(HfApi().dataset_info, REPOSITORY, revision=revision, timeout=_HUB_SECONDS)
+        )
     except RevisionNotFoundError:
         raise InputError(
             f"revision={revision!r} is not a commit, branch or tag of {REPOSITORY}. The default is {PINNED}."

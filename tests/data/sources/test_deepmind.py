@@ -1,11 +1,13 @@
+from pathlib import Path
 from statistics import stdev
 
 import pytest
 
+from inspect_tasks.cli import plan
 from inspect_tasks.mrcr import mrcr
-from support.evals import metrics, run, values
+from support.evals import command, metrics, run, values
 from support.rows import deepmind_record, piece, save
-from support.serving import Files
+from support.serving import Files, Reply
 
 
 def name(low, needles=8):
@@ -67,13 +69,50 @@ def test_misses_are_explained(bucket, served, text, outcome, said):
     assert said in log.samples[0].scores["outcome"].explanation
 
 
-def test_a_download_cut_between_rows_leaves_nothing_in_the_cache(bucket, tmp_path):
-    bucket.cut_at = save([deepmind_record()], tmp_path / "one.csv").stat().st_size
-    with pytest.raises(ValueError, match="Could not download"):
+def test_a_broken_download_goes_on_where_it_stopped(bucket, waits):
+    bucket.cut_at, bucket.refusals = 10_000, [429, 503]
+    task = mrcr("deepmind", bins="8k")
+    assert (bucket.ranges[:2], waits) == ([9_999, 19_998], [7, 7])
+    assert set(values(run(task), "ratio").values()) == {1}
+    assert not list(Path(".hf").rglob("*.download*"))
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_the_next_run_resumes_a_download_unless_the_file_changed(bucket, monkeypatch, changed):
+    bucket.cut_at = save([deepmind_record()], Path("one.csv")).stat().st_size
+    with monkeypatch.context() as patch:
+        answers = iter([bucket.answer, lambda *_: Reply(status=403)])
+        patch.setattr(bucket, "answer", lambda *request: next(answers)(*request))
+        with pytest.raises(ValueError, match=r"Could not download.*resume"):
+            mrcr("deepmind", bins="8k")
+    start, bucket.cut_at = bucket.cut_at - 1, None
+    if changed:
+        save([deepmind_record(7), deepmind_record(8)], bucket.folder / name(4096))
+    assert (len(mrcr("deepmind", bins="8k").dataset), bucket.ranges) == ((2, []) if changed else (6, [start]))
+
+
+def test_a_download_that_gets_no_further_or_stays_refused_ends(bucket, waits):
+    for bucket.cut_at, bucket.refusals in ((1, []), (None, [503] * 99)):
+        with pytest.raises(ValueError, match="Could not download"):
+            mrcr("deepmind", bins="8k")
+    assert len(waits) == 7
+
+
+def test_a_corrupt_download_is_named_and_fetched_anew(bucket):
+    whole = (bucket.folder / name(4096)).read_bytes()
+    (bucket.folder / name(4096)).write_bytes(whole[:-500])
+    with pytest.raises(ValueError, match=r"cut off.*8n-4k-8k.download is removed"):
         mrcr("deepmind", bins="8k")
-    assert [path.suffix for path in (tmp_path / ".hf").rglob("8n-*") if path.suffix != ".lock"] == []
-    bucket.cut_at = None
-    assert len(mrcr("deepmind", bins="8k").dataset) == 6
+    (bucket.folder / name(4096)).write_bytes(whole)
+    assert (len(mrcr("deepmind", bins="8k").dataset), bucket.ranges) == (6, [])
+
+
+def test_plan_asks_before_a_large_download(bucket, monkeypatch):
+    monkeypatch.setattr(plan, "_UNASKED_BYTES", 1.5 * (bucket.folder / name(4096)).stat().st_size)
+    assert "must download" not in command("plan", "-T", "source=deepmind", "-T", "bins=8k").stderr
+    assert "must download" in command("plan", "-T", "source=deepmind", status=1).stderr
+    assert len(list(Path(".hf").rglob("index.json"))) == 2
+    assert command("plan", "-T", "source=deepmind", input="y").stderr.count("must download") == 1
 
 
 def test_an_unreachable_host_names_the_setting():

@@ -1,12 +1,16 @@
+import hashlib
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
 
+from inspect_tasks.cli import plan
 from inspect_tasks.data.sources.openai import PINNED
 from inspect_tasks.mrcr import mrcr
-from support.evals import run, values
-from support.rows import openai_record, save
+from support.evals import command, run, values
+from support.rows import openai_record, rewrite, save
 from support.serving import Hub
 
 OLD, LATER = "a" * 40, "b" * 40
@@ -55,13 +59,44 @@ def test_no_network_and_no_cache_names_the_ways_out():
         mrcr(needles=2)
 
 
-def test_an_interrupted_download_is_not_taken_for_a_whole_one(hub, monkeypatch):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-    hub.cut_at = 1000
+def test_an_interrupted_download_is_not_taken_for_a_whole_one(hub, waits):
+    hub.cut_at = 0
     with pytest.raises(ValueError, match="Could not download"):
         mrcr(needles=2, bins="8k")
     hub.cut_at = None
     assert len(mrcr(needles=2, bins="8k").dataset) == 101
+
+
+def test_a_busy_hub_is_waited_for(hub, waits):
+    hub.api_refusals, hub.refusals = [429, 503], [503, 429, 503]
+    assert len(mrcr(needles=2, bins="8k", per_bin=2).dataset) == 2
+    assert (hub.api_refusals, hub.refusals, len(waits)) == ([], [], 5)
+
+
+def test_a_corrupt_download_is_named(hub):
+    mrcr(needles=2, bins="8k", per_bin=2)
+    shutil.rmtree(constants.HF_ASSETS_CACHE)
+    (blob,) = Path(constants.HF_HUB_CACHE).glob("*/blobs/*")
+    rewrite(blob, lambda data: data[:-9])
+    with pytest.raises(ValueError, match=f"download {blob} may be damaged"):
+        mrcr(needles=2, bins="8k", per_bin=2)
+    blob.unlink()
+    assert len(mrcr(needles=2, bins="8k", per_bin=2).dataset) == 2
+
+
+def test_a_download_must_have_the_hubs_checksum(hub, commits):
+    hub.etag = "0" * 64
+    with pytest.raises(ValueError, match="does not have the checksum"):
+        mrcr(needles=2, bins="8k", per_bin=2)
+    shutil.rmtree(constants.HF_HUB_CACHE)
+    hub.etag = hashlib.sha256((commits[PINNED] / "2needle/2needle_1.parquet").read_bytes()).hexdigest()
+    assert len(mrcr(needles=2, bins="8k", per_bin=2).dataset) == 2
+
+
+def test_plan_asks_before_it_downloads_another_revision(hub, monkeypatch):
+    monkeypatch.setattr(plan, "_UNASKED_BYTES", 10)
+    assert "must download" in command("plan", "-T", "revision=next", status=1).stderr
+    assert hub.downloads == []
 
 
 def test_other_files_under_the_pinned_name_are_refused(hub, commits):

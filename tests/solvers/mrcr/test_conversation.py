@@ -37,8 +37,6 @@ def test_the_log_holds_a_reference_and_the_server_gets_the_conversation(served, 
     assert chat.requests[0].messages == STORED
     assert ROW.conversation in model_input(log)[0][1]
     assert len(logged(log).model_dump_json()) < ROW.chars / 2
-    assert 0 < log.samples[0].metadata["depth"] < 1
-    assert f"{log.samples[0].metadata['ordinal']}" in ROW.question[20:]
 
 
 def test_log_model_api_gives_back_exactly_what_was_sent():
@@ -154,3 +152,13 @@ def test_a_batch_holds_whole_conversations_and_is_not_split_by_the_bound(monkeyp
         model = get_model("openai/gpt-4o", base_url=server.url, api_key="none", responses_api=False)
         log = run(synthetic("64k", per_bin=2), model, batch=BatchConfig(size=2, send_delay=30, tick=0.05))
     assert (len(server.requests), metrics(log, "ratio")["mean"]) == (2, 1)
+
+
+def test_the_metadata_gives_the_ordinal_and_depth_of_the_wanted_needle():
+    samples = run(synthetic(needles=8, per_bin=6)).samples
+    assert len({sample.metadata["ordinal"] for sample in samples}) > 2
+    for sample in samples:
+        sent = texts(sample.messages[:-1])
+        at = sent.index(sample.target[10:])
+        assert sample.metadata["ordinal"] == sent[:at].count(sent[at - 1])
+        assert sample.metadata["depth"] == len("".join(sent[:at])) / len("".join(sent))

@@ -1,0 +1,180 @@
+"""Data files, converted once so that a start reads an index and a sample reads one conversation.
+
+An entry of the cache is a folder with `index.json` and `text`, which holds each distinct conversation as
+JSON. Reading one imports neither `datasets` nor `pyarrow`, which would double a short run's start-up.
+"""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from inspect_ai.util import warn_once
+from pydantic import BaseModel
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.bins import Bin
+from inspect_tasks.data.files.cache import writing_to
+from inspect_tasks.data.files.reading import read_records
+from inspect_tasks.data.files.records import DOUBTS, Doubt, Record
+from inspect_tasks.data.rows import Format, Message, Row, digest
+
+_DIGEST_CHARS = 20
+
+logger = logging.getLogger(__name__)
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    kind: str
+    """Its format, as a suffix."""
+    sha256: str
+
+
+Fetch = Callable[[], AbstractContextManager[SourceFile]]
+"""Provides a file for as long as it is being converted."""
+
+
+class CachedRecord(BaseModel, frozen=True):
+    """A record, with the place of its conversation in the entry's text."""
+
+    format: Format
+    question: str
+    answer: str
+    prefix: str
+    needles: int
+    tokens: int | None
+    chars: int
+    answer_is_needle: bool
+    conversation: str
+    offset: int
+    size: int
+
+
+class _Index(BaseModel):
+    sha256: str
+    size: int
+    records: list[CachedRecord]
+    # Version 0.1.0 wrote neither of these.
+    doubts: dict[Doubt, list[int]] = {}
+    checksum: str | None = None
+
+    def computed_checksum(self) -> str:
+        return digest(self.sha256, *(repr(list(vars(record).values())) for record in self.records))
+
+
+@dataclass(frozen=True)
+class CachedFile:
+    folder: Path
+    sha256: str
+    records: list[CachedRecord]
+
+    def messages(self, record: CachedRecord) -> list[Message]:
+        blob = b""
+        with suppress(OSError), (self.folder / "text").open("rb") as text:
+            text.seek(record.offset)
+            blob = text.read(record.size)
+        if _conversation_digest(blob) != record.conversation:
+            raise InputError(f"The cache entry {self.folder} is damaged. Delete it and run again.")
+        *history, (role, last) = json.loads(blob)
+        return [*map(Message._make, history), Message(role, last + record.question)]
+
+    def row(self, record: CachedRecord, *, id: str, needles: int, row: int, bin: Bin, tokens: int) -> Row:
+        return Row(
+            id=id,
+            needles=needles,
+            row=row,
+            bin=bin,
+            tokens=tokens,
+            conversation=record.conversation,
+            format=record.format,
+            question=record.question,
+            answer=record.answer,
+            prefix=record.prefix,
+            chars=record.chars,
+            messages=partial(self.messages, record),
+        )
+
+
+def cached_file(folder: Path, name: str, fetch: Fetch) -> CachedFile:
+    """A cache entry, made first if it is absent or damaged.
+
+    Args:
+        folder: Where the entry lives.
+        name: What messages call the file.
+        fetch: Provides the file, if it is needed.
+    """
+    index = _read_index(folder) or _convert(folder, name, fetch)
+    doubts = dict(index.doubts)
+    doubts["other_answer"] = [
+        row for row, record in enumerate(index.records, 1) if not record.answer_is_needle
+    ]
+    for doubt, rows in doubts.items():
+        if rows:
+            where = f"{name}: in {len(rows)} of {len(index.records)} rows, first in row {rows[0]}"
+            warn_once(logger, f"{where}, {DOUBTS[doubt]}")
+    return CachedFile(folder, index.sha256, index.records)
+
+
+def _read_index(folder: Path) -> _Index | None:
+    try:
+        index = _Index.model_validate_json((folder / "index.json").read_bytes())
+        whole = (folder / "text").stat().st_size == index.size
+    except (OSError, ValueError):
+        return None
+    return index if whole and index.records and index.checksum in (None, index.computed_checksum()) else None
+
+
+def _convert(folder: Path, name: str, fetch: Fetch) -> _Index:
+    from filelock import FileLock
+
+    draft = folder.with_name(f"{folder.name}.partial")
+    with writing_to(folder), FileLock(folder.with_name(f"{folder.name}.lock")):
+        if made_meanwhile := _read_index(folder):
+            return made_meanwhile
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            (scratch := draft / "scratch").mkdir(parents=True)
+            with fetch() as source:
+                records = read_records(source.path, source.kind, name, scratch)
+                index = _write_entry(records, source.sha256, name, draft)
+            shutil.rmtree(scratch)
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return index
+
+
+def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path) -> _Index:
+    from tqdm import tqdm
+
+    cached = []
+    offsets: dict[str, int] = {}
+    doubts: defaultdict[Doubt, list[int]] = defaultdict(list)
+    with (folder / "text").open("wb") as text:
+        for row, record in enumerate(tqdm(records, f"Indexing {name}", unit=" rows", leave=False), 1):
+            blob = json.dumps(record.history, separators=(",", ":")).encode()
+            conversation = _conversation_digest(blob)
+            if conversation not in offsets:
+                offsets[conversation] = text.tell()
+                text.write(blob)
+            place = {"conversation": conversation, "offset": offsets[conversation], "size": len(blob)}
+            cached.append(CachedRecord.model_validate(vars(record) | place))
+            for doubt in record.doubts:
+                doubts[doubt].append(row)
+        index = _Index(sha256=sha256, size=text.tell(), records=cached, doubts=doubts)
+    index.checksum = index.computed_checksum()
+    (folder / "index.json").write_text(index.model_dump_json(), encoding="utf-8")
+    return index
+
+
+def _conversation_digest(blob: bytes) -> str:
+    return hashlib.sha256(blob).hexdigest()[:_DIGEST_CHARS]
