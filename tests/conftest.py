@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import socket
@@ -14,6 +15,8 @@ from support.shared import shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+# With the providers' SDKs imported, a full collection takes seconds, and the default runs one every few tests.
+gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from inspect_tasks.data.rows import Message
@@ -36,9 +36,9 @@ class Dialogue:
 
     def needles(self, answer: str = "") -> list[Turn]:
         """The turns that share the wanted request: the question's, else that of the reply `answer`."""
-        subjects = [self.question.subject] if self.question else []
-        subjects += [_subject(turn.request) for turn in self.turns if turn.reply.strip() == answer.strip()]
-        for subject in subjects:
+        asked, answer = [self.question.subject] if self.question else [], answer.strip()
+        answered = (_subject(turn.request) for turn in self.turns if turn.reply.strip() == answer)
+        for subject in chain(asked, answered):
             if found := [turn for turn in self.turns if _subject(turn.request) == subject]:
                 return found
         return []

@@ -4,6 +4,7 @@ A start takes seconds of imports, so the processes are forked from one that has 
 It has not imported this package, which each command loads through its entry point.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -43,6 +44,7 @@ def given(arguments):
 
 
 def _main(argv, environment, output):
+    gc.freeze()
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))

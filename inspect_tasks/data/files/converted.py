@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from inspect_ai.util import warn_once
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.bins import Bin
@@ -161,7 +162,7 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
     doubts: defaultdict[Doubt, list[int]] = defaultdict(list)
     with (folder / "text").open("wb") as text:
         for row, record in enumerate(tqdm(records, f"Indexing {name}", unit=" rows", leave=False), 1):
-            blob = json.dumps(record.history, separators=(",", ":")).encode()
+            blob = _as_json(record.history)
             conversation = _conversation_digest(blob)
             if conversation not in offsets:
                 offsets[conversation] = text.tell()
@@ -174,6 +175,11 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
     index.checksum = index.computed_checksum()
     (folder / "index.json").write_text(index.model_dump_json(), encoding="utf-8")
     return index
+
+
+def _as_json(history: list[Message]) -> bytes:
+    """The bytes of a compact `json.dumps`, in less time. Logs hold their hash, so they must not change."""
+    return to_json(history, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
 
 
 def _conversation_digest(blob: bytes) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
+from pydantic_core import from_json
+
 from inspect_tasks.core.arguments import as_integer, listing
 from inspect_tasks.data.dialogue import Dialogue, inline_question, read_dialogue
 from inspect_tasks.data.rows import Format, Message
@@ -205,7 +207,7 @@ def _messages(stored: object) -> list[Message]:
     prompt = stored
     if isinstance(stored, str):
         try:
-            prompt = json.loads(stored, strict=False)
+            prompt = _parse_json(stored)
         except ValueError as error:
             raise BadRecord(f"prompt is not valid JSON: {error}{_spreadsheet_hint(len(stored))}") from None
     if isinstance(prompt, dict):
@@ -218,16 +220,24 @@ def _messages(stored: object) -> list[Message]:
         if "role" not in fields or "content" not in fields:
             fields = {column_name(name): value for name, value in fields.items()}
         role, content = fields.get("role"), fields.get("content")
-        if isinstance(content, list) and content and all(map(_is_text_part, content)):
-            content = "".join(part["text"] for part in content)
         if not isinstance(content, str):
-            raise BadRecord(f"message {number} of prompt needs a role, and text as its content")
+            if not (isinstance(content, list) and content and all(map(_is_text_part, content))):
+                raise BadRecord(f"message {number} of prompt needs a role, and text as its content")
+            content = "".join(part["text"] for part in content)
         if role not in _ROLES:
             raise BadRecord(f"message {number} has the unknown role {role!r:.40}; use {listing(_ROLES)}")
         messages.append(Message(role, content))
     if messages[-1].role != "user" or not messages[-1].content:
         raise BadRecord("prompt does not end with a question from the user")
     return messages
+
+
+def _parse_json(text: str) -> object:
+    try:
+        return from_json(text, cache_strings="keys")
+    except (ValueError, TypeError):
+        # Half as fast, but it takes the bare line breaks that an editor leaves in a text.
+        return json.loads(text, strict=False)
 
 
 def _is_text_part(part: object) -> bool:

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import resource
 import shutil
@@ -105,3 +106,10 @@ def test_a_full_disk_is_not_blamed_on_the_file_and_leaves_no_entry(clean, kind):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert content(path) == clean
+
+
+def test_a_conversations_hash_is_that_of_its_compact_json_whatever_its_characters():
+    text = "".join(map(chr, [*range(0x250), 0x2028, 0xFFFF, 0x1F600]))
+    (row,) = DataRequest(save([openai_record(texts=[f"a{text}", "b"])], Path("rows.jsonl"))).load().rows
+    history = json.dumps([*row.messages()[:-1], ("user", "")], separators=(",", ":"))
+    assert hashlib.sha256(history.encode()).hexdigest().startswith(row.conversation)
