@@ -14,13 +14,14 @@ from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 from inspect_ai.solver import generate
 
-from inspect_tasks.core.arguments import check_unknown
+from inspect_tasks.core.arguments import check_unknown, flag
 from inspect_tasks.data.request import DataRequest
-from inspect_tasks.data.samples import as_dataset, log_metadata
+from inspect_tasks.data.samples import as_dataset, log_metadata, task_version
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view
+from inspect_tasks.solvers.mrcr.all_failed import FailIfAllFailed
 from inspect_tasks.solvers.mrcr.conversation import load_conversation, trim_conversation
 
 
@@ -36,9 +37,12 @@ def mrcr(
     revision: str | None = None,
     seed: int = 0,
     on_overflow: str = "unscored",
+    join_user_turns: bool = False,
     **unknown: object,
 ) -> Task:
     """Multi-round co-reference resolution.
+
+    The task's dataset holds only the questions. Its set-up step adds each conversation.
 
     Args:
         source: `openai`, `deepmind`, `synthetic`, or the path of a file or folder.
@@ -50,16 +54,18 @@ def mrcr(
         per_bin: Keep the first N rows of each needle count in each bin.
         revision: Another revision of `openai/mrcr` than the pinned one.
         seed: The seed of the synthetic source.
-        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
+        join_user_turns: Join consecutive user messages, for chat templates that need alternating roles.
         **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
     check_unknown(mrcr, unknown)
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
+    joined = flag("join_user_turns", join_user_turns)
     filters = Filters(needles, bins, max_context, per_bin, num_examples)
     data = DataRequest(source, split, revision, seed, filters).load()
     return Task(
         dataset=as_dataset(data),
-        setup=load_conversation(data),
+        setup=load_conversation(data, joined),
         solver=generate(),
         cleanup=trim_conversation,
         scorer=scorers,
@@ -67,7 +73,8 @@ def mrcr(
         config=GenerateConfig(cache_prompt=data.shares_conversations),
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
+        early_stopping=FailIfAllFailed(),
         metadata=log_metadata(data),
         viewer=mrcr_view(),
-        version=1,
+        version=task_version(data),
     )

@@ -3,6 +3,7 @@ import logging
 import os
 import socket
 
+import anyio
 import pytest
 import tiktoken
 from huggingface_hub import constants
@@ -15,7 +16,7 @@ from support.shared import shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
-# With the providers' SDKs imported, a full collection takes seconds, and the default runs one every few tests.
+# With the providers' SDKs imported, a full collection takes seconds, and by default runs every few tests.
 gc.set_threshold(50_000, 20, 20)
 
 
@@ -41,8 +42,12 @@ def use_hub(monkeypatch):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder):
     """No test reaches the network, or the user's caches, settings and logs."""
-    for name in [name for name in os.environ if name.startswith(("INSPECT_", "HF_"))]:
+    for name in [name for name in os.environ if name.startswith(("INSPECT_", "HF_", "AWS_"))]:
         monkeypatch.delenv(name)
+    # With no key at hand, Bedrock's client would look for one on the network.
+    aws = {"ACCESS_KEY_ID": "none", "SECRET_ACCESS_KEY": "none", "DEFAULT_REGION": "us-east-1"}
+    for name, value in (aws | {"EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
     for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE"):
         monkeypatch.setenv(name, str(tmp_path / ".hf" / name))
         monkeypatch.setattr(constants, name, str(tmp_path / ".hf" / name))
@@ -108,6 +113,23 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
+def no_waits(monkeypatch):
+    """Neither Inspect nor an SDK waits between tries. Returns the seconds that Inspect would have waited."""
+    waited = []
+
+    async def sleep(seconds):
+        waited.append(seconds)
+        await anyio.sleep(0)
+
+    monkeypatch.setattr("inspect_ai.model._retry._sleep", sleep)
+    monkeypatch.setattr("inspect_tasks.solvers.calls.failures.monotonic", lambda: sum(waited))
+    monkeypatch.setattr("inspect_tasks.solvers.calls.guard.monotonic", lambda: sum(waited))
+    for sdk in ("openai", "anthropic", "groq"):
+        monkeypatch.setattr(f"{sdk}._base_client.BaseClient._calculate_retry_timeout", lambda *_, **__: 0)
+    return waited
+
+
+@pytest.fixture
 def chat(monkeypatch):
     with Chat() as server:
         monkeypatch.setenv("STUB_BASE_URL", f"{server.url}/v1")
@@ -119,9 +141,10 @@ def chat(monkeypatch):
 def served(chat):
     """Evaluates a task over HTTP, with the server answering as `behaviour` does."""
 
-    def evaluate(task, behaviour=None, model="openai-api/stub/m", path="/v1", **options):
-        chat.behaviour = behaviour or chat.behaviour
-        arguments = {"api_key": "none"} | options.pop("model_args", {})
+    def evaluate(task, behaviour=None, model="openai-api/stub/m", **options):
+        chat.behaviour, provider = behaviour or chat.behaviour, model.partition("/")[0]
+        path = "" if provider in ("anthropic", "google", "groq", "bedrock") else "/v1"
+        arguments = ({} if provider == "bedrock" else {"api_key": "none"}) | options.pop("model_args", {})
         return eval(task, model=model, model_base_url=chat.url + path, model_args=arguments, **options)[0]
 
     return evaluate

@@ -70,7 +70,7 @@ def plan_table(task_arguments: Sequence[str], price: float | None) -> Section:
 
 def _argument(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
-    allowed = [*_REQUEST, *_FILTERS, "on_overflow"]
+    allowed = [*_REQUEST, *_FILTERS, "on_overflow", "join_user_turns"]
     if not equals or name.replace("-", "_") not in allowed:
         raise InputError(f"-T {text} is not name=value with one of the names: {listing(allowed)}.")
     try:

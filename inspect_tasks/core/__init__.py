@@ -1,1 +1,1 @@
-"""What both tasks need: arguments, paths and refusals."""
+"""What both tasks need: arguments, paths and the verdict on a model call."""

@@ -54,6 +54,10 @@ def one_of(name: str, value: object, allowed: Sequence[Option]) -> Option:
     raise refusal(name, value, f"one of: {listing(allowed)}")
 
 
+def flag(name: str, value: object) -> bool:
+    return one_of(name, str(value).lower(), ["true", "false"]) == "true"
+
+
 def as_integer(value: object) -> int | None:
     """The whole number that a value spells, if any. A boolean spells none."""
     text = str(value).strip()

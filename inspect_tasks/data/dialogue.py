@@ -82,11 +82,18 @@ def _subject(request: str) -> str:
 
 
 def _message_turns(messages: Sequence[Message]) -> Iterator[Turn]:
-    start = 0
+    start, first = 0, True
     for before, message in pairwise(messages):
         start += len(before.content)
         if message.role == "assistant" and before.role == "user":
-            yield Turn(before.content, message.content, start)
+            yield Turn(_first_request(before) if first else before.content, message.content, start)
+            first = False
+
+
+def _first_request(message: Message) -> str:
+    """Under `join_user_turns`, and for some providers, the worked examples stand before it."""
+    last_line = message.content.rpartition("\n")[2]
+    return last_line if last_line.startswith("write a ") else message.content
 
 
 def _inline_turns(messages: Sequence[Message]) -> Iterator[Turn]:

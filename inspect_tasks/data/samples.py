@@ -37,7 +37,13 @@ def log_metadata(data: Data) -> dict[str, Any]:
     cells = defaultdict(list)
     for row in data.rows:
         cells[f"{row.needles} {row.bin.label}"].append(row.id)
-    return {"mrcr": {"data": data.origin, "cells": {cell: " ".join(ids) for cell, ids in cells.items()}}}
+    joined = {cell: " ".join(ids) for cell, ids in cells.items()}
+    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data)}}
+
+
+def task_version(data: Data) -> int:
+    """Version 1 graded DeepMind's rows by a stricter rule than their published one."""
+    return 2 if data.rows[0].format == "deepmind" else 1
 
 
 def size_of(rows: Sequence[Entry]) -> str:

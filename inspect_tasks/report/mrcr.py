@@ -20,6 +20,7 @@ from inspect_tasks.report.runs import (
 )
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
+from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count
 
 Cell = tuple[int, Bin]
 
@@ -56,6 +57,7 @@ def mrcr_report(log: Log) -> RunReport:
         },
         "auc": {str(n): areas(n) for n in counts},
         "outcomes": {outcome.value: outcomes[outcome] for outcome in Outcome},
+        "input_cut_rows": _input_cut_rows(log.samples),
     }
     measures = {"ratio": rows}
     if len(counts) > 1:
@@ -71,6 +73,29 @@ def score_of(scorer: str, sample: EvalSampleSummary) -> Any:
 def outcome_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
     score = (sample.scores or {}).get("outcome")
     return (score and score.metadata) or {}
+
+
+def _input_cut_rows(samples: list[EvalSampleSummary]) -> list[str]:
+    """The rows whose count is short, and those that share the run's highest count."""
+    short = {
+        str(s.id)
+        for s in samples
+        if score_of("outcome", s) == "input_cut" or "input_cut" in outcome_metadata(s).get("troubles", [])
+    }
+    counted = [
+        Counted(str(s.id), s.metadata["conversation"], s.metadata["chars"], tokens)
+        for s in samples
+        if (tokens := outcome_metadata(s).get("tokens_seen", _prompt_tokens(s)))
+    ]
+    return sorted(short | {row.id for row in cut_to_one_count(counted)})
+
+
+def _prompt_tokens(sample: EvalSampleSummary) -> int:
+    """For logs whose outcomes hold no count."""
+    return sum(
+        usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+        for usage in sample.model_usage.values()
+    )
 
 
 def _selected(log: Log) -> Counter[Cell]:

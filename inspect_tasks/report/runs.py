@@ -84,6 +84,7 @@ def describe_run(log: Log, tools: bool, scored: int, more_settings: Fields | Non
     generation = spec.model_generate_config.merge(log.header.plan.config)
     settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS) | spec.model_args
     settings |= {name: getattr(config, name) for name in _LIMITS} | (more_settings or {})
+    settings["join_user_turns"] = arguments.get("join_user_turns") or None
     settings |= {"solver": spec.solver, "epochs": config.epochs if config.epochs != 1 else None}
     selected = len(spec.dataset.sample_ids or {sample.id for sample in log.samples})
     errors = sum(sample.error is not None for sample in log.samples)
@@ -127,4 +128,7 @@ def _data(log: Log) -> str:
 
 def _fingerprint(sample: EvalSampleSummary) -> str:
     asked = sample.input if isinstance(sample.input, str) else [message.text for message in sample.input]
-    return json.dumps([asked, mrcr_metadata(sample).get("conversation")])
+    ratio = (sample.scores or {}).get("ratio") if mrcr_metadata(sample) else None
+    # Under `inspect score` and `eval-retry` a row's grader can differ from what the log's version says.
+    grader = (ratio.metadata or {}).get("grader") if ratio else None
+    return json.dumps([asked, mrcr_metadata(sample).get("conversation"), grader])

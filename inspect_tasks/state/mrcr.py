@@ -1,7 +1,7 @@
 """What MRCR's set-up step and its requests record for the scorers."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from inspect_ai.model import ModelOutput
@@ -31,6 +31,7 @@ class Haystack:
     chars_per_token: float
     by_reference: bool
     """Whether the messages hold a reference in place of the conversation."""
+    chars: int | None = None
 
     def save(self, state: TaskState) -> None:
         state.store.set(_HAYSTACK, asdict(self))
@@ -56,8 +57,8 @@ class SentRequest:
     expanded: bool
     """Whether a reference was replaced by its conversation."""
 
-    def attach(self, output: ModelOutput) -> ModelOutput:
-        return output.model_copy(update={"metadata": (output.metadata or {}) | {_SENT: asdict(self)}})
+    def as_metadata(self) -> dict[str, Any]:
+        return {_SENT: asdict(self)}
 
     @classmethod
     def from_output(cls, output: ModelOutput) -> Self | None:

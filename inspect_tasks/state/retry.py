@@ -12,7 +12,7 @@ from inspect_ai.solver import TaskState
 from inspect_tasks.core.arguments import InputError, listing
 
 Mode = Literal["feedback", "resample"]
-Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored"]
+Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked"]
 
 _KEY = "retry:attempts"
 _LETTERS = {CORRECT: 1.0, PARTIAL: 0.5, INCORRECT: 0.0, NOANSWER: 0.0}

@@ -3,20 +3,34 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from inspect_tasks.data.rows import Format
-from inspect_tasks.scorers.mrcr.grading import after_prefix, needle_of, starts_with_prefix
+from inspect_tasks.scorers.mrcr.grading import after_prefix, graded_text, needle_of
 from inspect_tasks.scorers.mrcr.matching import copied_from
+from inspect_tasks.scorers.mrcr.remedies import Trouble
 
 INPUT_CUT_SHARE = 0.75
 _EXCERPT_CHARS = 40
+
+Ending = Literal["own", "limit", "window", "limit or window"]
+"""What ended a response: the model, the output limit, or a full context window."""
+
+_CUTS: dict[Ending, tuple[str, tuple[Trouble, ...]]] = {
+    "limit": ("The output limit", ("output_cut",)),
+    "window": ("The full context window", ("window_full",)),
+    "limit or window": (
+        "The server's own output limit, or a full context window,",
+        ("output_cut", "window_full"),
+    ),
+}
 
 
 class Outcome(StrEnum):
     """In order: a response gets the first that fits."""
 
     OVERFLOW = "overflow"
+    BLOCKED = "blocked"
     EXACT = "exact"
     OUTPUT_CUT = "output_cut"
     BAD_PREFIX = "bad_prefix"
@@ -27,11 +41,16 @@ class Outcome(StrEnum):
     OTHER = "other"
 
 
+_MISSES = (Outcome.WRONG_NTH, Outcome.DISTRACTOR, Outcome.OTHER)
+
+
 class Diagnosis(NamedTuple):
     outcome: Outcome
     explanation: str
     returned: int | None = None
     """The needle that the response copies, from 1."""
+    troubles: tuple[Trouble, ...] = ()
+    """Faults of the set-up that the response shows."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +61,10 @@ class Case:
     prefix: str
     needles: Sequence[str]
     ordinal: int | None
-    hit_output_limit: bool = False
+    ending: Ending = "own"
     tokens_sent: float | None = None
     tokens_seen: int | None = None
+    reasoning: str = ""
 
 
 def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagnosis:
@@ -52,45 +72,56 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
 
     Args:
         case: The response and what it is judged against.
-        find_distractor: Gives the request of the other reply that a text copies, if any. It reads the
-            whole conversation, so it is called only when nothing else explains the response.
+        find_distractor: Gives the request of another reply that a text is more like than any needle. It
+            reads the whole conversation, so it is not called for a needle copied word for word.
     """
-    needle = needle_of(case.answer, case.prefix)
-    has_prefix = starts_with_prefix(case.format, case.response, case.prefix)
-    if has_prefix and needle_of(case.response, case.prefix) == needle:
+    found = _by_text(case, find_distractor)
+    if not (case.tokens_seen and case.tokens_sent and case.tokens_seen < INPUT_CUT_SHARE * case.tokens_sent):
+        return found
+    said = f"The server counted {case.tokens_seen:,} prompt tokens of about {case.tokens_sent:,.0f} sent."
+    outcome = Outcome.INPUT_CUT if found.outcome in _MISSES else found.outcome
+    return Diagnosis(outcome, f"{said} {found.explanation}", found.returned, (*found.troubles, "input_cut"))
+
+
+def _by_text(case: Case, find_distractor: Callable[[str], str | None]) -> Diagnosis:
+    needle, graded = needle_of(case.answer, case.prefix), graded_text(case.format, case.response, case.prefix)
+    if graded is not None and graded.strip() == needle:
         return Diagnosis(Outcome.EXACT, _exact(case), case.ordinal)
 
     copy = after_prefix(case.response, case.prefix) or needle_of(case.response, case.prefix)
     # The answer stands first, so that it wins over a needle with the same text.
-    match = copied_from(copy, [needle, *case.needles])
+    needles = [needle, *(text.strip() for text in case.needles)]
+    match = copied_from(copy, needles)
     returned = case.ordinal if match == 0 else match
-    if case.hit_output_limit and needle not in case.response:
-        said = f"The output limit ended the response after {len(case.response):,} characters."
-        return Diagnosis(Outcome.OUTPUT_CUT, f"{said} The answer has {len(case.answer):,}.", returned)
-    if match == 0 and not has_prefix:
+    if case.ending != "own" and needle not in case.response:
+        cause, troubles = _CUTS[case.ending]
+        said = f"{cause} ended the response after {len(case.response):,} characters."
+        return Diagnosis(
+            Outcome.OUTPUT_CUT, f"{said} The answer has {len(case.answer):,}.", returned, troubles
+        )
+    if copy and copy not in needles and (request := find_distractor(copy)) is not None:
+        return Diagnosis(Outcome.DISTRACTOR, f'Returned the reply to another request: "{request}".')
+    if match is None:
+        return _no_copy(case, copy, needles)
+    if match == 0 and graded is None:
         said = f"The right needle, but the response starts {_excerpt(case.response)}, not {case.prefix!r}."
-        return Diagnosis(Outcome.BAD_PREFIX, said, returned)
+        return Diagnosis(Outcome.BAD_PREFIX, said, returned, ("bad_prefix",))
     if match == 0:
-        said = _first_difference(needle_of(case.response, case.prefix), needle)
+        said = _first_difference((graded or "").strip(), needle)
         return Diagnosis(Outcome.INEXACT, f"The right needle, with changes. {said}", returned)
-
-    miss = _miss(case, copy, match, find_distractor)
-    if case.tokens_seen and case.tokens_sent and case.tokens_seen < INPUT_CUT_SHARE * case.tokens_sent:
-        said = f"The server counted {case.tokens_seen:,} prompt tokens of about {case.tokens_sent:,.0f} sent."
-        return Diagnosis(Outcome.INPUT_CUT, f"{said} {miss.explanation}", returned)
-    return miss
+    said = f"Returned needle {match} of {len(case.needles)}; asked for {case.ordinal}."
+    if match == case.ordinal:
+        return Diagnosis(Outcome.OTHER, f"{said} The row's stored answer is a different text.", match)
+    return Diagnosis(Outcome.WRONG_NTH, said, match)
 
 
-def _miss(case: Case, copy: str, match: int | None, find: Callable[[str], str | None]) -> Diagnosis:
-    if match is not None:
-        said = f"Returned needle {match} of {len(case.needles)}; asked for {case.ordinal}."
-        if match == case.ordinal:
-            return Diagnosis(Outcome.OTHER, f"{said} The row's stored answer is a different text.", match)
-        return Diagnosis(Outcome.WRONG_NTH, said, match)
+def _no_copy(case: Case, copy: str, needles: Sequence[str]) -> Diagnosis:
+    in_reasoning = case.prefix in case.reasoning and case.prefix not in case.response
+    if in_reasoning and copied_from(after_prefix(case.reasoning, case.prefix), needles) is not None:
+        said = f"The answer came in the reasoning field. The response is {_excerpt(copy)}."
+        return Diagnosis(Outcome.OTHER, said, troubles=("in_reasoning",))
     if not copy:
         return Diagnosis(Outcome.OTHER, "The response is empty, or only the prefix.")
-    if (request := find(copy)) is not None:
-        return Diagnosis(Outcome.DISTRACTOR, f'Returned the reply to another request: "{request}".')
     return Diagnosis(Outcome.OTHER, f"Copies no reply in the conversation. It reads {_excerpt(copy)}.")
 
 

@@ -1,7 +1,7 @@
 """The two official graders, as pure functions.
 
-Both are `difflib.SequenceMatcher.ratio()` with its defaults. They differ in what they strip and in
-the order of its arguments, and either detail moves a score.
+Both are `difflib.SequenceMatcher.ratio()` with its defaults. They differ in where the prefix may stand,
+in what they strip and in the order of its arguments, and each detail moves a score.
 """
 
 from difflib import SequenceMatcher
@@ -11,14 +11,17 @@ from inspect_tasks.data.rows import Format
 Pair = tuple[str, str]
 """`SequenceMatcher`'s `a` and `b`."""
 
+DEEPMIND_GRADER = "deepmind, after the last prefix"
+"""Marks a score. One of DeepMind's rows without it was graded by a stricter rule, and is not comparable."""
+
 
 def official_pair(format: Format, response: str, answer: str, prefix: str) -> Pair | None:
     """The texts that a release's grader compares, or None where it gives 0 outright."""
-    if not starts_with_prefix(format, response, prefix):
+    if (graded := graded_text(format, response, prefix)) is None:
         return None
-    if format == "openai":
-        return response.removeprefix(prefix), answer.removeprefix(prefix)
-    return needle_of(answer, prefix), needle_of(response, prefix)
+    return (
+        (graded, answer.removeprefix(prefix)) if format == "openai" else (needle_of(answer, prefix), graded)
+    )
 
 
 def lenient_pair(format: Format, response: str, answer: str, prefix: str) -> Pair | None:
@@ -35,8 +38,11 @@ def similarity(pair: Pair | None) -> float:
     return 1.0 if pair[0] == pair[1] else SequenceMatcher(None, *pair).ratio()
 
 
-def starts_with_prefix(format: Format, response: str, prefix: str) -> bool:
-    return (response if format == "openai" else response.lstrip()).startswith(prefix)
+def graded_text(format: Format, response: str, prefix: str) -> str | None:
+    """OpenAI needs the prefix at the very start. DeepMind takes what follows its last occurrence."""
+    if format == "openai":
+        return response.removeprefix(prefix) if response.startswith(prefix) else None
+    return after_prefix(response, prefix) if prefix in response else None
 
 
 def needle_of(text: str, prefix: str) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from heapq import nlargest
 
-COPY_THRESHOLD = 0.4
+COPY_THRESHOLD = 0.6
 """The overlap from which a response counts as a copy. docs/scores.md gives the evidence."""
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.

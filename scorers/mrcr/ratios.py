@@ -8,7 +8,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 
 from inspect_tasks.core.arguments import one_of
-from inspect_tasks.scorers.mrcr.grading import Pair, lenient_pair, official_pair, similarity
+from inspect_tasks.scorers.mrcr.grading import DEEPMIND_GRADER, Pair, lenient_pair, official_pair, similarity
 from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage
 from inspect_tasks.scorers.mrcr.response import explain, no_response
 from inspect_tasks.state.mrcr import Haystack
@@ -22,7 +22,7 @@ def ratio(on_overflow: str = "unscored") -> Scorer:
     """The official MRCR score of the sample's source.
 
     Args:
-        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
     """
     return _ratio_scorer(on_overflow, official=True)
 
@@ -32,7 +32,7 @@ def lenient_ratio(on_overflow: str = "unscored") -> Scorer:
     """The official score of the text after the last occurrence of the prefix, both sides stripped.
 
     Args:
-        on_overflow: How a prompt that the model refuses as too long counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
     """
     return _ratio_scorer(on_overflow, official=False)
 
@@ -42,9 +42,10 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         haystack = Haystack.load(state)
+        mark = {"grader": DEEPMIND_GRADER} if official and haystack.format == "deepmind" else None
         if missing := no_response(state, haystack):
-            if missing.outcome == "overflow" and overflow_is_zero:
-                return Score(value=0.0, explanation=missing.explanation)
+            if missing.outcome in ("overflow", "blocked") and overflow_is_zero:
+                return Score(value=0.0, explanation=missing.explanation, metadata=mark)
             return Score.unscored(explanation=missing.explanation)
         response = state.output.completion
         pair_of = official_pair if official else lenient_pair
@@ -52,7 +53,7 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
         if not official:
             return Score(value=value)
         explanation = explain(state, target, haystack).explanation
-        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation)
+        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation, metadata=mark)
 
     return score
 

@@ -2,29 +2,41 @@
 
 from functools import partial
 
-from inspect_ai.model import ModelOutput
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.core.refusals import overflowed
+from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import digest
-from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Outcome, diagnose
+from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
 from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
 from inspect_tasks.state.mrcr import Haystack, SentRequest, running_rows
 
 _DISTRACTORS = "mrcr:distractors"
+_SENT_CHARS = "mrcr:sent_chars"
+_SHORT_OF_THE_LIMIT = 0.9
 
 
 def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
     """Why there is nothing to grade, or None where there is."""
     output = state.output
-    # Some servers give the same stop reason when the window fills during a real answer.
-    if overflowed(output) and not output.completion.lstrip().startswith(haystack.prefix):
-        said = output.error or output.completion
-        return Diagnosis(Outcome.OVERFLOW, f"The prompt was refused as too long: {said[:500]}")
     if output.empty and not output.completion:
-        return Diagnosis(Outcome.OTHER, "No response arrived: a limit or an error ended the sample first.")
+        said = "No response arrived: a limit or an error ended the sample first."
+        return Diagnosis(Outcome.OTHER, said, troubles=("no_response",))
+    verdict = judge(output)
+    if verdict.kind == "overflow":
+        return Diagnosis(
+            Outcome.OVERFLOW, f"The prompt was refused as too long: {verdict.quote}", troubles=("overflow",)
+        )
+    if verdict.kind == "blocked":
+        return Diagnosis(
+            Outcome.BLOCKED, f"The provider's filter blocked it: {verdict.quote}", troubles=("blocked",)
+        )
+    if verdict.kind == "failure":
+        raise RuntimeError(f"The model call failed: {verdict.quote}")
     sent = SentRequest.from_output(output)
     if haystack.by_reference and not (sent and sent.expanded):
         raise RuntimeError(
@@ -36,11 +48,35 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
 
 def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:
     """The diagnosis of a response that did arrive."""
-    return diagnose(_case(state.output, target, haystack), partial(_distractor, state))
+    return diagnose(_case(state.output, target, haystack), partial(_distractor, state, haystack))
+
+
+def tokens_seen(output: ModelOutput) -> int | None:
+    """The prompt tokens that the server counted, cached ones included."""
+    if output.input_context_tokens or not (usage := output.usage):
+        return output.input_context_tokens
+    return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+
+
+def sent_share(state: TaskState, haystack: Haystack) -> float | None:
+    """The sample's largest request as a share of its conversation, up to 1; None if it made no request."""
+    if state.uuid in running_rows and _SENT_CHARS not in state.store:
+        calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
+        state.store.set(
+            _SENT_CHARS, max((_chars_sent(call) for call in calls if not call.error), default=None)
+        )
+    chars: int | None = state.store.get(_SENT_CHARS)
+    return None if chars is None or not haystack.chars else min(chars / haystack.chars, 1.0)
+
+
+def _chars_sent(call: ModelEvent) -> int:
+    sent = SentRequest.from_output(call.output)
+    return sent.chars if sent else sum(len(message.text) for message in call.input)
 
 
 def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
     sent = SentRequest.from_output(output)
+    content = [] if output.empty else output.message.content
     return Case(
         format=haystack.format,
         response=output.completion,
@@ -48,35 +84,38 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
         prefix=haystack.prefix,
         needles=haystack.needles,
         ordinal=haystack.ordinal,
-        hit_output_limit=_hit_output_limit(output, sent),
+        ending=_ending(output, sent.max_tokens if sent else None),
         tokens_sent=sent.chars / haystack.chars_per_token if sent else None,
-        tokens_seen=_tokens_seen(output),
+        tokens_seen=tokens_seen(output),
+        reasoning="".join(part.reasoning for part in content if isinstance(part, ContentReasoning)),
     )
 
 
-def _hit_output_limit(output: ModelOutput, sent: SentRequest | None) -> bool:
-    if output.empty:
-        return False
-    if output.stop_reason == "unknown" and output.usage and sent and sent.max_tokens:
-        # The hf provider gives no reason when it reaches the limit.
-        return output.usage.output_tokens >= sent.max_tokens
-    return output.stop_reason in ("max_tokens", "model_length")
+def _ending(output: ModelOutput, max_tokens: int | None) -> Ending:
+    reason, usage = None if output.empty else output.stop_reason, output.usage
+    # Some providers leave reasoning out of the output tokens, but none out of the total.
+    written = max(usage.output_tokens, usage.total_tokens - (tokens_seen(output) or 0)) if usage else None
+    if reason == "model_length":
+        return "window"
+    if reason == "max_tokens" and max_tokens is None:
+        return "limit or window"
+    if reason == "max_tokens":
+        # llama.cpp and vLLM give the same reason when the window fills.
+        return "window" if written and max_tokens and written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
+    # The hf provider gives no reason when it reaches the limit.
+    return "limit" if reason == "unknown" and written and max_tokens and written >= max_tokens else "own"
 
 
-def _tokens_seen(output: ModelOutput) -> int | None:
-    if output.input_context_tokens or not (usage := output.usage):
-        return output.input_context_tokens
-    return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-
-
-def _distractor(state: TaskState, copy: str) -> str | None:
-    """The request whose reply a text copies. The store keeps it for when the data is not at hand."""
+def _distractor(state: TaskState, haystack: Haystack, copy: str) -> str | None:
+    """The request of a reply that a text is more like than any needle. Stored, for `inspect score`."""
     key = digest(ascii(copy))[:16]
     found: dict[str, str | None] = state.store.get(_DISTRACTORS, {})
     if key not in found and (row := running_rows.get(state.uuid)):
         turns = read_dialogue(row.messages()).turns
         likely = [turns[index] for index in shortlist(copy, [turn.reply for turn in turns])]
-        match = copied_from(copy, [turn.reply for turn in likely])
-        found = found | {key: None if match is None else likely[match].request[:200]}
+        needles = [row.answer.strip().removeprefix(row.prefix), *haystack.needles]
+        match = copied_from(copy, [*needles, *(turn.reply for turn in likely)])
+        other = None if match is None or match < len(needles) else likely[match - len(needles)]
+        found = found | {key: other and other.request[:200]}
         state.store.set(_DISTRACTORS, found)
     return found.get(key)

@@ -23,6 +23,7 @@ def mrcr_view() -> ViewerConfig:
                 "exact": "good",
                 "inexact": "info",
                 "overflow": "warn",
+                "blocked": "warn",
                 "output_cut": "warn",
                 "bad_prefix": "warn",
                 "input_cut": "warn",

@@ -3,19 +3,22 @@
 import inspect
 import logging
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from inspect_ai.log import transcript
+from inspect_ai.model import get_model
 from inspect_ai.solver import Generate, Solver, TaskState
-from inspect_ai.util import message_limit, span, suspend_limits
+from inspect_ai.util import LimitExceededError, message_limit, span, suspend_limits
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.core.refusals import overflow_message, overflow_output, overflowed
+from inspect_tasks.core.verdicts import Verdict, as_output, judge
 from inspect_tasks.solvers.attempts.checks import check_answer_is_fresh, check_feedback_arrived
 from inspect_tasks.solvers.attempts.graders import BaseGrader, Scores, TaskGrader
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.settings import Settings
-from inspect_tasks.solvers.attempts.snapshot import Snapshot
+from inspect_tasks.solvers.attempts.snapshot import Snapshot, set_messages
+from inspect_tasks.solvers.calls.guard import guarded
 from inspect_tasks.state.retry import Attempt, History, Stop, deciding_score, looping
 
 _ANSWER_CHARS = 20_000
@@ -78,9 +81,9 @@ class _Sample:
             self._finish()
 
     async def _attempt(self, number: int) -> Stop | None:
-        overflow = await self._solve(number)
-        if overflow and number > 1:
-            return "overflow"
+        refused = await self._solve(number)
+        if refused and number > 1:
+            return refused
         self._check_it_was_a_retry(number)
         tokens = self._state.token_usage - self._tokens_before
         # Scorers run outside the limits in the bare task too.
@@ -89,8 +92,8 @@ class _Sample:
             scores = await self._loop.grader.grade(self._state)
             self._state.completed = completed
             score = self._count(number, scores, tokens)
-            if overflow:
-                return "overflow"
+            if refused:
+                return refused
             if score is None:
                 return "unscored"
             if score >= self._settings.accept_threshold:
@@ -101,23 +104,45 @@ class _Sample:
         self._replay.prepare_next_attempt(self._feedback)
         return None
 
-    async def _solve(self, number: int) -> bool:
-        """Run the chain. True if the prompt overflowed the context window."""
+    async def _solve(self, number: int) -> Literal["overflow", "blocked"] | None:
+        """Run the chain. Returns how the server refused it, if it did."""
         state = self._state
         self._tokens_before = state.token_usage
         try:
-            with self._limits.apply(number, self._replay.added_messages):
+            limits = self._limits.apply(number, self._replay.added_messages)
+            with guarded(get_model(), self._loop.limits.cost is not None), limits:
                 await self._replay.attempt()
         except Exception as error:
-            if (said := overflow_message(error)) is None:
+            # A model that the solver made for itself is not guarded, so its refusals arrive as errors.
+            calls = self._replay.model_events()
+            if isinstance(error, LimitExceededError) or not (calls and calls[-1].error):
                 raise
-            state.output = overflow_output(str(state.model), said)
-            if number == 1:
-                message = f"The prompt of sample {state.sample_id} was refused as too long: {said}"
-                self._loop.warn_once("overflow", f"{message} Such samples are scored as an empty response.")
+            verdict = judge(error)
+            if verdict.kind == "failure":
+                raise
+        else:
+            # Some tasks leave the output empty.
+            verdict = Verdict("answer") if state.output.empty else judge(state.output)
         finally:
             self._history.tools |= any(call.tools for call in self._replay.model_events())
-        return overflowed(state.output)
+        if verdict.kind == "failure":
+            raise RuntimeError(f"The model call failed: {verdict.quote}")
+        if verdict.kind == "answer":
+            return None
+        self._blank_refusal(verdict, warn=number == 1)
+        return verdict.kind
+
+    def _blank_refusal(self, verdict: Verdict, warn: bool) -> None:
+        """No scorer may find the server's words, in the output or in the messages."""
+        state = self._state
+        unanswered = state.output.empty or judge(state.output).kind == "answer"
+        refusal = None if unanswered else state.output.message.id
+        state.output = as_output(verdict, str(state.model), None if unanswered else state.output)
+        set_messages(state, [state.output.message if m.id == refusal else m for m in state.messages])
+        if warn:
+            how = "refused as too long" if verdict.kind == "overflow" else "blocked by the provider's filter"
+            said = f"Sample {state.sample_id} was {how}: {verdict.quote}"
+            self._loop.warn_once(verdict.kind, f"{said} Such samples are scored as an empty response.")
 
     def _check_it_was_a_retry(self, number: int) -> None:
         calls = self._replay.model_events()

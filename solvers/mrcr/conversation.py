@@ -1,38 +1,43 @@
 """Putting an MRCR conversation into its sample when the sample runs, and taking it out after."""
 
+import logging
 import sys
 
-from inspect_ai.model import ChatMessageUser
+from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
-from inspect_tasks.data.samples import size_of
-from inspect_tasks.solvers.mrcr.reference import chat_messages, reference_text
-from inspect_tasks.solvers.mrcr.supervision import RunSettings, run_settings, supervise
-from inspect_tasks.solvers.mrcr.transport import route_requests
+from inspect_tasks.data.samples import size_of, task_version
+from inspect_tasks.solvers.calls.guard import Scope, scope, wrapped
+from inspect_tasks.solvers.mrcr.reference import Conversation
+from inspect_tasks.solvers.mrcr.supervision import RunSettings, supervise, supervised
+from inspect_tasks.solvers.mrcr.transport import expanding
 from inspect_tasks.state.mrcr import Haystack, running_rows
 
 LOGGED_CHARS = 100_000
 """A conversation up to this long is cheap enough to keep in the log, where it can be read."""
 
+logger = logging.getLogger(__name__)
+
 
 @solver
-def load_conversation(data: Data) -> Solver:
+def load_conversation(data: Data, join_user_turns: bool = False) -> Solver:
     """The set-up step, which runs under `--solver` too.
 
     Args:
         data: The task's rows.
+        join_user_turns: Join consecutive user messages with a line break.
     """
     supervise()
     rows = {row.id: row for row in data.rows}
     announced: set[str] = set()
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        row, run = rows[str(state.sample_id)], run_settings(state.uuid)
+        row, (run, until_sample_ends) = rows[str(state.sample_id)], supervised(state.uuid)
         _check_same_data(run, data)
-        if run and run.spec.eval_id not in announced:
+        if run.spec.eval_id not in announced:
             announced.add(run.spec.eval_id)
             _announce(run, data)
         messages = row.messages()
@@ -40,21 +45,25 @@ def load_conversation(data: Data) -> Solver:
         answer = row.answer.lstrip().removeprefix(row.prefix)
         needles = dialogue.needles(answer)
         ordinal = dialogue.ordinal(needles, answer)
-        by_reference = bool(run and run.may_refer) and dialogue.chars > LOGGED_CHARS
+        by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
         # The pinned rows' token counts are their bins' means, and DeepMind's are another tokenizer's.
         counted = row.format == "openai" and data.origin["source"] == "local"
         chars_per_token = max(CHARS_PER_TOKEN, row.chars / row.tokens if counted else 0)
 
         replies = [needle.reply for needle in needles]
-        Haystack(row.format, row.prefix, replies, ordinal, chars_per_token, by_reference).save(state)
+        Haystack(
+            row.format, row.prefix, replies, ordinal, chars_per_token, by_reference, dialogue.chars
+        ).save(state)
         running_rows[state.uuid] = row
         state.metadata["ordinal"] = ordinal
         state.metadata["depth"] = needles[ordinal - 1].start / dialogue.chars if ordinal else None
-        route_requests(row)
+        conversation, api = Conversation(row, join_user_turns), get_model().api
+        until_sample_ends.enter_context(wrapped(api))
+        scope.set(Scope(expanding(conversation, api)))
         if by_reference:
-            state.messages = [ChatMessageUser(content=reference_text(row), source="input")]
+            state.messages = [ChatMessageUser(content=conversation.reference, source="input")]
         else:
-            state.messages = chat_messages(row, messages)
+            state.messages = conversation.chat_messages(messages)
         return state
 
     return solve
@@ -76,11 +85,16 @@ def _announce(run: RunSettings, data: Data) -> None:
     each = f" in each of {epochs} epochs" if epochs > 1 else ""
     size = size_of([row for row in data.rows if row.id in ids])
     print(f"MRCR: {size}{each}, selected from {data.name}", file=sys.stderr)
+    if (logged := (run.spec.metadata or {}).get("mrcr")) and logged.get("version", 1) != task_version(data):
+        logger.warning(
+            "This log began with a stricter grader for DeepMind's rows than their published one. When it has "
+            "finished, grade all its rows alike with: inspect score LOG --action overwrite"
+        )
 
 
-def _check_same_data(run: RunSettings | None, data: Data) -> None:
+def _check_same_data(run: RunSettings, data: Data) -> None:
     """`eval-retry` keeps the first run's samples and metadata, even if a file changed since."""
-    logged = (run.spec.metadata or {}).get("mrcr", {}).get("data") if run else None
+    logged = (run.spec.metadata or {}).get("mrcr", {}).get("data")
     if logged and logged != data.origin:
         raise InputError(
             f"This log began on {describe(logged)}, but the data is now {data.name}, or its lengths "

@@ -1,6 +1,7 @@
 """A short message that stands in for a long conversation everywhere but in the request."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
@@ -14,38 +15,52 @@ _MESSAGE_TYPES: dict[str, Any] = {
 }
 
 
-def reference_text(row: Row) -> str:
-    """It holds the conversation's hash, so `--cache` tells two conversations apart."""
-    note = f"[MRCR conversation {row.conversation}, about {row.tokens:,} tokens, is sent here. It ends:]"
-    return f"{note}\n\n{row.question}"
+@dataclass(frozen=True)
+class Conversation:
+    """A row's conversation as Inspect's messages."""
+
+    row: Row
+    join_user_turns: bool = False
+
+    @property
+    def reference(self) -> str:
+        """It holds the conversation's hash, so `--cache` tells two conversations apart."""
+        row, joined = self.row, ", user turns joined" * self.join_user_turns
+        named = f"MRCR conversation {row.conversation}, about {row.tokens:,} tokens{joined}"
+        return f"[{named}, is sent here. It ends:]\n\n{row.question}"
+
+    def chat_messages(self, stored: Sequence[Message]) -> list[ChatMessage]:
+        # Given ids save Inspect from drawing thousands of random ones.
+        messages = [
+            _MESSAGE_TYPES[role](id=f"{self.row.id}-{index}", content=content, source="input")
+            for index, (role, content) in enumerate(stored)
+        ]
+        return _joined([], messages, ["user"] * self.join_user_turns)
+
+    def expand(self, messages: list[ChatMessage], joined_roles: Collection[str]) -> list[ChatMessage]:
+        """The messages with the reference replaced by the conversation; the same list if they hold none.
+
+        Args:
+            messages: A model's input.
+            joined_roles: Roles whose consecutive messages the provider needs as one. Inspect has joined
+                them by then, but not within the conversation, which it has not seen.
+        """
+        reference = self.reference
+        at = next((index for index, message in enumerate(messages) if message.content == reference), None)
+        if at is None:
+            return messages
+        return (
+            _joined(messages[:at], self.chat_messages(self.row.messages()), joined_roles) + messages[at + 1 :]
+        )
 
 
-def chat_messages(row: Row, messages: Sequence[Message]) -> list[ChatMessage]:
-    # Given ids save Inspect from drawing thousands of random ones.
-    return [
-        _MESSAGE_TYPES[role](id=f"{row.id}-{index}", content=content, source="input")
-        for index, (role, content) in enumerate(messages)
-    ]
-
-
-def expand(messages: list[ChatMessage], row: Row, joined_roles: Collection[str] = ()) -> list[ChatMessage]:
-    """The messages with a row's reference replaced by its conversation; the same list if they hold none.
-
-    Args:
-        messages: A model's input.
-        row: The sample's row.
-        joined_roles: Roles whose consecutive messages the provider needs as one. Inspect has joined
-            them by then, but not within the conversation, which it has not seen.
-    """
-    reference = reference_text(row)
-    at = next((index for index, message in enumerate(messages) if message.content == reference), None)
-    if at is None:
-        return messages
-    expanded = messages[:at]
-    for message in chat_messages(row, row.messages()):
-        if expanded and message.role in joined_roles and message.role == expanded[-1].role:
-            joined = f"{expanded.pop().text}\n{message.content}"
-            expanded.append(message.model_copy(update={"content": joined}))
+def _joined(start: list[ChatMessage], more: list[ChatMessage], roles: Collection[str]) -> list[ChatMessage]:
+    messages = list(start)
+    for message in more:
+        if messages and message.role in roles and message.role == messages[-1].role:
+            messages.append(
+                message.model_copy(update={"content": f"{messages.pop().text}\n{message.content}"})
+            )
         else:
-            expanded.append(message)
-    return expanded + messages[at + 1 :]
+            messages.append(message)
+    return messages

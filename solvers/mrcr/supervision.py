@@ -5,9 +5,10 @@ time limit. A hook can do both.
 """
 
 import os
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from inspect_ai.hooks import (
@@ -25,7 +26,6 @@ from inspect_ai.log import EvalSpec
 from inspect_tasks.core.arguments import integer
 
 TEXT_SETTING = "INSPECT_TASKS_MAX_CHARS_IN_FLIGHT"
-SETUP_STEP = "inspect_tasks/load_conversation"
 
 _DEFAULT_CHARS_IN_FLIGHT = 48_000_000
 # Inspect's copies and events multiply the memory of a conversation that it holds in full.
@@ -38,6 +38,9 @@ class RunSettings:
     may_refer: bool
     """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
     batched: bool
+    gate: "_Gate"
+    errors: list[str | None] = field(default_factory=list)
+    """The error of each sample that has ended, if it had one."""
 
 
 class _Gate:
@@ -61,25 +64,29 @@ class _Gate:
         self._someone_left.set()
 
 
+class Supervised(NamedTuple):
+    run: RunSettings
+    until_sample_ends: ExitStack
+
+
 _runs: dict[str, RunSettings] = {}
-_samples: dict[str, RunSettings] = {}
+_samples: dict[str, Supervised] = {}
 
 
 class _Supervisor(Hooks):
-    _gate: _Gate
-
     def needs_full_sample(self) -> bool:
         return False
 
     async def on_task_start(self, data: TaskStart) -> None:
         steps = data.plan.steps
-        if any(step.solver == SETUP_STEP for step in steps):
-            if not any(run.spec.run_id == data.run_id for run in _runs.values()):
-                self._gate = _Gate(_chars_in_flight())
-            plain = all(_only_passes_messages_on(step.solver, step.params) for step in steps)
-            watched = data.spec.config.log_model_api or data.spec.config.sentinel
-            may_refer = plain and not watched
-            _runs[data.eval_id] = RunSettings(data.spec, may_refer, batched=bool(data.plan.config.batch))
+        plain = all(_only_passes_messages_on(step.solver, step.params) for step in steps)
+        watched = data.spec.config.log_model_api or data.spec.config.sentinel
+        # Each model has its own gate, so that one that waits out a rate limit holds up no other.
+        same_model = (r.gate for r in _runs.values() if _endpoint(r.spec) == _endpoint(data.spec))
+        gate = next(same_model, None) or _Gate(_chars_in_flight())
+        _runs[data.eval_id] = RunSettings(
+            data.spec, plain and not watched, bool(data.plan.config.batch), gate
+        )
 
     async def on_sample_init(self, data: SampleInit) -> None:
         await self._admit(data)
@@ -94,23 +101,30 @@ class _Supervisor(Hooks):
 
     async def on_sample_end(self, data: SampleEnd) -> None:
         self._release(data.sample_id)
+        if run := _runs.get(data.eval_id):
+            run.errors.append(data.sample.error.message if data.sample.error else None)
 
     async def on_task_end(self, data: TaskEnd) -> None:
         run = _runs.pop(data.eval_id, None)
-        for sample in [sample for sample, owner in _samples.items() if owner is run]:
+        for sample in [uuid for uuid, sample in _samples.items() if sample.run is run]:
             self._release(sample)
 
     async def _admit(self, data: SampleInit | SampleAttemptStart) -> None:
-        if run := _runs.get(data.eval_id):
-            _samples[data.sample_id] = run
-            # A batch is answered hours later, so holding samples back would only make more batches.
-            if not run.batched:
-                weight = 1 if run.may_refer else _FULL_TEXT_WEIGHT
-                await self._gate.enter(data.sample_id, weight * data.summary.metadata.get("chars", 0))
+        # A task that began before the first MRCR task was built has no entry.
+        if (run := _runs.get(data.eval_id)) is None:
+            return
+        metadata = data.summary.metadata
+        sample = _samples[data.sample_id] = Supervised(run, ExitStack())
+        # A batch is answered hours later, so holding samples back would only make more batches.
+        if "rows_in_bin" in metadata and not run.batched:
+            sample.until_sample_ends.callback(run.gate.leave, data.sample_id)
+            await run.gate.enter(
+                data.sample_id, metadata["chars"] * (1 if run.may_refer else _FULL_TEXT_WEIGHT)
+            )
 
-    def _release(self, sample: str) -> None:
-        if _samples.pop(sample, None):
-            self._gate.leave(sample)
+    def _release(self, uuid: str) -> None:
+        if sample := _samples.pop(uuid, None):
+            sample.until_sample_ends.close()
 
 
 def supervise() -> None:
@@ -119,8 +133,22 @@ def supervise() -> None:
     _register()
 
 
-def run_settings(sample_uuid: str) -> RunSettings | None:
-    return _samples.get(sample_uuid)
+def supervised(sample_uuid: str) -> Supervised:
+    """What the hook noted of a running sample. Inspect turns an error in a hook into a mere warning."""
+    if sample_uuid not in _samples:
+        raise RuntimeError(
+            "MRCR's hook did not run for this sample, so its memory is not bounded and its requests cannot "
+            "be checked. Look above for a warning about a hook."
+        )
+    return _samples[sample_uuid]
+
+
+def sample_errors(eval_id: str) -> list[str | None]:
+    return _runs[eval_id].errors if eval_id in _runs else []
+
+
+def _endpoint(spec: EvalSpec) -> tuple[str, str, str | None]:
+    return spec.run_id, spec.model, spec.model_base_url
 
 
 @cache

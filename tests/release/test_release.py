@@ -15,7 +15,7 @@ from inspect_ai.log import read_eval_log
 
 from inspect_tasks.mrcr import mrcr
 from support.commands import cli
-from support.evals import command, metrics, run, values
+from support.evals import command, metrics, report, run, values
 from support.rows import deepmind_record
 
 RELEASE = Path(__file__).with_name("0.1.0")
@@ -92,3 +92,12 @@ def test_the_cache_serves_with_no_download(monkeypatch):
     assert list(values(log, "ratio").values()) == [1] * 4
     assert log.samples[0].messages[0].text == deepmind_record()["queries"]
     assert_kept(read_eval_log("deepmind.eval").eval.metadata, log.eval.metadata)
+
+
+def test_new_runs_are_paired_with_old_ones_unless_deepminds_grader_scored_them(monkeypatch):
+    shutil.copytree(RELEASE / "assets", constants.HF_ASSETS_CACHE)
+    monkeypatch.delenv("INSPECT_TASKS_DEEPMIND_URL")
+    monkeypatch.setattr("httpx.Client.send", None)
+    for name, paired in (("mrcr", True), ("deepmind", False)):
+        new = run(mrcr(**read_eval_log(f"{name}.eval").eval.task_args_passed))
+        assert bool(report(f"{name}.eval", new.location)["comparisons"]) == paired

@@ -1,4 +1,4 @@
-"""A model server that speaks the chat protocols of OpenAI and Anthropic."""
+"""A model server that speaks the chat protocols of OpenAI, Anthropic, Google and Bedrock."""
 
 import json
 import re
@@ -14,7 +14,8 @@ class Request:
 
     @property
     def messages(self):
-        return [(message["role"], _text(message["content"])) for message in self.body["messages"]]
+        sent = next(self.body[name] for name in ("messages", "contents", "input") if name in self.body)
+        return [(message["role"], _text(message.get("content") or message.get("parts"))) for message in sent]
 
     @property
     def chars(self):
@@ -23,29 +24,86 @@ class Request:
     def copy(self, shift=0):
         """An MRCR answer, found apart from the product's parser: the right needle, or `shift` after it."""
         texts = [text for _, text in self.messages]
-        asked = re.compile(r"Prepend (\w+) to the (\d)\w\w \(1 indexed\) (.+)\. Do not")
-        prefix, ordinal, subject = next(filter(None, map(asked.match, reversed(texts)))).groups()
+        asked = re.compile(r"Prepend (\w+) to the (\d+)\w\w \(1 indexed\) (.+)\. Do not")
+        question = next(filter(None, map(asked.match, reversed(texts))), None)
+        if question is None:
+            return "OK"
+        prefix, ordinal, subject = question.groups()
         request = f"write a {subject}"
         needles = [texts[i + 1] for i, text in enumerate(texts) if text.endswith(request)]
         return prefix + needles[(int(ordinal) - 1 + shift) % len(needles)]
 
-    def reply(self, text, finish="stop", **usage):
+    def reply(self, text, finish="stop", message=None, **usage):
         """A completion. `prompt_tokens=None` leaves the usage out."""
         usage = {"prompt_tokens": round(self.chars / 4.9), "completion_tokens": len(text) // 5 + 1} | usage
-        common = {"id": "1", "model": self.body["model"]}
+        common = {"id": "1", "model": self.body.get("model")}
+        read, written = usage["prompt_tokens"], usage["completion_tokens"]
+        counts = {"input_tokens": read, "output_tokens": written}
+        ended = "end_turn" if finish == "stop" else finish
         if self.path.endswith("/messages"):
-            return self._anthropic(common, text, usage)
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+            said = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": text}]}
+            return Reply(common | said | {"stop_reason": ended, "usage": counts})
+        if self.path.endswith("/converse"):
+            said = {"output": {"message": {"role": "assistant", "content": [{"text": text}]}}}
+            counts = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
+            return Reply(said | {"stopReason": ended, "usage": counts, "metrics": {"latencyMs": 1}})
+        if "enerateContent" in self.path:
+            said = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": finish.upper()}
+            counts = {"promptTokenCount": read, "candidatesTokenCount": written}
+            return Reply(
+                {
+                    "candidates": [said | {"index": 0}],
+                    "usageMetadata": counts | {"totalTokenCount": read + written},
+                }
+            )
+        if self.path.endswith("/responses"):
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            said = {
+                "type": "message",
+                "id": "m",
+                "role": "assistant",
+                "status": "completed",
+                "content": content,
+            }
+            status = "completed" if finish == "stop" else finish
+            return Reply(common | {"object": "response", "created_at": 0, "status": status, "output": [said]})
+        said = {"role": "assistant", "content": text} | (message or {})
+        choice = {"index": 0, "message": said, "finish_reason": finish}
         body = common | {"object": "chat.completion", "created": 0, "choices": [choice]}
-        if usage["prompt_tokens"] is not None:
-            body["usage"] = usage | {"total_tokens": usage["prompt_tokens"] + usage["completion_tokens"]}
+        if read is not None:
+            body["usage"] = usage | {"total_tokens": read + written}
         return Reply(body)
 
-    def _anthropic(self, common, text, usage):
-        counts = {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]}
-        content = [{"type": "text", "text": text}]
-        message = {"type": "message", "role": "assistant", "content": content, "stop_reason": "end_turn"}
-        return Reply(common | message | {"usage": counts})
+    def streamed(self, reply):
+        """The reply as server-sent events, if the request asked for them."""
+        if reply.status != 200 or not (self.body.get("stream") or "streamGenerate" in self.path):
+            return reply
+        events = [f"data: {json.dumps(event)}\n\n" for event in _events(reply.body, self.path)]
+        if self.path.endswith("/messages"):
+            events = [f"event: {json.loads(event[6:])['type']}\n{event}" for event in events]
+        return Reply("".join(events).encode(), headers={"Content-Type": "text/event-stream"})
+
+
+def _events(body, path):
+    if "error" in body or "streamGenerate" in path:
+        return [body]
+    if path.endswith("/responses"):
+        return [{"type": "response.completed", "sequence_number": 0, "response": body}]
+    if path.endswith("/messages"):
+        return [
+            {"type": "message_start", "message": body | {"content": [], "stop_reason": None}},
+            {"type": "content_block_start", "index": 0, "content_block": body["content"][0]},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": body["usage"]},
+            {"type": "message_stop"},
+        ]
+    (choice,), chunk = (
+        body["choices"],
+        {"id": "1", "model": "m", "created": 0, "object": "chat.completion.chunk"},
+    )
+    end = {name: value for name, value in choice.items() if name != "message"} | {"delta": {}}
+    start = {"index": 0, "delta": choice["message"]}
+    return [chunk | {"choices": [start]}, chunk | {"choices": [end], "usage": body.get("usage")}]
 
 
 class Chat(Server):
@@ -60,7 +118,7 @@ class Chat(Server):
         if self.keep:
             self.requests.append(request)
         answer = self.behaviour(request)
-        return request.reply(answer) if isinstance(answer, str) else answer
+        return request.streamed(request.reply(answer) if isinstance(answer, str) else answer)
 
 
 def _text(content):
@@ -85,3 +143,20 @@ def _batch_result(line):
     request = Request(line["body"], line["url"])
     response = {"status_code": 200, "body": request.reply(request.copy()).body}
     return json.dumps({"custom_id": line["custom_id"], "response": response, "error": None})
+
+
+def nested(message, status=400, **fields):
+    return Reply(
+        {"error": {"message": message, "type": "invalid_request_error", "code": status} | fields}, status
+    )
+
+
+def in_turn(*replies):
+    """A behaviour: these replies, which may be functions of the request, and then the right needle."""
+    left = iter(replies)
+
+    def answer(request):
+        reply = next(left, Request.copy)
+        return reply(request) if callable(reply) else reply
+
+    return answer

@@ -1,5 +1,6 @@
 """Real graded responses and a tokenizer vocabulary, which are not part of the repository."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -17,3 +18,7 @@ def shared(name):
 
 def shared_records(name):
     return [json.loads(line) for line in shared(name).read_text(encoding="utf-8").splitlines()]
+
+
+def shared_table(name):
+    return list(csv.DictReader(shared(name).read_text(encoding="utf-8").splitlines()))

@@ -24,6 +24,7 @@ _OUTCOME_COLOURS = {
     "output_cut": "#fdae61",
     "input_cut": "#9970ab",
     "overflow": "#2166ac",
+    "blocked": "#92c5de",
     "wrong_nth": "#d73027",
     "distractor": "#7f1d1d",
     "other": "#999999",
@@ -83,7 +84,7 @@ def outcomes(figure: SubFigure, runs: Sequence[RunReport]) -> None:
 
 
 def needles(figure: SubFigure, runs: Sequence[RunReport]) -> None:
-    samples = [s for s in runs[0].samples if score_of("outcome", s) not in (None, "overflow")]
+    samples = [s for s in runs[0].samples if score_of("outcome", s) not in (None, "overflow", "blocked")]
     for count, axes in _panels(figure, (s.metadata["needles"] for s in runs[0].samples), share=False).items():
         pairs = Counter(
             (sample.metadata["ordinal"], outcome_metadata(sample).get("returned"))

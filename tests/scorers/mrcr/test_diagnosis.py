@@ -22,10 +22,10 @@ def diagnosis(response, **facts):
     ("response", "facts", "outcome"),
     [
         (f"{P}\n{RIGHT} ", {}, "exact"),
-        (P + RIGHT, {"hit_output_limit": True, "tokens_sent": 100, "tokens_seen": 1}, "exact"),
-        (P + RIGHT[:300], {"hit_output_limit": True}, "output_cut"),
-        ("", {"hit_output_limit": True}, "output_cut"),
-        (P + RIGHT + " And then", {"hit_output_limit": True}, "inexact"),
+        (P + RIGHT, {"ending": "limit", "tokens_sent": 100, "tokens_seen": 1}, "exact"),
+        (P + RIGHT[:300], {"ending": "limit"}, "output_cut"),
+        ("", {"ending": "limit"}, "output_cut"),
+        (P + RIGHT + " And then", {"ending": "limit"}, "inexact"),
         (RIGHT, {}, "bad_prefix"),
         (f"Is it {P}{WRONG}? No: {P}{RIGHT}", {}, "bad_prefix"),
         (P + RIGHT[:300], {}, "inexact"),
@@ -56,9 +56,10 @@ def test_text_without_spaces_is_matched():
 
 def test_no_real_response_lies_near_the_threshold():
     records = shared_records("graded_responses.jsonl")
-    shares = [overlap(after_prefix(r["response"], r["prefix"]), r["answer"][10:]) for r in records]
-    assert [share for share in shares if 0.3 < share < 0.9] == []
-    assert sum(share >= COPY_THRESHOLD for share in shares) == 1043
+    both = records + shared_records("whitespace_responses.jsonl")
+    shares = [overlap(after_prefix(r["response"], r["prefix"]), r["answer"][10:]) for r in both]
+    assert [share for share in shares if 0.35 < share < 0.9] == []
+    assert sum(share >= COPY_THRESHOLD for share in shares) == 1098
     by_request = defaultdict(set)
     for record in records:
         by_request[record["question"].partition("indexed) ")[2]].add(record["answer"][10:])

@@ -28,7 +28,8 @@ def test_the_graders_differ_in_argument_order():
         (f"\n{PREFIX}abcd", "abcd", 0, 1),
         (f"{PREFIX} abcd", "abcd", 2 * 4 / 9, 1),
         (f"{PREFIX}abcd", "abcd  ", 2 * 4 / 10, 1),
-        (f"So: {PREFIX}abcd", "abcd", 0, 0),
+        (f"So: {PREFIX}abcd", "abcd", 0, 1),
+        (f"{PREFIX}wxyz{PREFIX}abcd", "abcd", 2 * 4 / 24, 1),
         ("", "abcd", 0, 0),
     ],
 )
@@ -42,7 +43,7 @@ def test_the_graders_follow_their_definitions(lead, body, needle, copied):
     openai = SequenceMatcher(None, body, needle).ratio()
     deepmind = SequenceMatcher(None, needle.strip(), body.strip()).ratio()
     assert grade("openai", lead + PREFIX + body, needle) == (0 if lead else openai)
-    assert grade("deepmind", lead + PREFIX + body, needle) == (0 if lead.strip() else deepmind)
+    assert grade("deepmind", lead + PREFIX + body, needle) == deepmind
 
 
 @given(format=st.sampled_from(["openai", "deepmind"]), before=TEXTS, body=TEXTS, needle=TEXTS)

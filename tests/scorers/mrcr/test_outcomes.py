@@ -1,18 +1,28 @@
 """What servers do, over HTTP, and the outcome that each must get."""
 
+import json
 import math
+from collections import defaultdict
 from difflib import SequenceMatcher
+from pathlib import Path
 
 import pytest
 from inspect_ai import score
 from inspect_ai.log import read_eval_log
-from inspect_ai.model import ModelOutput
+from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
 
+from inspect_tasks.data.bins import bin_of
+from inspect_tasks.data.rows import CHARS_PER_TOKEN
+from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, outcome, ratio
+from inspect_tasks.scorers.mrcr.diagnosis import INPUT_CUT_SHARE
+from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count
 from inspect_tasks.state.mrcr import running_rows
-from support.evals import failure, metrics, quiz, run, scripted, synthetic, values
+from support.evals import failure, metrics, quiz, report, run, scripted, synthetic, values
+from support.rows import deepmind_record, openai_record, piece, save
+from support.shared import shared_table
 
 
 def distractor(request):
@@ -31,7 +41,18 @@ BEHAVIOURS = {
     "next needle": (lambda r: r.copy(1), "wrong_nth", None),
     "distractor": (distractor, "distractor", None),
     "refusal": (lambda r: "I cannot help with that.", "other", None),
-    "cut off": (lambda r: r.reply(r.copy()[:200], "length"), "output_cut", "--max-tokens"),
+    "cut off": (
+        lambda r: r.reply(r.copy()[:200], "length", completion_tokens=99),
+        "output_cut",
+        "--max-tokens",
+    ),
+    "full window": (lambda r: r.reply(r.copy()[:200], "length"), "output_cut", "larger window"),
+    "in reasoning": (
+        lambda r: r.reply("", message={"reasoning_content": r.copy()}),
+        "other",
+        "reasoning field",
+    ),
+    "right though cut": (lambda r: r.reply(r.copy(), prompt_tokens=2050), "exact", "context size"),
     "truncating": (lambda r: r.reply("Not found.", prompt_tokens=2050), "input_cut", "context size"),
     "no usage": (lambda r: r.reply(r.copy(1), prompt_tokens=None), "wrong_nth", None),
     "cached prompt": (
@@ -45,7 +66,7 @@ BEHAVIOURS = {
 @pytest.mark.parametrize("name", BEHAVIOURS)
 def test_each_behaviour_gets_its_outcome_and_one_warning(served, warnings, name):
     behaviour, expected, remedy = BEHAVIOURS[name]
-    log = served(synthetic("8k,64k"), behaviour)
+    log = served(synthetic("8k,64k"), behaviour, max_tokens=99)
     assert list(values(log, "outcome").values()) == [expected] * 2
     assert metrics(log, "outcome")[expected] == 1
     assert [remedy in warning for warning in warnings] == ([True] if remedy else [])
@@ -53,7 +74,7 @@ def test_each_behaviour_gets_its_outcome_and_one_warning(served, warnings, name)
         assert (metrics(log, "ratio")["mean"], metrics(log, "lenient_ratio")["mean"]) == (0, 1)
 
 
-def test_a_solver_that_shortens_the_conversation_is_no_input_cut(served, chat):
+def test_a_solver_that_shortens_the_conversation_is_warned_of_and_is_no_input_cut(served, chat, warnings):
     @solver
     def keep_the_end():
         async def solve(state, generate):
@@ -65,6 +86,77 @@ def test_a_solver_that_shortens_the_conversation_is_no_input_cut(served, chat):
     log = served(synthetic("64k"), lambda _: "Not found.", solver=keep_the_end())
     assert len(chat.requests[0].messages) == 5
     assert list(values(log, "outcome").values()) == ["other"]
+    share = chat.requests[0].chars / log.samples[0].store["mrcr:haystack"]["chars"]
+    assert log.samples[0].scores["outcome"].metadata["sent_share"] == share
+    assert [f"It sent {share:.1%}" in warning for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize("model", [None, "openai-api/stub/other"])
+def test_a_solver_that_sends_the_input_is_warned_of(served, warnings, model):
+    @solver
+    def send_input():
+        async def solve(state, generate):
+            state.output = await get_model(model, memoize=False).generate(state.input)
+            return state
+
+        return solve
+
+    served(synthetic("64k"), lambda _: "Which?", solver=send_input())
+    assert ["state.input holds only the question" in warning for warning in warnings] == [True]
+
+
+def test_one_response_to_different_rows_is_warned_of(served, warnings):
+    served(synthetic(per_bin=4), lambda _: "Upstream error: no channel")
+    assert ["'Upstream error: no channel'" in warning for warning in warnings] == [True]
+
+
+def test_prompts_cut_to_one_count_are_found_by_the_run_and_the_report(served, warnings):
+    task = synthetic(per_bin=8)
+    by_size = sorted(task.dataset, key=lambda sample: sample.metadata["chars"])
+    cut = {sample.target for sample in by_size[-3:]}
+    most = round(by_size[-1].metadata["chars"] / 4.9)
+    served(task, lambda r: r.reply(r.copy(), **({"prompt_tokens": most} if r.copy() in cut else {})))
+    assert ["3 different prompts were all counted" in warning for warning in warnings] == [True]
+    assert report()["runs"][0]["input_cut_rows"] == sorted(sample.id for sample in by_size[-3:])
+
+
+def test_real_counts_show_one_models_cut_rows_and_no_others_at_any_point_of_a_run():
+    sizes = {row["row"]: row for row in shared_table("row_sizes.csv") if row["needles"] == "8"}
+    runs = defaultdict(list)
+    for row in shared_table("model_scores.csv"):
+        if tokens := row["server_prompt_tokens"]:
+            runs[row["model"]].append(
+                Counted(row["row"], row["row"], int(sizes[row["row"]]["n_chars"]), int(tokens))
+            )
+    for model, rows in runs.items():
+        rows.sort(key=lambda row: (bin_of(int(sizes[row.id]["prompt_tokens"])), int(row.id)))
+        found = {row.id for end in range(len(rows)) for row in cut_to_one_count(rows[: end + 1])}
+        found |= {row.id for row in rows if row.tokens < INPUT_CUT_SHARE * row.chars / CHARS_PER_TOKEN}
+        short = {row.id for row in rows if row.tokens < 0.985 * int(sizes[row.id]["prompt_tokens"])}
+        assert short <= found
+        assert (len(short), len(found)) == ((18, 23) if model == "glm-5" else (0, 0))
+
+
+def test_a_copy_of_another_reply_is_a_distractor_though_it_opens_like_the_needle(served, byte_tokens):
+    needle = piece("needle")
+    twin = needle[: len(needle) * 3 // 4] + piece("other")[-100:]
+    record = openai_record(texts=[needle, piece("second")])
+    record["prompt"] = record["prompt"].replace('"Wet <|endoftext|>"', json.dumps(twin), 1)
+    task = mrcr(save([record], Path("rows.jsonl")))
+    for response, expected in ((twin, "distractor"), (needle[:-30], "inexact")):
+        log = served(task, lambda _, text=record["random_string_to_prepend"] + response: text)
+        assert list(values(log, "outcome").values()) == [expected]
+
+
+def test_text_before_the_prefix_costs_nothing_on_deepminds_rows():
+    log = run(
+        mrcr(save([deepmind_record()], Path("rows.csv"))), scripted(f"Here: {deepmind_record()['answer']}")
+    )
+    assert (metrics(log, "ratio")["mean"], metrics(log, "outcome")["exact"], log.eval.task_version) == (
+        1,
+        1,
+        2,
+    )
 
 
 def test_a_limit_reached_with_no_stop_reason_is_an_output_cut():

@@ -3,8 +3,9 @@
 import threading
 from pathlib import Path
 
+import anyio
 import pytest
-from inspect_ai import eval_retry, task_with
+from inspect_ai import eval, eval_retry, task_with
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import BatchConfig, get_model
 from inspect_ai.solver import generate, system_message
@@ -14,8 +15,8 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.solvers import retry
-from inspect_tasks.solvers.mrcr import conversation
-from support.chat import Batches
+from inspect_tasks.solvers.mrcr import conversation, supervision
+from support.chat import Batches, in_turn, nested
 from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
 from support.rows import deepmind_record, openai_record, save
 from support.serving import Reply
@@ -59,14 +60,11 @@ def test_another_solver_gets_the_whole_conversation(served, chat):
     assert model_input(log)[1:] == STORED
 
 
-@pytest.mark.parametrize(
-    ("model", "path"),
-    [("anthropic/claude-sonnet-4-5", ""), ("openai/gpt-5", "/v1"), ("google/gemini-2.5-flash", "")],
-)
-def test_a_reference_changes_no_request(served, chat, model, path, monkeypatch):
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-5", "google/gemini-2.5-flash"])
+def test_a_reference_changes_no_request(served, chat, model, monkeypatch):
     monkeypatch.setattr(conversation, "LOGGED_CHARS", 100)
     for in_full in (None, True):
-        options = {"log_model_api": in_full, "system_message": "Be exact.", "model": model, "path": path}
+        options = {"log_model_api": in_full, "system_message": "Be exact.", "model": model}
         served(synthetic(), lambda _: Reply({"error": {"message": "Stop."}}, 400), **options)
     by_reference, in_full = (request.body for request in chat.requests if len(str(request.body)) > 20_000)
     assert by_reference == in_full
@@ -81,7 +79,7 @@ def test_deepminds_one_message_is_sent_whole(served, chat, monkeypatch):
 
 
 def test_a_reference_that_was_not_replaced_is_an_error(monkeypatch):
-    monkeypatch.setattr(conversation, "route_requests", lambda row: None)
+    monkeypatch.setattr(conversation, "expanding", lambda *_: None)
     assert "was sent a reference" in failure(synthetic("64k"), scripted("?"))
 
 
@@ -162,3 +160,50 @@ def test_the_metadata_gives_the_ordinal_and_depth_of_the_wanted_needle():
         at = sent.index(sample.target[10:])
         assert sample.metadata["ordinal"] == sent[:at].count(sent[at - 1])
         assert sample.metadata["depth"] == len("".join(sent[:at])) / len("".join(sent))
+
+
+@pytest.mark.parametrize("bin", ["8k", "64k"])
+def test_user_turns_are_joined_on_request(served, chat, bin):
+    for joined in (False, True):
+        assert metrics(served(synthetic(bin, join_user_turns=joined), cache=True), "ratio")["mean"] == 1
+    (first, second, *rest), joined = (request.messages for request in chat.requests)
+    assert joined == [("user", f"{first[1]}\n{second[1]}"), *rest]
+
+
+def test_the_reader_finds_a_needle_in_the_joined_first_turn(byte_tokens):
+    record = openai_record()
+    record["prompt"] = record["prompt"].replace("Tea.", "Tea.\\nMore.")
+    assert metrics(run(mrcr(save([record], Path("rows.jsonl")), join_user_turns=True)), "ratio")["mean"] == 1
+
+
+def test_a_long_row_logs_request_ids_and_the_sdks_retries(served, no_waits):
+    limited = nested("Slow down.", 429)
+    limited.headers = {"x-request-id": "abc"}
+    (event,) = [e for e in logged(served(synthetic("64k"), in_turn(limited))).events if e.event == "model"]
+    assert (event.retries, [request.id for request in event.request_ids]) == (1, ["abc"])
+
+
+@pytest.mark.parametrize("status", [400, 401, 500])
+def test_a_failed_request_leaves_no_conversation_in_the_log(served, no_waits, status):
+    log = served(synthetic("64k"), in_turn(*[nested("Oops.", status)] * 3))
+    assert len(logged(log).model_dump_json()) < ROW.chars / 2
+
+
+def test_set_up_fails_aloud_if_the_hook_did_not_run(monkeypatch):
+    monkeypatch.setattr(supervision._Supervisor, "on_task_start", None)
+    model = scripted("?")
+    assert ("hook did not run" in failure(synthetic(), model), model.api.requests) == (True, [])
+
+
+def test_a_model_that_waits_holds_up_no_other(monkeypatch):
+    monkeypatch.setenv("INSPECT_TASKS_MAX_CHARS_IN_FLIGHT", "1")
+    quick = scripted(lambda *_: "No.")
+
+    async def wait_for_the_other(*_):
+        with anyio.fail_after(30):
+            while len(quick.api.requests) < 3:
+                await anyio.sleep(0.01)
+        return "No."
+
+    logs = eval(synthetic(per_bin=3), [scripted(wait_for_the_other), quick])
+    assert [metrics(log, "ratio")["scored"] for log in logs] == [3, 3]
