@@ -59,7 +59,7 @@ def plan_table(task_arguments: Sequence[str], price: float | None) -> Section:
     rows = [_line(needles, bin.label, cells[needles, bin], price) for needles, bin in sorted(cells)]
     facts = {
         "selection": listing(task_arguments) or "all of openai/mrcr",
-        "tokens": "approximate, for one epoch; a provider may count up to 15% more",
+        "tokens": "approximate, for one epoch; a provider may count up to 21% more",
         "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
     }
     if price is not None:

@@ -28,9 +28,9 @@ _REMEDIES = {
 class RequestFailed(RuntimeError):
     """A failed request, with the decision whether Inspect should make it again."""
 
-    def __init__(self, message: str, decision: RetryDecision | None = None) -> None:
+    def __init__(self, message: str, decision: RetryDecision) -> None:
         super().__init__(message)
-        self.decision = decision or RetryDecision.no()
+        self.decision = decision
 
 
 def hopeless(verdict: Verdict, chars: int) -> str | None:
@@ -46,7 +46,7 @@ def hopeless(verdict: Verdict, chars: int) -> str | None:
 
 
 def remedy(words: str) -> str | None:
-    if wording.says_output_limit_only(words):
+    if wording.says_output_limit_only(words) and not wording.says_too_often(words):
         return "Check --max-tokens."
     return next((text for pattern, text in _REMEDIES.items() if re.search(pattern, words.lower())), None)
 

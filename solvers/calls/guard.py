@@ -22,6 +22,7 @@ from inspect_ai.model import (
     ModelCall,
     ModelOutput,
     ModelUsage,
+    RetryDecision,
 )
 from inspect_ai.tool import ToolInfo
 from inspect_ai.util import LimitExceededError, sample_limits, warn_once
@@ -51,7 +52,7 @@ Prepare = Callable[[list[ChatMessage], list[ToolInfo], GenerateConfig], Prepared
 class Scope:
     """How the running sample's calls are treated."""
 
-    prepare: Prepare | None = None
+    prepare: Prepare = lambda messages, *_: Prepared(messages, {}, False)
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
     streak: Streak | None = None
@@ -86,6 +87,14 @@ def guarded(model: Model, cost_limited: bool) -> Iterator[None]:
         scope.reset(token)
 
 
+class _Reply(NamedTuple):
+    verdict: Verdict
+    output: ModelOutput | None
+    error: Exception | None
+    call: ModelCall | None
+    response: object
+
+
 class _Guard:
     def __init__(self, api: ModelAPI) -> None:
         self.users = 0
@@ -114,93 +123,76 @@ class _Guard:
         sample = scope.get()
         if sample is None:
             return await self._own["generate"](*args, **kwargs)
-        rest, request = args[len(_ARGUMENTS) :], dict(zip(_ARGUMENTS, args, strict=False)) | kwargs
-        messages, tools, tool_choice, config = (request.pop(name) for name in _ARGUMENTS)
-        prepared = (
-            sample.prepare(messages, tools, config) if sample.prepare else Prepared(messages, {}, False)
-        )
-        await self._probe(sample.streak, config)
-        result, call, response = await self._send(
-            prepared.messages, tools, tool_choice, config, *rest, **request
-        )
-        verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
+        request, more = dict(zip(_ARGUMENTS, args, strict=False)) | kwargs, args[len(_ARGUMENTS) :]
+        prepared = sample.prepare(request["input"], request["tools"], request["config"])
+        request["input"] = prepared.messages
+        await self._probe(sample.streak, request["config"])
+        reply = await self._send(request, *more)
+        call = reply.call and without_messages(reply.call) if prepared.hidden else reply.call
         if prepared.hidden:
-            call = call and without_messages(call)
             drop_messages_from_event()
-        if verdict.kind == "failure":
-            chars = sum(len(message.text) for message in prepared.messages)
-            error = self._failure(
-                sample, verdict, result, bool(response and not (call and call.error)), chars, config
-            )
-            if error is result and call:
+        if reply.verdict.kind == "failure":
+            error = self._error(sample, reply, prepared.messages, request["config"])
+            if error is reply.error and call:
                 return error, call
             raise error
         sample.streak = None
-        self._answers += verdict.kind == "answer"
-        output = as_output(
-            verdict, self._api.model_name, None if isinstance(result, Exception) else result, response
-        )
+        output = as_output(reply.verdict, self._api.model_name, reply.output, reply.response)
         if prepared.metadata:
             output = output.model_copy(update={"metadata": (output.metadata or {}) | prepared.metadata})
-        if verdict.kind != "answer" and (sample.cost_limited or sample_limits().cost.limit is not None):
+        unmetered = reply.verdict.kind != "answer" and not (output.usage and output.usage.total_tokens)
+        if unmetered and (sample.cost_limited or sample_limits().cost.limit is not None):
             # Under a cost limit Inspect refuses an output with no usage. A total with no parts is free.
-            output.usage = (
-                output.usage if output.usage and output.usage.total_tokens else ModelUsage(total_tokens=1)
-            )
+            output.usage = ModelUsage(total_tokens=1)
         return (output, call) if call else output
 
-    async def _send(
-        self, *args: Any, **kwargs: Any
-    ) -> tuple[ModelOutput | Exception, ModelCall | None, object]:
+    async def _send(self, request: dict[str, Any], *more: Any) -> _Reply:
+        named = dict(request)
+        in_order = [*(named.pop(name) for name in _ARGUMENTS), *more] if more else []
         token = _responses.set(responses := list[object]())
-        named = dict(zip(_ARGUMENTS, args, strict=True)) if len(args) == len(_ARGUMENTS) else {}
         try:
-            result = await self._own["generate"](*args[len(named) :], **named, **kwargs)
+            returned = await self._own["generate"](*in_order, **named)
         except LimitExceededError:
             raise
         except Exception as error:
-            return error, None, next(reversed(responses), None)
+            response = responses[-1] if responses else None
+            return _Reply(judge(error, response), None, error, None, response)
         finally:
             _responses.reset(token)
-        output, call = result if isinstance(result, tuple) else (result, None)
-        return output, call, call and call.response
+        result, call = returned if isinstance(returned, tuple) else (returned, None)
+        response = call and call.response
+        verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
+        self._answers += verdict.kind == "answer"
+        if isinstance(result, Exception):
+            return _Reply(verdict, None, result, call, response)
+        return _Reply(verdict, result, None, call, response)
 
     async def _probe(self, streak: Streak | None, config: GenerateConfig) -> None:
         """Where no other request shows whether the server is up, ask it for a few tokens."""
         if streak and streak.suspect and streak.answers == self._answers and not config.batch:
-            hello = [ChatMessageUser(content="Say OK.")]
-            result, _, response = await self._send(
-                hello, [], "none", GenerateConfig(max_tokens=_PROBE_TOKENS)
-            )
-            self._answers += judge(result, response).kind == "answer"
+            hello, short = ChatMessageUser(content="Say OK."), GenerateConfig(max_tokens=_PROBE_TOKENS)
+            await self._send({"input": [hello], "tools": [], "tool_choice": "none", "config": short})
 
-    def _failure(
-        self,
-        sample: Scope,
-        verdict: Verdict,
-        result: ModelOutput | Exception,
-        inside_a_reply: bool,
-        chars: int,
-        config: GenerateConfig,
+    def _error(
+        self, sample: Scope, reply: _Reply, messages: list[ChatMessage], config: GenerateConfig
     ) -> Exception:
         """The error for Inspect: the provider's own where there is nothing to add to it."""
-        error = result if isinstance(result, Exception) else None
+        error, verdict = reply.error, reply.verdict
         said = f"{type(error).__name__}: {verdict.quote or str(error)[:500]}" if error else verdict.quote
         providers = error is not None and self._own["should_retry"](error)
-        decision = decide(verdict, providers, inside_a_reply or error is None)
-        advice, last = remedy(said), hopeless(verdict, chars)
+        inside_a_reply = error is None or bool(reply.response and not reply.call)
+        decision, advice = decide(verdict, providers, inside_a_reply), remedy(said)
+        final = hopeless(verdict, sum(len(message.text) for message in messages))
         # A user who sets either of these has chosen Inspect's rule.
-        if decision and not last and config.max_retries is None and config.timeout is None:
+        if decision and not final and config.max_retries is None and config.timeout is None:
             sample.streak = sample.streak or Streak(monotonic(), self._answers)
-            last = sample.streak.give_up(verdict, decision, self._answers)
-        if decision and advice and not last:
+            final = sample.streak.give_up(verdict, decision, self._answers)
+        if final:
+            sample.streak, decision = None, RetryDecision.no()
+        elif decision and advice:
             warn_once(logger, f"Requests to {self._api.model_name} fail, and are tried again. {advice}")
-        if error and not last and (providers or not (decision or advice or inside_a_reply)):
+        if error and not final and (providers or not (advice or inside_a_reply)):
             return error
-        if last:
-            sample.streak = None
-        failed = RequestFailed(
-            " ".join(filter(None, [last, advice, f"The error was: {said}"])), None if last else decision
-        )
+        failed = RequestFailed(" ".join(filter(None, [final, advice, f"The error was: {said}"])), decision)
         failed.__cause__ = error
         return failed
