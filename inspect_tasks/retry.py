@@ -7,11 +7,14 @@ inspect eval inspect_tasks/retry.py -T base=my_tasks/quiz.py@quiz -T mode=resamp
 from typing import Any
 
 from inspect_ai import Task, task
+from inspect_ai.scorer import Scorer
 
-from inspect_tasks.core.arguments import check_unknown, number
-from inspect_tasks.solvers.attempts.settings import DEFAULT_FEEDBACK, Feedback, Settings
+from inspect_tasks.core.arguments import check_unknown
+from inspect_tasks.scorers.reward import retry_reward
+from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
+from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.wrapper.bases import Base, load_base
-from inspect_tasks.wrapper.task import with_retry
+from inspect_tasks.wrapper.task import wrap
 
 
 @task
@@ -25,25 +28,21 @@ def retry(
     score_key: str | None = None,
     mode: str = "feedback",
     base_env: Base | None = None,
+    verifier: str | Scorer | None = None,
+    stop_early: bool = True,
+    feedback_from: str | None = None,
     **unknown: object,
 ) -> Task:
     """A task in which the model gets further attempts at another.
 
-    Args:
-        base: `mrcr`, `package/task`, a bare name that one installed package has, `file.py` or
-            `file.py@task`; from Python also a `Task` or a task function.
-        base_kwargs: Arguments for the base.
-        max_attempts: Attempts in all.
-        accept_threshold: Stop once the deciding score is at least this.
-        retry_penalty: What each attempt after the first multiplies the reward by, from 0 to 1.
-        feedback: A user message; from Python also a function of the state and the list of scores.
-        score_key: The score that decides: `scorer`, `key` or `scorer.key`. The default is the first scorer.
-        mode: `feedback`, or `resample` for independent attempts with no history.
-        base_env: Another name for `base`.
-        **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
+    `base`, or `base_env`, is `mrcr`, `package/task`, a bare name that one installed package has, `file.py` or
+    `file.py@task`; from Python also a `Task` or a task function. `base_kwargs` holds its arguments. The other
+    arguments are `with_retry`'s. An unknown one is refused if it is close to one of these, and else ignored.
     """
     check_unknown(retry, unknown)
     # Checked first, as building the base may mean a long download.
-    settings = Settings.parse(max_attempts, accept_threshold, feedback, score_key, mode)
-    penalty = number("retry_penalty", retry_penalty, 0, 1)
-    return with_retry(load_base(base, base_env, base_kwargs), retry_penalty=penalty, **vars(settings))
+    settings = Settings.parse(
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+    )
+    reward = retry_reward(retry_penalty)
+    return wrap(load_base(base, base_env, base_kwargs), settings, reward)

@@ -13,14 +13,14 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value,
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError, number
-from inspect_tasks.state.retry import History, deciding_score, looping, numbers
+from inspect_tasks.state.retry import History, deciding_score, looping, named_numbers, numbers
 
 logger = logging.getLogger(__name__)
 
 
 @metric(scores="unreduced")
 def retry_means() -> Metric:
-    """The mean of each key, the reward's standard error, and the share accepted by each attempt.
+    """The mean of each key, the reward's standard error, and the share solved by each attempt.
 
     It averages each sample's epochs itself, since reducers such as `pass_at` would garble the counts.
     """
@@ -35,7 +35,9 @@ def retry_means() -> Metric:
         rewards = [fmean(epochs) for epochs in columns["reward"].values()]
         means = {key: fmean(map(fmean, rows.values())) if rows else math.nan for key, rows in columns.items()}
         stderr = stdev(rewards) / math.sqrt(len(rewards)) if len(rewards) > 1 else 0.0
-        return {"reward": means["reward"], "stderr": stderr} | means | {"scored": len(rewards)}
+        errors = sum((sample.score.metadata or {}).get("stop") == "error" for sample in scores)
+        counts = {"scored": len(rewards)} | ({"errors": errors} if errors else {})
+        return {"reward": means["reward"], "stderr": stderr} | means | counts
 
     return compute
 
@@ -44,11 +46,9 @@ def _solved(metadata: dict[str, Any]) -> dict[str, float]:
     attempts = metadata.get("attempts") or [{"score": None}]
     if attempts[0]["score"] is None:
         return {}
-    last = attempts[-1]["score"]
-    accepted = last is not None and last >= metadata["accept_threshold"]
-    return {
-        f"solved@{k}": float(accepted and k >= len(attempts)) for k in range(1, metadata["max_attempts"] + 1)
-    }
+    standing = {k: attempts[:k][-1]["score"] for k in range(1, metadata["max_attempts"] + 1)}
+    threshold = metadata["accept_threshold"]
+    return {f"solved@{k}": float(score is not None and score >= threshold) for k, score in standing.items()}
 
 
 @scorer(metrics=[retry_means()])
@@ -76,6 +76,7 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
             return _without_loop()
         values = _final_values(state, history)
         _update_final_attempt(history, deciding_score(values, history.score_key), state, warn_once)
+        history.attempts[-1].scores = named_numbers(values)
         first, raw = (
             math.nan if a.score is None else a.score for a in (history.attempts[0], history.attempts[-1])
         )

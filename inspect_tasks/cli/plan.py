@@ -12,8 +12,7 @@ from inspect_tasks.core.arguments import InputError, listing, one_of
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.rows import Entry
 from inspect_tasks.data.selection import Filters
-from inspect_tasks.report.render.tables import Section, Table
-from inspect_tasks.report.runs import Fields
+from inspect_tasks.report.render.tables import Line, Section, Table
 from inspect_tasks.report.statistics import mean_interval
 
 _FILTERS = [field.name for field in fields(Filters)]
@@ -79,7 +78,7 @@ def _argument(text: str) -> tuple[str, Any]:
         raise InputError(f"The value in -T {text} is not valid YAML, as Inspect needs. Quote it.") from None
 
 
-def _line(needles: int | str, bin: str, entries: Sequence[Entry], price: float | None) -> Fields:
+def _line(needles: int | str, bin: str, entries: Sequence[Entry], price: float | None) -> Line:
     tokens = sum(entry.tokens for entry in entries)
     _, low, high = mean_interval([0.5] * len(entries), [entry.conversation for entry in entries])
     cost = {} if price is None else {"cost": f"${tokens / 1e6 * price:,.2f}"}

@@ -7,37 +7,41 @@ from typing import Any
 from inspect_ai.log import EvalSampleSummary
 
 from inspect_tasks.data.bins import BY_LABEL, TO_1M, TO_128K, Bin
+from inspect_tasks.report.figures import Cell, MrcrRun, Summary
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.runs import (
-    Fields,
     RowScore,
     RunReport,
     data_pool,
-    describe_run,
     estimate,
+    failure_warnings,
     mean_of,
+    provenance,
     row_scores,
+    selected_ids,
 )
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count
 
-Cell = tuple[int, Bin]
+Place = tuple[int, Bin]
+"""A cell's needle count and bin."""
 
 
-def mrcr_report(log: Log) -> RunReport:
+def mrcr_report(log: Log) -> RunReport[MrcrRun]:
     rows = row_scores(log.samples, partial(score_of, "ratio"))
     lenient = row_scores(log.samples, partial(score_of, "lenient_ratio"))
     selected, scored, lenient_by_cell = _selected(log), _by_cell(rows), _by_cell(lenient)
     counts = sorted({needles for needles, _ in selected})
 
-    def summary(cells: list[Cell]) -> Fields:
-        own = [row for cell in cells for row in scored[cell]]
-        return estimate(own) | {
-            "lenient": mean_of([row for cell in cells for row in lenient_by_cell[cell]]),
-            "scored": len(own),
-            "selected": sum(selected[cell] for cell in cells),
-        }
+    def summary(places: list[Place]) -> Summary:
+        own = [row for place in places for row in scored[place]]
+        return Summary(
+            **estimate(own),
+            lenient=mean_of([row for place in places for row in lenient_by_cell[place]]),
+            scored=len(own),
+            selected=sum(len(selected[place]) for place in places),
+        )
 
     def areas(needles: int) -> dict[str, float]:
         means = {bin: mean for bin in TO_1M if (mean := mean_of(scored[needles, bin])) is not None}
@@ -46,19 +50,22 @@ def mrcr_report(log: Log) -> RunReport:
 
     tools = any(outcome_metadata(sample).get("tools") for sample in log.samples)
     options = next(scorer.options or {} for scorer in log.header.eval.scorers or [] if scorer.name == "ratio")
-    fields = describe_run(log, tools, len(rows), {"on_overflow": options.get("on_overflow", "unscored")})
     outcomes = Counter(score_of("outcome", sample) for sample in log.samples)
-    fields |= summary(list(selected)) | {
-        "cells": [{"needles": n, "bin": bin.label} | summary([(n, bin)]) for n, bin in sorted(selected)],
-        "to_128k": {
+    fields = MrcrRun(
+        task="mrcr",
+        **provenance(log, tools, {"on_overflow": options.get("on_overflow", "unscored")}),
+        **summary(list(selected)),
+        warnings=failure_warnings(log),
+        cells=[Cell(needles=n, bin=bin.label, **summary([(n, bin)])) for n, bin in sorted(selected)],
+        to_128k={
             str(n): summary([(n, bin) for bin in TO_128K])
             for n in counts
             if all(scored[n, bin] for bin in TO_128K)
         },
-        "auc": {str(n): areas(n) for n in counts},
-        "outcomes": {outcome.value: outcomes[outcome] for outcome in Outcome},
-        "input_cut_rows": _input_cut_rows(log.samples),
-    }
+        auc={str(n): areas(n) for n in counts},
+        outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
+        input_cut_rows=_input_cut_rows(log.samples),
+    )
     measures = {"ratio": rows}
     if len(counts) > 1:
         measures |= {f"ratio, {n} needles": [r for r in rows if r.metadata["needles"] == n] for n in counts}
@@ -98,17 +105,16 @@ def _prompt_tokens(sample: EvalSampleSummary) -> int:
     )
 
 
-def _selected(log: Log) -> Counter[Cell]:
-    """The rows that the run set out to score, `--limit` applied, whether or not they ran."""
-    ids = set(log.header.eval.dataset.sample_ids or []) | {sample.id for sample in log.samples}
-    selected: Counter[Cell] = Counter()
+def _selected(log: Log) -> dict[Place, set[str]]:
+    ids, selected = selected_ids(log), {}
     for cell, members in log.metadata["mrcr"]["cells"].items():
         needles, label = cell.split()
-        selected[int(needles), BY_LABEL[label]] = len(ids.intersection(members.split()))
-    return +selected
+        if own := ids.intersection(members.split()):
+            selected[int(needles), BY_LABEL[label]] = own
+    return selected
 
 
-def _by_cell(rows: list[RowScore]) -> defaultdict[Cell, list[RowScore]]:
+def _by_cell(rows: list[RowScore]) -> defaultdict[Place, list[RowScore]]:
     cells = defaultdict(list)
     for row in rows:
         cells[row.metadata["needles"], BY_LABEL[row.metadata["bin"]]].append(row)

@@ -2,105 +2,171 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, get_args
+from typing import get_args
 
 from inspect_ai.log import EvalSampleSummary
+from pydantic import JsonValue
 
+from inspect_tasks.report.figures import AttemptFigures, Changes, RetryRun, Reward, RunWarning
 from inspect_tasks.report.logs import Log, reward_metadata
 from inspect_tasks.report.runs import (
-    Fields,
+    RowScore,
     RunReport,
     data_pool,
-    describe_run,
     estimate,
+    failure_warnings,
     mean_of,
     mrcr_metadata,
+    provenance,
     row_scores,
+    selected_ids,
 )
-from inspect_tasks.state.retry import Stop
+from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK
+from inspect_tasks.state.retry import WARNINGS, History, Stop
 
 _OTHER_PENALTIES = (1.0, 0.9, 0.75, 0.5)
-_LOOP_SETTINGS = ("mode", "max_attempts", "accept_threshold", "retry_penalty", "score_key")
 
 
-def retry_report(log: Log) -> RunReport:
-    samples = [sample for sample in log.samples if _attempts(sample)]
-    loop = {name: reward_metadata(samples[0])[name] for name in _LOOP_SETTINGS} if samples else {}
-    numbers, penalty = range(1, loop.get("max_attempts", 0) + 1), loop.get("retry_penalty", 1.0)
-    graded = [sample for sample in samples if _attempts(sample)[0]["score"] is not None]
-    solved = {k: row_scores(graded, partial(_solved, k)) for k in numbers}
-    rewards = {k: row_scores(samples, partial(_reward, penalty, k)) for k in numbers}
-    reward = rewards.get(len(numbers), [])
+def retry_report(log: Log) -> RunReport[RetryRun]:
+    samples = [sample for sample in log.samples if reward_metadata(sample).get("attempts")]
+    histories = {
+        (sample.id, sample.epoch): History.from_fields(reward_metadata(sample)) for sample in samples
+    }
+    graded = [
+        sample for sample in samples if histories[sample.id, sample.epoch].attempts[0].score is not None
+    ]
+    loop = next(iter(histories.values()), None)
+    numbers = range(1, loop.max_attempts + 1 if loop else 0)
+    penalty: float = reward_metadata(samples[0])["retry_penalty"] if samples else 1.0
 
-    def level(chance: Callable[[int, int], float], attempts: int) -> float | None:
-        options = [_options(sample) for sample in graded]
-        return fmean(chance(n, attempts) for n in options) if options and all(options) else None
+    def rows(
+        measure: Callable[[History], float | None], among: Sequence[EvalSampleSummary]
+    ) -> list[RowScore]:
+        return row_scores(among, lambda sample: measure(histories[sample.id, sample.epoch]))
 
-    def attempt(k: int) -> Fields:
-        tokens = [_attempts(sample)[k - 1]["tokens"] for sample in samples if len(_attempts(sample)) >= k]
-        return {
-            "attempt": k,
+    solved = {k: rows(partial(_solved, k), graded) for k in numbers}
+    spent = {k: rows(partial(_spent, k), graded) for k in numbers}
+    reward = rows(partial(_reward, penalty, len(numbers)), samples)
+    options = [len(sample.choices or []) or mrcr_metadata(sample).get("needles", 0) for sample in graded]
+    # Chance has these levels only where the loop stops at the right answer.
+    by_chance = options if all(options) and loop and loop.stop_early and not loop.verifier else []
+
+    def attempt(k: int) -> AttemptFigures:
+        made = [history.attempts[k - 1] for history in histories.values() if len(history.attempts) >= k]
+        return AttemptFigures(
+            attempt=k,
             **estimate(solved[k]),
-            "elimination": level(lambda options, tries: min(1, tries / options), k),
-            "guessing": level(lambda options, tries: 1 - (1 - 1 / options) ** tries, k),
-            "made": len(tokens),
-            "mean_tokens": round(fmean(tokens)) if tokens else None,
-            "tokens": sum(tokens),
-        }
+            elimination=fmean(min(1, k / n) for n in by_chance) if by_chance else None,
+            guessing=fmean(1 - (1 - 1 / n) ** k for n in by_chance) if by_chance else None,
+            made=len(made),
+            mean_tokens=round(fmean(each.tokens for each in made)) if made else None,
+            tokens=sum(each.tokens for each in made),
+            feedback_tokens=sum(each.feedback_tokens for each in made),
+            spent=mean_of(spent[k]),
+        )
 
-    tools = any(reward_metadata(sample)["tools"] for sample in samples)
-    feedback = log.header.eval.task_args_passed.get("feedback")
-    stops = Counter(reward_metadata(sample)["stop"] for sample in samples)
-    fields = describe_run(log, tools, len(reward), loop | {"feedback": feedback}) | {
+    stops = Counter(history.stop for history in histories.values())
+    tools = any(history.tools for history in histories.values())
+    fields = RetryRun(
+        task="retry",
+        **provenance(log, tools, _settings(log, loop, penalty)),
         **estimate(reward),
-        "attempts": [attempt(k) for k in numbers],
-        "stops": {stop: stops[stop] for stop in get_args(Stop)},
-        **_changes([_attempts(sample) for sample in samples]),
-        "rewards": [
-            {"penalty": p, "max_attempts": k, "reward": mean_of(row_scores(samples, partial(_reward, p, k)))}
+        scored=len(reward),
+        selected=len(selected_ids(log)),
+        warnings=_warnings(histories) + failure_warnings(log),
+        tokens=sum(_spent(history.max_attempts, history) for history in histories.values()),
+        attempts=[attempt(k) for k in numbers],
+        stops={stop: stops[stop] for stop in get_args(Stop)},
+        **_changes(list(histories.values())),
+        rewards=[
+            Reward(penalty=p, max_attempts=k, reward=mean_of(rows(partial(_reward, p, k), samples)))
             for p in sorted({penalty, *_OTHER_PENALTIES}, reverse=True)
             for k in numbers
         ],
-    }
+    )
     measures = {f"solved@{k}": solved[k] for k in numbers}
     if numbers and fields["low"] is not None:
         measures[f"reward, penalty {penalty:g}, {len(numbers)} attempts"] = reward
-    data = data_pool(log) or log.header.eval.task_args_passed.get("base_kwargs") or None
-    task = log.header.eval.task, log.header.eval.task_version, log.metadata.get("retry")
-    pool = json.dumps([*task, data, loop.get("score_key"), loop.get("accept_threshold")], sort_keys=True)
-    return RunReport(fields, pool, measures, log.samples)
+    return RunReport(
+        fields, _pool(log, loop), measures, log.samples, [(spent[k], solved[k]) for k in numbers]
+    )
 
 
-def _attempts(sample: EvalSampleSummary) -> list[dict[str, Any]]:
-    return reward_metadata(sample).get("attempts") or []
-
-
-def _solved(by: int, sample: EvalSampleSummary) -> float:
-    score = _attempts(sample)[:by][-1]["score"]
-    return float(score is not None and score >= reward_metadata(sample)["accept_threshold"])
-
-
-def _reward(penalty: float, max_attempts: int, sample: EvalSampleSummary) -> float | None:
-    """The reward had the loop been set so. The model never sees either number, so nothing else changes."""
-    made = _attempts(sample)[:max_attempts]
-    score: float | None = made[-1]["score"]
-    return None if score is None else score * penalty ** (len(made) - 1)
-
-
-def _options(sample: EvalSampleSummary) -> int:
-    return len(sample.choices or []) or mrcr_metadata(sample).get("needles", 0)
-
-
-def _changes(histories: list[list[dict[str, Any]]]) -> Fields:
-    """Of the attempts after the first: how many gave an earlier answer again, or lost on the one before."""
-    scores = [pair for history in histories for pair in pairwise(attempt["score"] for attempt in history)]
-    answers = [[attempt["answer"].strip() for attempt in history] for history in histories]
+def _settings(log: Log, loop: History | None, penalty: float) -> dict[str, JsonValue]:
+    if loop is None:
+        return {}
+    # A log of version 1 has the feedback only among the task's arguments.
+    feedback = loop.feedback or (
+        None if loop.feedback_from else log.header.eval.task_args_passed.get("feedback")
+    )
     return {
-        "retries": len(scores),
-        "repeated": sum(len(given) - len(set(given)) for given in answers),
-        "worse": sum(after is not None and after < before for before, after in scores),
+        "mode": loop.mode,
+        "max_attempts": loop.max_attempts,
+        "accept_threshold": loop.accept_threshold,
+        "retry_penalty": penalty,
+        "score_key": loop.score_key,
+        "feedback": None if loop.feedback == DEFAULT_FEEDBACK else feedback,
+        "feedback_from": loop.feedback_from,
+        "verifier": loop.verifier,
+        "stop_early": None if loop.stop_early else False,
     }
+
+
+def _pool(log: Log, loop: History | None) -> str:
+    spec = log.header.eval
+    data = data_pool(log) or spec.task_args_passed.get("base_kwargs") or None
+    deciding = [loop.score_key, loop.accept_threshold] if loop else []
+    return json.dumps(
+        [spec.task, spec.task_version, log.metadata.get("retry"), data, deciding], sort_keys=True
+    )
+
+
+def _warnings(histories: dict[tuple[int | str, int], History]) -> list[RunWarning]:
+    rows = {kind: {id for (id, _), each in histories.items() if kind in each.warnings} for kind in WARNINGS}
+    return [RunWarning(kind=kind, rows=len(ids), message=WARNINGS[kind]) for kind, ids in rows.items() if ids]
+
+
+def _solved(by: int, history: History) -> float:
+    score = history.attempts[:by][-1].score
+    return float(score is not None and score >= history.accept_threshold)
+
+
+def _spent(by: int, history: History) -> int:
+    """The feedback on an attempt is a cost of the next one."""
+    made = history.attempts[:by]
+    paid_for = made if len(history.attempts) <= by else made[:-1]
+    unfinished = history.unfinished_tokens * (len(history.attempts) < by)
+    return sum(each.tokens for each in made) + sum(each.feedback_tokens for each in paid_for) + unfinished
+
+
+def _reward(penalty: float, max_attempts: int, history: History) -> float | None:
+    """The reward had the loop been set so. The model never sees either number, so nothing else changes."""
+    made = history.attempts[:max_attempts]
+    return None if made[-1].score is None else made[-1].score * penalty ** (len(made) - 1)
+
+
+def _changes(histories: list[History]) -> Changes:
+    """How attempts differ from the one before, and how often a verifier differs from the deciding score."""
+    steps = [(a.score, b.score, h.accept_threshold) for h in histories for a, b in pairwise(h.attempts)]
+    graded = [(a, b, bar) for a, b, bar in steps if a is not None and b is not None]
+    answers = [[(each.answer.strip(), each.tool_calls) for each in h.attempts] for h in histories]
+    verdicts = [
+        (each.verified >= h.accept_threshold, each.score >= h.accept_threshold)
+        for h in histories
+        for each in h.attempts
+        if h.verifier and each.verified is not None and each.score is not None
+    ]
+    return Changes(
+        retries=len(steps),
+        repeated=sum(len(given) - len(set(given)) for given in answers),
+        worse=sum(after < before for before, after, _ in graded),
+        right_to_wrong=sum(after < bar <= before for before, after, bar in graded),
+        wrong_to_right=sum(before < bar <= after for before, after, bar in graded),
+        verified=len(verdicts),
+        false_accepts=verdicts.count((True, False)),
+        false_rejects=verdicts.count((False, True)),
+    )

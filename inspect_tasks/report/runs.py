@@ -2,19 +2,21 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from inspect_ai.log import EvalSampleSummary
+from pydantic import JsonValue
 
 from inspect_tasks.data.rows import describe
+from inspect_tasks.report.figures import Interval, Provenance, Run, RunWarning
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.statistics import mean_interval
 
-Fields = dict[str, Any]
+Figures = TypeVar("Figures", bound=Run, covariant=True)
 
 _SELECTING_ARGUMENTS = ("split", "needles", "bins", "max_context", "per_bin", "num_examples", "base_kwargs")
 _SELECTING_OPTIONS = ("limit", "sample_id", "sample_shuffle")
@@ -34,14 +36,18 @@ class RowScore(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RunReport:
-    fields: Fields
-    """The run as the JSON report gives it."""
+class RunReport(Generic[Figures]):
+    fields: Figures
     pool: str
     """Equal for runs on the same data, which may be compared."""
     measures: dict[str, list[RowScore]]
     """What may be compared, by name."""
     samples: list[EvalSampleSummary] = field(repr=False)
+    curve: list[tuple[list[RowScore], list[RowScore]]] = field(default_factory=list)
+    """For a retry, each row's tokens and whether it is solved, after each attempt."""
+
+
+AnyReport = RunReport[Run]
 
 
 def row_scores(
@@ -68,42 +74,55 @@ def mean_of(rows: Sequence[RowScore]) -> float | None:
     return fmean(row.value for row in rows) if rows else None
 
 
-def estimate(rows: Sequence[RowScore]) -> Fields:
+def estimate(rows: Sequence[RowScore]) -> Interval:
     """The mean, and its interval where the values lie within 0 to 1."""
     if not rows or not all(0 <= row.value <= 1 for row in rows):
-        return {"mean": mean_of(rows), "low": None, "high": None}
-    return mean_interval([row.value for row in rows], [row.cluster for row in rows])._asdict()
+        return Interval(mean=mean_of(rows), low=None, high=None)
+    mean, low, high = mean_interval([row.value for row in rows], [row.cluster for row in rows])
+    return Interval(mean=mean, low=low, high=high)
 
 
-def describe_run(log: Log, tools: bool, scored: int, more_settings: Fields | None = None) -> Fields:
-    """What must be published with a number."""
+def selected_ids(log: Log) -> set[str]:
+    """The rows that the run set out to score, `--limit` applied, whether or not they ran."""
+    return set(
+        map(str, [*(log.header.eval.dataset.sample_ids or []), *(sample.id for sample in log.samples)])
+    )
+
+
+def provenance(log: Log, tools: bool, more_settings: dict[str, JsonValue]) -> Provenance:
     spec = log.header.eval
     arguments, config = spec.task_args_passed, spec.config
     selection = {name: arguments[name] for name in _SELECTING_ARGUMENTS if name in arguments}
     selection |= {name: getattr(config, name) for name in _SELECTING_OPTIONS}
     generation = spec.model_generate_config.merge(log.header.plan.config)
     settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS) | spec.model_args
-    settings |= {name: getattr(config, name) for name in _LIMITS} | (more_settings or {})
+    settings |= {name: getattr(config, name) for name in _LIMITS} | more_settings
     settings["join_user_turns"] = arguments.get("join_user_turns") or None
     settings |= {"solver": spec.solver, "epochs": config.epochs if config.epochs != 1 else None}
-    selected = len(spec.dataset.sample_ids or {sample.id for sample in log.samples})
-    errors = sum(sample.error is not None for sample in log.samples)
-    finished = sum(sample.error is None and sample.completed for sample in log.samples)
-    return {
-        "task": log.kind,
-        "model": spec.model,
-        "data": _data(log),
-        "selection": {name: value for name, value in selection.items() if value is not None},
-        "settings": {name: value for name, value in settings.items() if value is not None},
-        "tools": tools,
-        "status": log.header.status,
-        "partial": log.header.status != "success" or finished < selected * (config.epochs or 1),
-        "errors": errors,
-        "scored": scored,
-        "selected": selected,
-        "task_version": spec.task_version,
-        "log": log.header.location,
-    }
+    return Provenance(
+        label=spec.model,
+        model=spec.model,
+        data=_data(log),
+        selection={name: value for name, value in selection.items() if value is not None},
+        settings={name: value for name, value in settings.items() if value is not None},
+        tools=tools,
+        status=log.header.status,
+        partial=log.header.status != "success" or bool(unfinished_ids(log)),
+        errors=sum(sample.error is not None for sample in log.samples),
+        task_version=spec.task_version,
+        log=log.header.location,
+    )
+
+
+def unfinished_ids(log: Log) -> set[str]:
+    """The rows that failed or never ran, in any epoch."""
+    finished = Counter(str(sample.id) for sample in log.samples if sample.error is None and sample.completed)
+    return {id for id in selected_ids(log) if finished[id] < (log.header.eval.config.epochs or 1)}
+
+
+def failure_warnings(log: Log) -> list[RunWarning]:
+    message = "These rows failed or never ran. Run them with inspect eval-retry."
+    return [RunWarning(kind="failed", rows=len(ids), message=message)] if (ids := unfinished_ids(log)) else []
 
 
 def data_pool(log: Log) -> str | None:

@@ -12,7 +12,23 @@ from inspect_ai.solver import TaskState
 from inspect_tasks.core.arguments import InputError, listing
 
 Mode = Literal["feedback", "resample"]
-Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked"]
+Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked", "error"]
+Trouble = Literal["overflow", "blocked", "range", "leak", "sandbox", "uncopied", "temperature"]
+
+WARNINGS: dict[Trouble, str] = {
+    "overflow": "A first attempt was refused as too long, and is scored as an empty response.",
+    "blocked": "A first attempt was blocked by the provider's filter, and is scored as an empty response.",
+    "range": "The deciding score is outside 0 to 1. Check that higher is better: if not, accept_threshold "
+    "and retry_penalty mean the opposite.",
+    "leak": "The feedback holds the target, and the model's answer did not, so a model that only copies it "
+    "passes. Use a verifier that does not know the answer.",
+    "sandbox": "Attempts share one sandbox, which cannot be restored. Files that an attempt or a grader "
+    "leaves there, such as hidden tests, reach the next. For independent attempts use --epochs.",
+    "uncopied": "mode=resample cannot restore a value in the store or the metadata, so attempts are not "
+    "independent. Use --epochs.",
+    "temperature": "mode=resample ran at temperature 0, which the base may have set itself, so its attempts "
+    "are alike. Pass --temperature.",
+}
 
 _KEY = "retry:attempts"
 _LETTERS = {CORRECT: 1.0, PARTIAL: 0.5, INCORRECT: 0.0, NOANSWER: 0.0}
@@ -27,6 +43,17 @@ class Attempt:
     """The deciding score; None if the attempt could not be graded."""
     answer: str
     tokens: int
+    scores: dict[str, float | None] = field(default_factory=dict)
+    verified: float | None = None
+    """The verifier's score, which is the deciding score where no verifier is given."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    feedback: str | None = None
+    """What the model was told after this attempt."""
+    feedback_tokens: int = 0
+    """What the verifier and the feedback function spent on this attempt."""
+    tool_calls: str | None = None
+    """A hash of the attempt's tool calls, if it made any."""
 
 
 @dataclass
@@ -41,6 +68,13 @@ class History:
     final: dict[str, Value | None] | None = None
     """Each scorer's value for the final attempt; None if a limit came before the loop could grade it."""
     tools: bool = False
+    verifier: str | None = None
+    stop_early: bool = True
+    feedback: str | None = None
+    feedback_from: str | None = None
+    unfinished_tokens: int = 0
+    """What a later attempt spent before it was cut short."""
+    warnings: list[Trouble] = field(default_factory=list)
 
     def save(self, state: TaskState) -> None:
         state.store.set(_KEY, asdict(self))
@@ -48,9 +82,13 @@ class History:
     @classmethod
     def load(cls, state: TaskState) -> Self | None:
         fields: dict[str, Any] | None = state.store.get(_KEY)
-        if fields is None:
-            return None
-        return replace(cls(**fields), attempts=[Attempt(**attempt) for attempt in fields["attempts"]])
+        return None if fields is None else cls.from_fields(fields)
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        """From the store, or from the reward's metadata, which holds more."""
+        own = cls(**{name: value for name, value in fields.items() if name in cls.__dataclass_fields__})
+        return replace(own, attempts=[Attempt(**attempt) for attempt in fields["attempts"]])
 
 
 def as_number(value: object) -> float | None:
@@ -61,6 +99,11 @@ def as_number(value: object) -> float | None:
         return float(value) if isinstance(value, int | float | str) else None
     except ValueError:
         return None
+
+
+def named_numbers(values: Mapping[str, Value | None]) -> dict[str, float | None]:
+    """Every numeric score, as `scorer` or `scorer_key`; None where it is NaN."""
+    return {"_".join(path): None if math.isnan(n) else n for path, n in numbers(values).items()}
 
 
 def numbers(values: Mapping[str, Value | None]) -> dict[tuple[str, ...], float]:
@@ -74,33 +117,26 @@ def numbers(values: Mapping[str, Value | None]) -> dict[tuple[str, ...], float]:
     return {path: number for path, number in found.items() if number is not None}
 
 
-def deciding_score(values: Mapping[str, Value | None], score_key: str | None) -> float | None:
+def deciding_score(
+    values: Mapping[str, Value | None], score_key: str | None, argument: str = "score_key"
+) -> float | None:
     """The score that `score_key` names, or the first; None where the attempt could not be graded.
 
     Args:
         values: Each scorer's value, in order; None for a scorer that gave no score.
         score_key: `scorer`, `key` or `scorer.key`.
+        argument: The argument that an error names.
     """
-    key = score_key or next(iter(values), "")
-    found: dict[str, object] = {key: values[key]} if key in values else {}
-    if not found or (score_key and isinstance(values[key], Mapping)):
-        inner = {
-            f"{name}.{item}": value[item]
-            for name, value in values.items()
-            if isinstance(value, Mapping)
-            for item in value
-            if key in (item, f"{name}.{item}")
-        }
-        found = dict(inner) or found
+    key, found = score_key or next(iter(values), ""), _named(values, score_key)
     usable = listing(".".join(path) for path in numbers(values)) or "none, as no score is a number"
     if len(found) > 1:
-        raise InputError(f"score_key={key!r} is ambiguous. Use one of: {listing(found)}.")
+        raise InputError(f"{argument}={key!r} is ambiguous. Use one of: {listing(map('.'.join, found))}.")
     if not found:
         # The key may belong to a scorer that gave nothing this time.
         owners = [key.partition(".")[0]] if key.partition(".")[0] in values else list(values)
         if not values or any(_ungraded(values[name]) for name in owners):
             return None
-        raise InputError(f"score_key={key!r} names no score. The usable keys are: {usable}.")
+        raise InputError(f"{argument}={key!r} names no score. The usable keys are: {usable}.")
     (value,) = found.values()
     if _ungraded(value):
         return None
@@ -108,10 +144,30 @@ def deciding_score(values: Mapping[str, Value | None], score_key: str | None) ->
     if number is None:
         kind = "dict" if isinstance(value, Mapping) else "label" if isinstance(value, str) else "list"
         raise InputError(
-            f"The deciding score {key!r} is a {kind} ({value!r:.100}), not a number. "
-            f"Name a number with score_key. The usable keys are: {usable}."
+            f"The score {key!r} is a {kind} ({value!r:.100}), not a number. "
+            f"{argument} must name a number. The usable keys are: {usable}."
         )
     return number
+
+
+def scorer_of(values: Mapping[str, Value | None], score_key: str | None) -> str:
+    """The scorer that gave the score that `score_key` names; empty if none did."""
+    return next((path[0] for path in _named(values, score_key)), "")
+
+
+def _named(values: Mapping[str, Value | None], score_key: str | None) -> dict[tuple[str, ...], object]:
+    key = score_key or next(iter(values), "")
+    whole: dict[tuple[str, ...], object] = {(key,): values[key]} if key in values else {}
+    if whole and not (score_key and isinstance(values[key], Mapping)):
+        return whole
+    inner: dict[tuple[str, ...], object] = {
+        (name, item): value[item]
+        for name, value in values.items()
+        if isinstance(value, Mapping)
+        for item in value
+        if key in (item, f"{name}.{item}")
+    }
+    return inner or whole
 
 
 def _ungraded(value: object) -> bool:

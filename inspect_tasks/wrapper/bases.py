@@ -2,11 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import chdir, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import chdir, suppress
 from difflib import get_close_matches
 from importlib.metadata import entry_points
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,8 @@ from inspect_ai import Task
 from inspect_ai.util import registry_create, registry_info
 
 from inspect_tasks.core.arguments import InputError, listing, refusal
-from inspect_tasks.core.paths import is_package_folder, users_directory, users_path
+from inspect_tasks.core.loading import running, split_reference
+from inspect_tasks.core.paths import is_package_folder, users_directory
 from inspect_tasks.wrapper.sandboxes import anchor_sandboxes
 
 Factory = Callable[..., Task]
@@ -39,29 +39,17 @@ def load_base(base: object, base_env: object, base_kwargs: object) -> Task:
         return _build(base, kwargs, users_directory())
     if not isinstance(base, str | Path):
         raise refusal("base", base, "mrcr, package/task, a task's name, file.py or file.py@task")
-    file, at, name = str(base).rpartition("@")
-    if not (at and file.endswith(".py")):
-        file, name = str(base), ""
-    if file.endswith(".py"):
-        return _from_file(users_path(file).resolve(), name, kwargs)
-    return _from_package(file, kwargs)
+    if reference := split_reference(str(base)):
+        return _from_file(*reference, kwargs)
+    return _from_package(str(base), kwargs)
 
 
 def _from_file(path: Path, name: str, kwargs: Mapping[str, Any]) -> Task:
     if is_package_folder(path.parent):
         return _from_package(f"{_OWN}/{name or path.stem}", kwargs)
-    spec = spec_from_file_location(f"inspect_tasks_base_{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise InputError(f"base names the file {path}, which does not exist.")
-    with _importing_from(path.parent):
-        # Only while it runs: a module that stayed would make Inspect log the base's file as the task's.
-        module = sys.modules[spec.name] = module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        finally:
-            del sys.modules[spec.name]
+    with running("base", path) as module:
         tasks = {key.rpartition("/")[2]: task for key, task in _tasks_in(vars(module)).items()}
-        own = {key: task for key, task in tasks.items() if task.__module__ == spec.name} or tasks
+        own = {key: task for key, task in tasks.items() if task.__module__ == module.__name__} or tasks
         if name in tasks or (not name and len(own) == 1):
             return _build(tasks[name or next(iter(own))], kwargs, path.parent)
     problem = f"has no task {name!r}" if name else "has more than one task" if own else "has no @task"
@@ -147,15 +135,3 @@ def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
 
 def _source_file(factory: Factory) -> str | None:
     return inspect.getsourcefile(inspect.unwrap(factory))
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Run a task file as Inspect does. This package's folder must not shadow the file's own modules."""
-    original = sys.path
-    sys.path = [entry for entry in original if not is_package_folder(Path(entry))] + [str(folder)]
-    try:
-        with chdir(folder):
-            yield
-    finally:
-        sys.path = original

@@ -1,22 +1,23 @@
 """Putting the retry loop and its reward around a task."""
 
 from copy import copy
-from dataclasses import asdict
 
 from inspect_ai import Task, task_with
 from inspect_ai.log import HeadlineMetric
+from inspect_ai.scorer import Scorer
 from inspect_ai.util import RegistryInfo, registry_info
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.scorers.reward import retry_reward
+from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
 from inspect_tasks.solvers.attempts.graders import BaseGrader
 from inspect_tasks.solvers.attempts.limits import Limits
 from inspect_tasks.solvers.attempts.replay import step_name
-from inspect_tasks.solvers.attempts.settings import DEFAULT_FEEDBACK, Feedback, Settings
+from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.solver import retry, retry_base, steps_of
 from inspect_tasks.wrapper.view import retry_view
 
-VERSION = 1
+VERSION = 2
 _LOOPS = (registry_info(retry).name, registry_info(retry_base).name)
 
 
@@ -28,35 +29,51 @@ def with_retry(
     feedback: Feedback = DEFAULT_FEEDBACK,
     score_key: str | None = None,
     mode: str = "feedback",
+    verifier: str | Scorer | None = None,
+    stop_early: bool = True,
+    feedback_from: str | None = None,
 ) -> Task:
     """A copy of a task in which the model gets further attempts.
 
     Args:
         task: The base. It keeps its data, set-up, sandbox, configuration, scorers and metrics.
         max_attempts: Attempts in all.
-        accept_threshold: Stop once the deciding score is at least this.
+        accept_threshold: The score from which an attempt is accepted, and counts as solved.
         retry_penalty: What each attempt after the first multiplies the reward by, from 0 to 1.
         feedback: A user message, or a function of the state and the list of scores that returns one.
-        score_key: The score that decides: `scorer`, `key` or `scorer.key`. The default is the first scorer.
+        score_key: The score that gives the reward: `scorer`, `key` or `scorer.key`. By default, the first.
         mode: `feedback`, or `resample` for independent attempts with no history.
+        verifier: What decides to stop, if not that score: another of the base's, or a scorer, also as
+            `package/name` or `file.py@name`.
+        stop_early: False makes every attempt, and asks for a revision of right answers too.
+        feedback_from: `explanation` adds the verifier's explanation to the feedback. `file.py@function`
+            names a function that writes it.
     """
-    settings = Settings.parse(max_attempts, accept_threshold, feedback, score_key, mode)
-    reward = retry_reward(retry_penalty)
+    settings = Settings.parse(
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+    )
+    return wrap(task, settings, retry_reward(retry_penalty))
+
+
+def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
+    """`with_retry`, for arguments that are checked already."""
     steps = steps_of(task.solver)
     if not task.scorer:
         raise InputError(f"base={task.name} has no scorer, so nothing could tell whether to try again.")
     if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
-    grader = BaseGrader(task.scorer)
+    grader, limits = BaseGrader(task.scorer, reward), Limits.from_task(task)
+    if settings.verifier:
+        settings.verifier.check(grader.base)
     scorers = [registry_info(scorer).name for scorer in task.scorer]
     base = {"base": task.name, "base_version": task.version, "scorers": scorers}
     return task_with(
         _anonymous_copy(task),
         name=f"retry_{task.name.rpartition('/')[2]}",
         version=f"{VERSION}+base.{task.version}",
-        solver=retry_base(steps, grader, asdict(Limits.from_task(task)), **vars(settings)),
+        solver=retry_base(steps, settings, grader, limits, **settings.for_the_log()),
         # The base's scorers come first, as react and basic_agent look at the first score only.
-        scorer=[*grader.scorers(), reward],
+        scorer=grader.scorers(),
         # Task-level metrics are on the base's scorers already, and must not reach the reward.
         metrics=None,
         headline_metric=HeadlineMetric(scorer="retry_reward", metric="reward"),

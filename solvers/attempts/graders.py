@@ -1,29 +1,50 @@
 """Grading an attempt inside the loop."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import wraps
 from weakref import WeakKeyDictionary
 
 from inspect_ai.event import ScoreEvent
 from inspect_ai.log import transcript
-from inspect_ai.scorer import Score, Scorer, Target, score
+from inspect_ai.scorer import Score, Scorer, Target, Value, score
 from inspect_ai.solver import TaskState
-from inspect_ai.util import registry_info
+from inspect_ai.util import registry_info, suspend_limits
 
 Scores = dict[str, Score | None]
 """Each scorer's result, under the name that the log gives it."""
 
 
+@dataclass(frozen=True)
+class Graded:
+    scores: Scores
+    tokens: dict[str, int] = field(default_factory=dict)
+    """What each scorer spent, where that is known."""
+
+    @property
+    def values(self) -> dict[str, Value | None]:
+        return {name: score.value if score else None for name, score in self.scores.items()}
+
+
 class TaskGrader:
     """Grades with the scorers of whichever task the solver runs in. Inspect then grades the end again."""
 
-    async def grade(self, state: TaskState) -> Scores:
+    async def grade(self, state: TaskState, verifier: str | None) -> Graded:
         since = transcript().history.event_count
-        given = await score(state)
+        # Scorers run outside the limits in the bare task too.
+        with suspend_limits():
+            given = await score(state)
         # score() returns no names, but its events have them.
         events = [event for event in transcript().history.events_from(since) if isinstance(event, ScoreEvent)]
         names = [event.scorer or "" for event in events[len(events) - len(given) :]]
-        return dict(zip(names, given, strict=True))
+        return Graded(dict(zip(names, given, strict=True)))
+
+    def settle(self, state: TaskState, scores: Scores) -> None:
+        """Nothing to do: the task's scorers are not this solver's to wrap."""
+
+    async def keep_despite_error(self, state: TaskState) -> None:
+        """Nothing to do: that is for the task's own `score_on_error`."""
 
 
 class BaseGrader:
@@ -32,40 +53,60 @@ class BaseGrader:
     A model grader asked twice costs twice, and may contradict itself.
     """
 
-    def __init__(self, scorers: Sequence[Scorer]) -> None:
-        self._scorers: dict[str, Scorer] = {}
+    def __init__(self, scorers: Sequence[Scorer], reward: Scorer) -> None:
+        self.base: dict[str, Scorer] = {}
         for scorer in scorers:
-            own = registry_info(scorer).name.split("/", 1)[-1]
-            numbered = (own + str(count or "") for count in range(len(scorers) + 1))
-            self._scorers[next(name for name in numbered if name not in self._scorers)] = scorer
+            self.base[self._free_name(scorer)] = scorer
+        self._all = self.base | {self._free_name(reward): reward}
         self._final: WeakKeyDictionary[TaskState, Scores] = WeakKeyDictionary()
 
-    async def grade(self, state: TaskState) -> Scores:
-        scores: Scores = {}
-        from_solver = state.scores
+    async def grade(self, state: TaskState, verifier: str | None) -> Graded:
+        """Scorers run outside the limits, as in the bare task, but for one that `verifier` names."""
+        graded, from_solver = Graded({}), state.scores
         # As at the end of a sample, each scorer sees the scores before its own.
         state.scores = so_far = dict(from_solver or {})
         try:
-            for name, scorer in self._scorers.items():
-                scores[name] = result = await scorer(state, state.target)
+            for name, scorer in self.base.items():
+                before = state.token_usage
+                with nullcontext() if verifier and verifier.partition(".")[0] == name else suspend_limits():
+                    graded.scores[name] = result = await scorer(state, state.target)
+                graded.tokens[name] = state.token_usage - before
                 if result is not None:
                     so_far[name] = result
         finally:
             state.scores = from_solver
-        return scores
+        return graded
 
     def settle(self, state: TaskState, scores: Scores) -> None:
         """Make these the sample's final scores."""
         self._final[state] = dict(scores)
 
+    async def keep_despite_error(self, state: TaskState) -> None:
+        """Inspect runs no scorer on a sample that failed, but counts the scores that its solver left."""
+        final = self._final[state]
+        state.scores = (state.scores or {}) | {name: score for name, score in final.items() if score}
+        name, reward = list(self._all.items())[-1]
+        if given := await reward(state, state.target):
+            final[name] = state.scores[name] = given
+
     def scorers(self) -> list[Scorer]:
-        """The base's scorers, with their names and metrics, answering once from the settled scores."""
-        return [self._reusing(name, scorer) for name, scorer in self._scorers.items()]
+        """The base's scorers and the reward, with their names and metrics, reusing the settled scores."""
+        return [self._reusing(name, scorer) for name, scorer in self._all.items()]
+
+    def _free_name(self, scorer: Scorer) -> str:
+        own = registry_info(scorer).name.split("/", 1)[-1]
+        numbered = (own + str(count or "") for count in range(len(self.base) + 1))
+        return next(name for name in numbered if name not in self.base)
 
     def _reusing(self, name: str, scorer: Scorer) -> Scorer:
         @wraps(scorer)
         async def reuse(state: TaskState, target: Target) -> Score | None:
             final = self._final.get(state, {})
-            return final.pop(name) if name in final else await scorer(state, target)
+            if name not in final:
+                return await scorer(state, target)
+            # Under `score_on_error`, Inspect objects to finding the score there already.
+            if state.scores and state.scores.get(name) is final[name]:
+                state.scores.pop(name, None)
+            return final.pop(name)
 
         return reuse

@@ -1,27 +1,39 @@
-"""The retry loop: attempt, grade, give feedback."""
+"""The retry loop: attempt, grade, verify, give feedback."""
 
-import inspect
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from inspect_ai.log import transcript
 from inspect_ai.model import get_model
+from inspect_ai.scorer import Score
 from inspect_ai.solver import Generate, Solver, TaskState
-from inspect_ai.util import LimitExceededError, message_limit, span, suspend_limits
+from inspect_ai.util import LimitExceededError, message_limit, sandbox, span, suspend_turn_limit
 
-from inspect_tasks.core.arguments import InputError
-from inspect_tasks.core.verdicts import Verdict, as_output, judge
-from inspect_tasks.solvers.attempts.checks import check_answer_is_fresh, check_feedback_arrived
-from inspect_tasks.solvers.attempts.graders import BaseGrader, Scores, TaskGrader
+from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.verdicts import Verdict
+from inspect_tasks.solvers.attempts.checks import Checks
+from inspect_tasks.solvers.attempts.feedback import gives_away
+from inspect_tasks.solvers.attempts.graders import BaseGrader, Graded, Scores, TaskGrader
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
+from inspect_tasks.solvers.attempts.records import record
+from inspect_tasks.solvers.attempts.refusals import verdict_on
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.settings import Settings
-from inspect_tasks.solvers.attempts.snapshot import Snapshot, set_messages
+from inspect_tasks.solvers.attempts.snapshot import Snapshot
 from inspect_tasks.solvers.calls.guard import guarded
-from inspect_tasks.state.retry import Attempt, History, Stop, deciding_score, looping
-
-_ANSWER_CHARS = 20_000
+from inspect_tasks.state.retry import (
+    WARNINGS,
+    Attempt,
+    History,
+    Stop,
+    Trouble,
+    deciding_score,
+    looping,
+    named_numbers,
+    scorer_of,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -40,164 +52,185 @@ class Loop:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             if looping.get():
                 raise InputError("The base is itself a retry. Wrap the task inside it instead.")
-            token = looping.set(True)
-            try:
-                await _Sample(self, state, generate).run()
-            finally:
-                looping.reset(token)
+            await _Sample(self, state, generate).run()
             return state
 
         return solve
-
-    def warn_once(self, kind: str, message: str) -> None:
-        if kind not in self.warned:
-            self.warned.add(kind)
-            logger.warning(message)
 
 
 class _Sample:
     def __init__(self, loop: Loop, state: TaskState, generate: Generate) -> None:
         self._loop, self._settings, self._state = loop, loop.settings, state
-        own = self._settings
-        self._resample = own.mode == "resample"
-        self._history = History(own.max_attempts, own.accept_threshold, own.score_key, own.mode)
+        self._resample = loop.settings.mode == "resample"
+        self._history = History(**loop.settings.for_the_log())
         self._replay = Replay(loop.steps, state, generate, self._resample)
         self._limits = AttemptLimits(loop.limits, state)
-        self._tokens_before = state.token_usage
-        self._feedback: str | None = None
-        self._replies: set[str | None] = set()
+        self._checks = Checks(str(state.model))
+        self._counted_tokens = state.token_usage
         self._final: tuple[Snapshot, Scores] | None = None
 
     async def run(self) -> None:
+        if self._settings.max_attempts > 1 and _has_sandbox():
+            self._warn("sandbox")
+        token = looping.set(True)
         try:
             for number in range(1, self._settings.max_attempts + 1):
                 async with span(f"attempt {number}", type="attempt"):
                     stop = await self._attempt(number)
                 if stop:
                     self._history.stop = stop
-                    return
+                    break
+        except Exception as error:
+            self._history.stop = "limit" if isinstance(error, LimitExceededError) else "error"
+            raise
         finally:
-            # A limit arrives as an error or a cancellation, and goes on up so that the log shows it.
+            # A limit or an error goes on up, so that the log shows it and `eval-retry` finds it.
+            looping.reset(token)
             self._finish()
+            if self._history.stop == "error" and self._final:
+                await self._loop.grader.keep_despite_error(self._state)
 
     async def _attempt(self, number: int) -> Stop | None:
-        refused = await self._solve(number)
+        verdict = await self._solve(number)
+        refused = verdict.kind if verdict.kind in ("overflow", "blocked") else None
         if refused and number > 1:
             return refused
         self._check_it_was_a_retry(number)
-        tokens = self._state.token_usage - self._tokens_before
-        # Scorers run outside the limits in the bare task too.
-        with suspend_limits(), message_limit(None):
-            completed, self._state.completed = self._state.completed, True
-            scores = await self._loop.grader.grade(self._state)
-            self._state.completed = completed
-            score = self._count(number, scores, tokens)
-            if refused:
-                return refused
-            if score is None:
+        attempt, graded = await self._grade(number)
+        if refused:
+            self._warn(refused, verdict.quote)
+            return refused
+        if attempt.score is None:
+            return "unscored"
+        with self._charged_to(attempt):
+            verified = await self._verify(attempt, graded)
+            if attempt.verified is None:
                 return "unscored"
-            if score >= self._settings.accept_threshold:
+            if self._settings.stop_early and attempt.verified >= self._settings.accept_threshold:
                 return "accepted"
             if number == self._settings.max_attempts:
                 return "exhausted"
-            self._feedback = None if self._resample else await self._write_feedback(scores)
-        self._replay.prepare_next_attempt(self._feedback)
+            if not self._resample:
+                await self._write_feedback(attempt, graded.scores, verified)
+        self._replay.prepare_next_attempt(attempt.feedback)
         return None
 
-    async def _solve(self, number: int) -> Literal["overflow", "blocked"] | None:
-        """Run the chain. Returns how the server refused it, if it did."""
-        state = self._state
-        self._tokens_before = state.token_usage
+    async def _solve(self, number: int) -> Verdict:
+        failed = None
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
             with guarded(get_model(), self._loop.limits.cost is not None), limits:
                 await self._replay.attempt()
         except Exception as error:
-            # A model that the solver made for itself is not guarded, so its refusals arrive as errors.
-            calls = self._replay.model_events()
-            if isinstance(error, LimitExceededError) or not (calls and calls[-1].error):
-                raise
-            verdict = judge(error)
-            if verdict.kind == "failure":
-                raise
-        else:
-            # Some tasks leave the output empty.
-            verdict = Verdict("answer") if state.output.empty else judge(state.output)
+            failed = error
         finally:
             self._history.tools |= any(call.tools for call in self._replay.model_events())
-        if verdict.kind == "failure":
-            raise RuntimeError(f"The model call failed: {verdict.quote}")
-        if verdict.kind == "answer":
-            return None
-        self._blank_refusal(verdict, warn=number == 1)
-        return verdict.kind
-
-    def _blank_refusal(self, verdict: Verdict, warn: bool) -> None:
-        """No scorer may find the server's words, in the output or in the messages."""
-        state = self._state
-        unanswered = state.output.empty or judge(state.output).kind == "answer"
-        refusal = None if unanswered else state.output.message.id
-        state.output = as_output(verdict, str(state.model), None if unanswered else state.output)
-        set_messages(state, [state.output.message if m.id == refusal else m for m in state.messages])
-        if warn:
-            how = "refused as too long" if verdict.kind == "overflow" else "blocked by the provider's filter"
-            said = f"Sample {state.sample_id} was {how}: {verdict.quote}"
-            self._loop.warn_once(verdict.kind, f"{said} Such samples are scored as an empty response.")
+        return verdict_on(self._state, failed, self._replay.model_events())
 
     def _check_it_was_a_retry(self, number: int) -> None:
         calls = self._replay.model_events()
-        if self._feedback is not None:
-            check_feedback_arrived(self._feedback, calls)
+        if number > 1 and (feedback := self._history.attempts[-1].feedback) is not None:
+            self._checks.feedback_arrived(feedback, calls)
         elif number > 1:
-            check_answer_is_fresh(calls, self._replies)
-        self._replies |= {call.output.message.id for call in calls if not call.output.empty}
+            self._checks.answer_is_fresh(calls)
+        self._checks.note(calls)
+        if self._resample and self._settings.max_attempts > 1:
+            if any(call.config.temperature == 0 and not call.role for call in calls):
+                self._warn("temperature")
+            if self._replay.uncopied:
+                self._warn("uncopied", listing(self._replay.uncopied))
 
-    def _count(self, number: int, scores: Scores, tokens: int) -> float | None:
-        """Make the attempt just graded the final one, until another is."""
-        values = {name: score.value if score else None for name, score in scores.items()}
-        score = deciding_score(values, self._settings.score_key)
-        if score is not None and not 0 <= score <= 1:
-            self._loop.warn_once(
-                "range",
-                f"The deciding score of sample {self._state.sample_id} is {score:g}, outside 0 to 1. Check "
-                "that higher is better: if not, accept_threshold and retry_penalty mean the opposite.",
-            )
-        first = next(filter(None, scores.values()), None)
-        answer = (first and first.answer) or self._state.output.completion
-        self._history.attempts.append(Attempt(score, answer[:_ANSWER_CHARS], tokens))
-        self._history.final = values
-        snapshot = Snapshot.take(self._state)
+    async def _grade(self, number: int) -> tuple[Attempt, Graded]:
+        """Grade the attempt, and make it the final one until another is."""
+        state, verifier = self._state, self._settings.verifier
+        calls, tokens = self._replay.model_events(), state.token_usage - self._counted_tokens
+        with _as_for_scoring(state):
+            graded = await self._loop.grader.grade(state, verifier.name if verifier else None)
+        first = next(filter(None, graded.scores.values()), None)
+        attempt = record((first and first.answer) or state.output.completion, tokens, calls)
+        attempt.score = deciding_score(graded.values, self._settings.score_key)
+        attempt.scores = named_numbers(graded.values)
+        if attempt.score is not None and not 0 <= attempt.score <= 1:
+            self._warn("range", attempt.score)
+        self._history.attempts.append(attempt)
+        self._history.final, self._counted_tokens = graded.values, state.token_usage
+        snapshot = Snapshot.take(state, deep=self._resample)
         settles = isinstance(self._loop.grader, BaseGrader)
         # Independent attempts are no conversation, so scorers that will run again must not see them as one.
         if number > 1 and (settles or not self._resample):
             snapshot = replace(snapshot, messages=self._replay.conversation())
-        self._final = snapshot, scores
+        self._final = snapshot, graded.scores
         if settles:
-            shown = "not graded" if score is None else f"score {score:g}"
+            shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
             transcript().info(f"Attempt {number}: {shown}", source="retry")
-        return score
+        return attempt, graded
 
-    async def _write_feedback(self, scores: Scores) -> str:
-        feedback = self._settings.feedback
-        if isinstance(feedback, str):
-            return feedback
-        written = feedback(self._state, [score for score in scores.values() if score is not None])
-        text = await written if inspect.isawaitable(written) else written
-        if not isinstance(text, str) or not text.strip():
-            raise InputError(
-                f"The feedback function must return a text that is not empty, not {text!r:.100}."
-            )
-        return text
+    async def _verify(self, attempt: Attempt, graded: Graded) -> Score | None:
+        verifier = self._settings.verifier
+        if verifier and verifier.scorer:
+            with _as_for_scoring(self._state):
+                attempt.verified, score = await verifier.verify(verifier.scorer, self._state)
+            return score
+        key = verifier.name if verifier else self._settings.score_key
+        attempt.verified = deciding_score(graded.values, key, "verifier" if verifier else "score_key")
+        scorer = scorer_of(graded.values, key)
+        attempt.feedback_tokens += graded.tokens.get(scorer, 0) if verifier else 0
+        return graded.scores.get(scorer)
+
+    async def _write_feedback(self, attempt: Attempt, scores: Scores, verified: Score | None) -> None:
+        # With a verifier, the scores that know the answer are kept from the feedback.
+        shown = filter(None, [verified] if self._settings.verifier else scores.values())
+        attempt.feedback = await self._settings.feedback.write(self._state, list(shown), verified)
+        if gives_away(
+            attempt.feedback, self._state.target, f"{attempt.answer}\n{self._state.output.completion}"
+        ):
+            self._warn("leak")
+
+    @contextmanager
+    def _charged_to(self, attempt: Attempt) -> Iterator[None]:
+        """Verifiers and feedback spend the sample's tokens, cost and time, but not its messages or turns."""
+        try:
+            with message_limit(None), suspend_turn_limit():
+                yield
+        finally:
+            attempt.feedback_tokens += self._state.token_usage - self._counted_tokens
+            self._counted_tokens = self._state.token_usage
 
     def _finish(self) -> None:
-        state = self._state
-        if self._final is None:
-            # Attempt 1 counts even when cut short. Inspect scores it as it would in the bare task.
-            tokens = state.token_usage - self._tokens_before
-            self._history.attempts.append(Attempt(None, state.output.completion[:_ANSWER_CHARS], tokens))
-        else:
+        state, tokens = self._state, self._state.token_usage - self._counted_tokens
+        if self._final:
             snapshot, scores = self._final
             snapshot.restore(state)
-            if isinstance(self._loop.grader, BaseGrader):
-                self._loop.grader.settle(state, scores)
+            self._loop.grader.settle(state, scores)
+            self._history.unfinished_tokens = tokens
+        else:
+            # Attempt 1 counts even when cut short. Inspect scores it as it would in the bare task.
+            self._history.attempts.append(
+                record(state.output.completion, tokens, self._replay.model_events())
+            )
         self._history.save(state)
+
+    def _warn(self, kind: Trouble, detail: object = None) -> None:
+        self._history.warnings += [kind] * (kind not in self._history.warnings)
+        if kind not in self._loop.warned:
+            self._loop.warned.add(kind)
+            seen = f"Seen in sample {self._state.sample_id}" + (f": {detail}" if detail else ".")
+            logger.warning(f"{WARNINGS[kind]} {seen}")
+
+
+@contextmanager
+def _as_for_scoring(state: TaskState) -> Iterator[None]:
+    completed, state.completed = state.completed, True
+    try:
+        with message_limit(None), suspend_turn_limit():
+            yield
+    finally:
+        state.completed = completed
+
+
+def _has_sandbox() -> bool:
+    try:
+        sandbox()
+    except ProcessLookupError:
+        return False
+    return True

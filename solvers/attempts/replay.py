@@ -18,7 +18,7 @@ from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import registry_info, span
 
 from inspect_tasks.solvers.attempts.snapshot import Snapshot, copies, set_messages
-from inspect_tasks.solvers.attempts.thread import Thread, with_calls_answered
+from inspect_tasks.solvers.attempts.thread import Thread, prefill_of, with_calls_answered
 
 
 class Replay:
@@ -28,7 +28,7 @@ class Replay:
         self._steps, self._state, self._generate, self._resample = steps, state, generate, resample
         self._attempt = 0
         self._resume = 0
-        self._start = Snapshot.take(state)
+        self._start = Snapshot.take(state, deep=resample)
         self._reached = False
         self._agent_replied = False
         self._asked: Snapshot | None = None
@@ -45,11 +45,19 @@ class Replay:
         return not self._resample and (self._agent_replied or self._asked is None)
 
     @property
+    def uncopied(self) -> list[str]:
+        return self._start.uncopied
+
+    @property
     def added_messages(self) -> int:
         """How many messages of earlier attempts the model gets in this one."""
         if self._hands_over:
             return max(len(self._agent_history) - len(self._start.messages), 0)
-        return 0 if self._resample or self._thread is None else len(self._thread.past)
+        return (
+            0
+            if self._resample or self._thread is None
+            else len(self._thread.past) + len(self._thread.prefill)
+        )
 
     async def attempt(self) -> None:
         self._attempt += 1
@@ -85,14 +93,14 @@ class Replay:
             # The agent will add its system message again.
             kept = {message.id for message in self._start.messages}
             history = [m for m in self._attempt_messages() if m.role != "system" or m.id in kept]
-            self._agent_history = [*with_calls_answered(history), *said]
+            self._agent_history = [*with_calls_answered(history), *said, *prefill_of(self._start.messages)]
             return
         if self._thread is None:
             self._thread = Thread(
                 (self._start if self._agent_replied else self._asked or self._start).messages
             )
             self._cache = next((event.config.cache for event in self.model_events()), None)
-        self._thread.past += [*with_calls_answered(self._thread.own(self._attempt_messages())), *said]
+        self._thread.add(self._attempt_messages(), said)
 
     def _attempt_messages(self) -> list[ChatMessage]:
         # multiple_choice rewrites the prompt and the reply afterwards, to hide that it shuffled.
@@ -108,7 +116,7 @@ class Replay:
 
     async def _probe(self, index: int) -> None:
         """Run a step of attempt 1, and resume at it from now on if it reaches the model."""
-        before = Snapshot.take(self._state) if index else self._start
+        before = Snapshot.take(self._state, deep=self._resample) if index else self._start
         output, since = self._state.output, transcript().history.event_count
         await self._run(self._steps[index])
         events = self.model_events(since)

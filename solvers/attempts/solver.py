@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from inspect_ai.agent import Agent
+from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver, chain, generate
 from inspect_ai.solver import solver as register
 
+from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
 from inspect_tasks.solvers.attempts.graders import BaseGrader, TaskGrader
 from inspect_tasks.solvers.attempts.limits import Limits
 from inspect_tasks.solvers.attempts.loop import Loop
-from inspect_tasks.solvers.attempts.settings import DEFAULT_FEEDBACK, Feedback, Settings
+from inspect_tasks.solvers.attempts.settings import Settings
 
 
 @register
@@ -21,28 +23,29 @@ def retry(
     feedback: Feedback = DEFAULT_FEEDBACK,
     score_key: str | None = None,
     mode: str = "feedback",
+    verifier: str | Scorer | None = None,
+    stop_early: bool = True,
+    feedback_from: str | None = None,
 ) -> Solver:
     """Run a solver, grade it with the task's scorers, and on a miss run it again with feedback.
 
     It applies no penalty, which `retry_reward` does, and Inspect grades the last attempt a second time.
     `with_retry` has neither limit.
 
-    Args:
-        solver: What each attempt runs. The default is `generate()`.
-        max_attempts: Attempts in all.
-        accept_threshold: Stop once the deciding score is at least this.
-        feedback: A user message, or a function of the state and the list of scores that returns one.
-        score_key: The score that decides: `scorer`, `key` or `scorer.key`. The default is the first scorer.
-        mode: `feedback`, or `resample` for independent attempts with no history.
+    `solver` is what each attempt runs, by default `generate()`. The other arguments are `with_retry`'s.
     """
-    settings = Settings.parse(max_attempts, accept_threshold, feedback, score_key, mode)
+    settings = Settings.parse(
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+    )
     return Loop(steps_of(solver or generate()), settings, TaskGrader()).as_solver()
 
 
 @register
-def retry_base(solver: list[Solver], grader: BaseGrader, limits: dict[str, Any], **settings: Any) -> Solver:
-    """The loop as `with_retry` runs it. Its arguments are plain values so that the log records them."""
-    return Loop(solver, Settings(**settings), grader, Limits(**limits)).as_solver()
+def retry_base(
+    solver: list[Solver], settings: Settings, grader: BaseGrader, limits: Limits, **logged: Any
+) -> Solver:
+    """The loop as `with_retry` runs it. `logged` holds its settings as plain values, for the log."""
+    return Loop(solver, settings, grader, limits).as_solver()
 
 
 def steps_of(solver: Solver | Agent | Sequence[Solver]) -> list[Solver]:

@@ -10,6 +10,14 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool
 class Thread:
     prompt: list[ChatMessage]
     past: list[ChatMessage] = field(default_factory=list)
+    prefill: list[ChatMessage] = field(default_factory=list)
+    """The start of the reply that ends the prompt, if any, to be given again after the feedback."""
+
+    def add(self, messages: Sequence[ChatMessage], feedback: Sequence[ChatMessage]) -> None:
+        """Add a finished attempt."""
+        prefill = self.prefill if _shared(self.prompt, messages) == len(self.prompt) else []
+        self.past += [*prefill, *with_calls_answered(self.own(messages)), *feedback]
+        self.prefill = prefill_of(self.prompt) if feedback else []
 
     def splice(self, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
         """An attempt's messages, with the earlier attempts put in after the prompt.
@@ -21,7 +29,7 @@ class Thread:
             return list(messages)
         shared = _shared(self.prompt, messages)
         if shared == len(self.prompt):
-            return [*messages[:shared], *self.past, *messages[shared:]]
+            return [*messages[:shared], *self.past, *self.prefill, *messages[shared:]]
         system = [message for message in messages if message.role == "system"]
         return [*system, *without_system(self.prompt), *self.past, *self.own(messages)]
 
@@ -29,6 +37,12 @@ class Thread:
         """What an attempt added to the prompt."""
         added = without_system(messages)
         return added[_shared(without_system(self.prompt), added) :]
+
+
+def prefill_of(prompt: Sequence[ChatMessage]) -> list[ChatMessage]:
+    last = prompt[-1] if prompt else None
+    prefills = isinstance(last, ChatMessageAssistant) and not last.tool_calls
+    return [ChatMessageAssistant(content=last.content, source=last.source)] if last and prefills else []
 
 
 def without_system(messages: Sequence[ChatMessage]) -> list[ChatMessage]:

@@ -7,7 +7,7 @@ Calls from outside such a sample pass through unchanged.
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from time import monotonic
@@ -29,7 +29,7 @@ from inspect_ai.util import LimitExceededError, sample_limits, warn_once
 
 from inspect_tasks.core.verdicts import Verdict, as_output, judge
 from inspect_tasks.solvers.calls.failures import RequestFailed, Streak, decide, hopeless, remedy
-from inspect_tasks.solvers.calls.logged import drop_messages_from_event, without_messages
+from inspect_tasks.solvers.calls.logged import request_unlogged, without_messages
 
 _ARGUMENTS = ("input", "tools", "tool_choice", "config")
 _PROBE_TOKENS = 16
@@ -127,10 +127,9 @@ class _Guard:
         prepared = sample.prepare(request["input"], request["tools"], request["config"])
         request["input"] = prepared.messages
         await self._probe(sample.streak, request["config"])
-        reply = await self._send(request, *more)
+        with request_unlogged() if prepared.hidden else nullcontext():
+            reply = await self._send(request, *more)
         call = reply.call and without_messages(reply.call) if prepared.hidden else reply.call
-        if prepared.hidden:
-            drop_messages_from_event()
         if reply.verdict.kind == "failure":
             error = self._error(sample, reply, prepared.messages, request["config"])
             if error is reply.error and call:
@@ -171,7 +170,8 @@ class _Guard:
         """Where no other request shows whether the server is up, ask it for a few tokens."""
         if streak and streak.suspect and streak.answers == self._answers and not config.batch:
             hello, short = ChatMessageUser(content="Say OK."), GenerateConfig(max_tokens=_PROBE_TOKENS)
-            await self._send({"input": [hello], "tools": [], "tool_choice": "none", "config": short})
+            with request_unlogged():
+                await self._send({"input": [hello], "tools": [], "tool_choice": "none", "config": short})
 
     def _error(
         self, sample: Scope, reply: _Reply, messages: list[ChatMessage], config: GenerateConfig

@@ -1,8 +1,11 @@
 """Leaves a long conversation out of the request that Inspect logs with a model call."""
 
-from inspect_ai.event import ModelEvent
-from inspect_ai.log import transcript
-from inspect_ai.model import ModelCall, active_model_event_id
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+
+from inspect_ai.log import Transcript, transcript
+from inspect_ai.model import ModelCall
 
 _CONVERSATION_FIELDS = ("messages", "contents", "input", "inputs", "prompt")
 
@@ -12,9 +15,19 @@ def without_messages(call: ModelCall) -> ModelCall:
     return call.model_copy(update={"request": call.request | left_out})
 
 
-def drop_messages_from_event() -> None:
-    """A provider that raises returns no call, but has already put it into the event."""
-    uuid = active_model_event_id()
-    event = transcript().history.find_last(lambda event: event.uuid == uuid)
-    if isinstance(event, ModelEvent) and event.call:
-        event.call = without_messages(event.call)
+@contextmanager
+def request_unlogged() -> Iterator[None]:
+    """Give a provider a transcript that keeps no request, in place of the sample's.
+
+    A provider copies its request into the transcript before it sends it. For a long conversation that costs
+    more than all else in the sample, and the text stays in the log even after the request is replaced.
+    Request ids and retries are written to the call's event itself, so they are kept.
+    """
+    own = transcript()
+    holders = [variable for variable, value in copy_context().items() if value is own]
+    tokens = [variable.set(Transcript(log_model_api=False)) for variable in holders]
+    try:
+        yield
+    finally:
+        for variable, token in zip(holders, tokens, strict=True):
+            variable.reset(token)

@@ -156,3 +156,17 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
     rows = list(csv.DictReader(io.StringIO(command("report", "logs", "--format", "csv").stdout)))
     assert {row["model"] for row in rows} == {f"'{name.strip()}\\n"}
     assert all("synthetic, seed 0" in row["data"] and row["tools"] == "no" for row in rows)
+
+
+def test_feedback_and_resampling_are_compared_at_equal_tokens():
+    async def dear(state, scores):
+        return (await scripted("No.").generate("Advise.")).completion
+
+    run(with_retry(quiz(), feedback=dear), scripted("5", "4"), log_dir="a")
+    run(with_retry(quiz(), mode="resample"), scripted("5", "5", "4"), log_dir="b")
+    found = report("a", "b")
+    sign = 1 if found["runs"][0]["settings"]["mode"] == "feedback" else -1
+    differences = {pair["measure"]: sign * pair["difference"] for pair in found["comparisons"]}
+    # Feedback solves it with its second attempt, for 30 tokens, which buy resampling its third.
+    assert (differences["solved@2"], differences["solved at 30 tokens"]) == (1, 0)
+    assert differences["solved at 20 tokens"] == 0.5

@@ -43,7 +43,12 @@ def test_the_final_attempt_counts_even_if_an_earlier_was_better():
         "first_score": 0.9,
         "final_given": 0.4,
     }
-    assert reward(log)["attempts"] == [{"score": s, "answer": "Hm.", "tokens": 10} for s in (0.9, 0.5, 0.4)]
+    spent = {"tokens": 10, "input_tokens": 9, "output_tokens": 1, "feedback_tokens": 0, "tool_calls": None}
+    assert reward(log)["attempts"] == [
+        {"score": score, "scores": {"given": score}, "verified": score, "answer": "Hm.", "feedback": told}
+        | spent
+        for score, told in ((0.9, FEEDBACK), (0.5, FEEDBACK), (0.4, None))
+    ]
     assert reward(log)["stop"] == "exhausted"
     assert headline_metric(log).metric.value == 0.1
 

@@ -55,7 +55,7 @@ def quiz_file(monkeypatch):
 @pytest.mark.parametrize("base", [arithmetic, arithmetic(), "arithmetic"], ids=["function", "task", "name"])
 def test_the_log_names_the_base_which_keeps_its_settings(base):
     log = run(retry(base), learner())
-    assert (log.eval.task, log.eval.task_version) == ("retry_arithmetic", "1+base.3")
+    assert (log.eval.task, log.eval.task_version) == ("retry_arithmetic", "2+base.3")
     recorded = {"base": "arithmetic", "base_version": 3, "scorers": ["inspect_ai/match"]}
     assert log.eval.metadata == {"own": 1, "retry": recorded}
     assert (log.plan.config.temperature, reward(log)["attempts_used"]) == (0.25, 2)

@@ -10,9 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from inspect_tasks.data.bins import BY_LABEL
+from inspect_tasks.report.figures import Interval, MrcrRun, RetryRun
 from inspect_tasks.report.mrcr import outcome_metadata, score_of
 from inspect_tasks.report.render.tables import text_of
-from inspect_tasks.report.runs import Fields, RunReport
+from inspect_tasks.report.runs import AnyReport, RunReport
 
 # DeepMind's estimate of the score of a needle picked at random: a wrong one still earns a little.
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
@@ -31,14 +32,14 @@ _OUTCOME_COLOURS = {
 }
 
 
-def score(figure: SubFigure, runs: Sequence[RunReport]) -> None:
+def score(figure: SubFigure, runs: Sequence[RunReport[MrcrRun]]) -> None:
     cells = [cell for run in runs for cell in run.fields["cells"]]
     bins = _bins(cell["bin"] for cell in cells)
     panels = _panels(figure, (cell["needles"] for cell in cells), share=True)
     for count, axes in panels.items():
         for index, run in enumerate(runs):
             own = {cell["bin"]: cell for cell in run.fields["cells"] if cell["needles"] == count}
-            _line(axes, range(len(bins)), [own.get(bin, {}) for bin in bins], run, index)
+            _line(axes, range(len(bins)), [own.get(bin) for bin in bins], run, index)
         if count:
             chance = _CHANCE.get(count, 1 / count)
             axes.axhline(chance, color="#555555", linestyle=":", label="chance: a random needle")
@@ -47,7 +48,7 @@ def score(figure: SubFigure, runs: Sequence[RunReport]) -> None:
     _legend(figure)
 
 
-def depth(figure: SubFigure, runs: Sequence[RunReport]) -> None:
+def depth(figure: SubFigure, runs: Sequence[RunReport[MrcrRun]]) -> None:
     rows = runs[0].measures["ratio"]
     bins = _bins(row.metadata["bin"] for row in rows)
     for count, axes in _panels(figure, (row.metadata["needles"] for row in rows), share=True).items():
@@ -66,7 +67,7 @@ def depth(figure: SubFigure, runs: Sequence[RunReport]) -> None:
     figure.colorbar(image, ax=figure.axes, label="official score (white: no rows)")
 
 
-def outcomes(figure: SubFigure, runs: Sequence[RunReport]) -> None:
+def outcomes(figure: SubFigure, runs: Sequence[RunReport[MrcrRun]]) -> None:
     samples = [sample for sample in runs[0].samples if score_of("outcome", sample)]
     counts = Counter((s.metadata["needles"], s.metadata["bin"], score_of("outcome", s)) for s in samples)
     bins = _bins(bin for _, bin, _ in counts)
@@ -83,7 +84,7 @@ def outcomes(figure: SubFigure, runs: Sequence[RunReport]) -> None:
     _legend(figure, columns=len(_OUTCOME_COLOURS))
 
 
-def needles(figure: SubFigure, runs: Sequence[RunReport]) -> None:
+def needles(figure: SubFigure, runs: Sequence[RunReport[MrcrRun]]) -> None:
     samples = [s for s in runs[0].samples if score_of("outcome", s) not in (None, "overflow", "blocked")]
     for count, axes in _panels(figure, (s.metadata["needles"] for s in runs[0].samples), share=False).items():
         pairs = Counter(
@@ -103,16 +104,18 @@ def needles(figure: SubFigure, runs: Sequence[RunReport]) -> None:
     figure.colorbar(image, ax=figure.axes, label="share of the row (white: none)")
 
 
-def solved(figure: SubFigure, runs: Sequence[RunReport]) -> None:
-    axes = figure.subplots()
+def solved(figure: SubFigure, runs: Sequence[RunReport[RetryRun]]) -> None:
+    axes, by_tokens = figure.subplots(1, 2, sharey=True)
     for index, run in enumerate(runs):
         attempts = run.fields["attempts"]
         numbers = [attempt["attempt"] for attempt in attempts]
         _line(axes, numbers, attempts, run, index)
-        for name, style in (("elimination", "--"), ("guessing", ":")):
-            if attempts[0][name] is not None:
-                levels = [attempt[name] for attempt in attempts]
-                axes.plot(numbers, levels, style, color="#555555", label=f"{name} alone")
+        _line(by_tokens, [attempt["spent"] or 0 for attempt in attempts], attempts, run, index)
+        if attempts[0]["elimination"] is not None:
+            levels = np.array([[attempt["elimination"], attempt["guessing"]] for attempt in attempts])
+            axes.plot(numbers, levels[:, 0], "--", color="#555555", label="elimination alone")
+            axes.plot(numbers, levels[:, 1], ":", color="#555555", label="guessing alone")
+    by_tokens.set_xlabel("mean tokens spent on a sample")
     axes.set_xticks(range(1, max(len(run.fields["attempts"]) for run in runs) + 1))
     axes.set(xlabel="attempt", ylabel="share solved, with 95% interval")
     _legend(figure)
@@ -135,9 +138,13 @@ def _label_bins(axes: Axes, bins: list[str]) -> None:
     axes.set_xlabel("tokens, up to")
 
 
-def _line(axes: Axes, x: Sequence[int], points: list[Fields], run: RunReport, index: int) -> None:
+def _line(
+    axes: Axes, x: Sequence[float], points: Sequence[Interval | None], run: AnyReport, index: int
+) -> None:
     """A missing point leaves a gap. The bars show the interval where a point has no neighbour for a band."""
-    mean, low, high = (np.array([p.get(name) for p in points], float) for name in ("mean", "low", "high"))
+    mean, low, high = (
+        np.array([p and p.get(name) for p in points], float) for name in ("mean", "low", "high")
+    )
     colour = f"C{index}"
     axes.plot(x, mean, marker="os^D"[index // 10 % 4], ms=4, color=colour, label=text_of(run.fields["label"]))
     axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)

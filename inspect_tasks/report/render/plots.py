@@ -13,14 +13,14 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.render import charts
 from inspect_tasks.report.render.tables import facts, text_of
-from inspect_tasks.report.runs import RunReport
+from inspect_tasks.report.runs import AnyReport, RunReport
 
 # Model names are text, not TeX.
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _WIDTH_INCHES, _PLOT_INCHES, _LINE_INCHES = 10, 3.8, 0.15
 _CAPTION_CHARS = 165
 
-Draw = Callable[[SubFigure, Sequence[RunReport]], None]
+Draw = Callable[[SubFigure, Sequence[RunReport[Any]]], None]
 
 
 class Plot(NamedTuple):
@@ -38,7 +38,9 @@ def draw_plots(report: Report, formats: Sequence[str]) -> Iterator[Plot]:
     for members in pools.values():
         first, runs = members[0][0], [run for _, run in members]
         if runs[0].fields["task"] == "retry":
-            yield _plot(f"solved-{first}", "Share solved by each attempt", charts.solved, runs, formats)
+            yield _plot(
+                f"solved-{first}", "Share solved, by attempts and by tokens", charts.solved, runs, formats
+            )
             continue
         yield _plot(f"score-{first}", "MRCR score against context length", charts.score, runs, formats)
         for number, run in members:
@@ -49,7 +51,7 @@ def draw_plots(report: Report, formats: Sequence[str]) -> Iterator[Plot]:
             )
 
 
-def _plot(name: str, title: str, draw: Draw, runs: Sequence[RunReport], formats: Sequence[str]) -> Plot:
+def _plot(name: str, title: str, draw: Draw, runs: Sequence[AnyReport], formats: Sequence[str]) -> Plot:
     caption = [line for run in runs for line in textwrap.wrap(_caption(run), _CAPTION_CHARS)]
     heights = [_PLOT_INCHES, _LINE_INCHES * (len(caption) + 1)]
     with matplotlib.rc_context(_STYLE):
@@ -70,6 +72,6 @@ def _plot(name: str, title: str, draw: Draw, runs: Sequence[RunReport], formats:
     return Plot(name, title, images)
 
 
-def _caption(run: RunReport) -> str:
+def _caption(run: AnyReport) -> str:
     told = [f"{name}: {value}" for name, value in facts(run.fields).items() if name not in ("model", "log")]
     return text_of(f"Run {run.fields['label']}. {'; '.join(told)}.")

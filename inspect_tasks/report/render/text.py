@@ -51,7 +51,7 @@ def markdown(sections: Sequence[Section]) -> str:
 def as_csv(sections: Sequence[Section]) -> str:
     """One table: every line names its run, and the column `table` says what kind of line it is."""
     rows = [
-        {"table": table.name} | section.facts | row
+        {"table": table.name, **section.facts, **row}
         for section in sections
         for table in section.tables
         for row in table.rows

@@ -1,5 +1,6 @@
 """Long conversations stay out of the log, and still reach the server exactly."""
 
+import json
 import threading
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.solvers import retry
+from inspect_tasks.solvers.calls.guard import Scope
 from inspect_tasks.solvers.mrcr import conversation, supervision
 from support.chat import Batches, in_turn, nested
 from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
@@ -37,7 +39,7 @@ def test_the_log_holds_a_reference_and_the_server_gets_the_conversation(served, 
     log = served(synthetic("64k"))
     assert chat.requests[0].messages == STORED
     assert ROW.conversation in model_input(log)[0][1]
-    assert len(logged(log).model_dump_json()) < ROW.chars / 2
+    assert len(read_eval_log(log.location).model_dump_json()) < ROW.chars / 2
 
 
 def test_log_model_api_gives_back_exactly_what_was_sent():
@@ -79,7 +81,7 @@ def test_deepminds_one_message_is_sent_whole(served, chat, monkeypatch):
 
 
 def test_a_reference_that_was_not_replaced_is_an_error(monkeypatch):
-    monkeypatch.setattr(conversation, "expanding", lambda *_: None)
+    monkeypatch.setattr(conversation, "expanding", lambda *_: Scope().prepare)
     assert "was sent a reference" in failure(synthetic("64k"), scripted("?"))
 
 
@@ -186,7 +188,7 @@ def test_a_long_row_logs_request_ids_and_the_sdks_retries(served, no_waits):
 @pytest.mark.parametrize("status", [400, 401, 500])
 def test_a_failed_request_leaves_no_conversation_in_the_log(served, no_waits, status):
     log = served(synthetic("64k"), in_turn(*[nested("Oops.", status)] * 3))
-    assert len(logged(log).model_dump_json()) < ROW.chars / 2
+    assert json.dumps(STORED[100][1])[1:60] not in read_eval_log(log.location).model_dump_json()
 
 
 def test_set_up_fails_aloud_if_the_hook_did_not_run(monkeypatch):

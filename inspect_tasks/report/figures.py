@@ -1,0 +1,112 @@
+"""A report's figures, as its JSON gives them. docs/report.md describes the fields."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from pydantic import JsonValue
+
+
+class Interval(TypedDict):
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class RunWarning(TypedDict):
+    kind: str
+    rows: int
+    message: str
+
+
+class Provenance(TypedDict):
+    """What must be published with a number."""
+
+    label: str
+    model: str
+    data: str
+    selection: dict[str, JsonValue]
+    settings: dict[str, JsonValue]
+    tools: bool
+    status: str
+    partial: bool
+    errors: int
+    task_version: int | str
+    log: str
+
+
+class Summary(Interval):
+    lenient: float | None
+    scored: int
+    selected: int
+
+
+class Cell(Summary):
+    needles: int
+    bin: str
+
+
+class MrcrRun(Provenance, Summary):
+    task: Literal["mrcr"]
+    warnings: list[RunWarning]
+    cells: list[Cell]
+    to_128k: dict[str, Summary]
+    auc: dict[str, dict[str, float]]
+    outcomes: dict[str, int]
+    input_cut_rows: list[str]
+
+
+class AttemptFigures(Interval):
+    """The interval is of the share solved after this attempt."""
+
+    attempt: int
+    elimination: float | None
+    guessing: float | None
+    made: int
+    mean_tokens: int | None
+    tokens: int
+    feedback_tokens: int
+    spent: float | None
+    """The mean tokens that a sample has cost by now, with those of its verifier and feedback."""
+
+
+class Reward(TypedDict):
+    penalty: float
+    max_attempts: int
+    reward: float | None
+
+
+class Changes(TypedDict):
+    retries: int
+    repeated: int
+    worse: int
+    right_to_wrong: int
+    wrong_to_right: int
+    verified: int
+    false_accepts: int
+    false_rejects: int
+
+
+class RetryRun(Provenance, Interval, Changes):
+    """The interval is of the reward."""
+
+    task: Literal["retry"]
+    warnings: list[RunWarning]
+    scored: int
+    selected: int
+    tokens: int
+    attempts: list[AttemptFigures]
+    stops: dict[str, int]
+    rewards: list[Reward]
+
+
+Run = MrcrRun | RetryRun
+
+
+class Comparison(TypedDict):
+    a: str
+    b: str
+    measure: str
+    difference: float
+    low: float
+    high: float
+    rows: int
+    tokens: NotRequired[int]

@@ -1,0 +1,116 @@
+"""What the model is told between attempts."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Self
+
+from inspect_ai.scorer import Score, Target
+from inspect_ai.solver import TaskState
+from inspect_ai.util import LimitExceededError
+
+from inspect_tasks.core.arguments import InputError, refusal
+from inspect_tasks.core.loading import function_in, running, split_reference
+
+
+class _Default(str):
+    """Tells the default from the same text given on purpose."""
+
+
+DEFAULT_FEEDBACK: str = _Default("Incorrect response. Try again!")
+REVISION_FEEDBACK = "Check your answer, and give your final answer."
+
+FeedbackFunction = Callable[[TaskState, list[Score]], str | Awaitable[str]]
+Feedback = str | FeedbackFunction
+"""A text, or a function of the state and the scores of the attempt that failed."""
+
+
+@dataclass(frozen=True)
+class FeedbackWriter:
+    text: str | None
+    function: FeedbackFunction | None
+    argument: str
+    """The argument that gave the function."""
+    explains: bool
+    source: str | None
+    """What the log calls the function, or `explanation`."""
+
+    @classmethod
+    def parse(cls, feedback: object, feedback_from: object, stop_early: bool) -> Self:
+        if feedback_from in (None, "explanation"):
+            explains, source = feedback_from is not None, None if feedback_from is None else "explanation"
+            if callable(feedback):
+                name = getattr(feedback, "__name__", type(feedback).__name__) + " and explanation" * explains
+                return cls(None, _checked("feedback", feedback), "feedback", explains, name)
+            revises = isinstance(feedback, _Default) and not stop_early
+            return cls(REVISION_FEEDBACK if revises else _text(feedback), None, "feedback", explains, source)
+        if not (isinstance(feedback_from, str) and (reference := split_reference(feedback_from))):
+            raise refusal("feedback_from", feedback_from, "explanation, or file.py@function")
+        if feedback != DEFAULT_FEEDBACK:
+            raise InputError(
+                "feedback_from names a function that writes all the feedback. Leave out feedback."
+            )
+        with running("feedback_from", reference[0]) as module:
+            function = _checked("feedback_from", function_in(module, "feedback_from", reference[1]))
+        return cls(None, function, "feedback_from", False, feedback_from)
+
+    async def write(self, state: TaskState, scores: list[Score], verified: Score | None) -> str:
+        """The feedback on an attempt.
+
+        Args:
+            state: The sample, as the attempt left it.
+            scores: What a function is shown.
+            verified: The score that turned the attempt down.
+        """
+        text = await self._call(self.function, state, scores) if self.function else str(self.text)
+        explanation = (verified.explanation or "").strip() if self.explains and verified else ""
+        return f"{text}\n\n{explanation}" if explanation else text
+
+    async def _call(self, function: FeedbackFunction, state: TaskState, scores: list[Score]) -> str:
+        try:
+            written = function(state, scores)
+            text = await written if inspect.isawaitable(written) else written
+        except LimitExceededError:
+            raise
+        except Exception as error:
+            raise InputError(f"The {self.argument} function {self.source} raised {error!r:.500}") from error
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(
+                f"The {self.argument} function must return a text that is not empty, not {text!r:.100}."
+            )
+        return text
+
+
+def gives_away(feedback: str, target: Target, answer: str) -> bool:
+    """Whether the feedback holds a target that the model's answer did not."""
+    return any(_holds(feedback, text.strip()) and not _holds(answer, text.strip()) for text in target)
+
+
+def _holds(text: str, target: str) -> bool:
+    # A choice's letter is told from the word "a" by its case, and 4 from 14 and 4.5 by what is beside it.
+    whole = rf"(?<!\w)(?<!\d\.){re.escape(target)}(?!\w|\.\d)"
+    return bool(target and re.search(whole, text, re.IGNORECASE if len(target) > 1 else 0))
+
+
+def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:
+    try:
+        inspect.signature(function).bind("state", "scores")
+    except TypeError as error:
+        raise InputError(f"The {argument} function must take the state and the scores: {error}.") from None
+    return function
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str) and value.strip():
+        return value[:]
+    # -T splits text at its commas, quoted or not. A part that starts with a space shows that this
+    # happened, since the members of a YAML list have none.
+    texts = isinstance(value, list) and all(isinstance(part, str) for part in value)
+    if isinstance(value, list) and texts and any(part.startswith(" ") for part in value[1:]):
+        return ",".join(value)
+    raise InputError(
+        f"feedback must be a text that is not empty, but it arrived as {value!r}. Inspect reads -T and -S "
+        """values as YAML, so quote the text twice: -T 'feedback="Wrong: try again"'. If it has commas """
+        "and no space after any, put it in a file for --task-config or --solver-config."
+    )

@@ -1,0 +1,74 @@
+"""What decides to stop, where that is not the score that gives the reward."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from inspect_ai.scorer import Score, Scorer
+from inspect_ai.solver import TaskState
+from inspect_ai.util import LimitExceededError, registry_create, registry_info
+
+from inspect_tasks.core.arguments import InputError, listing, refusal
+from inspect_tasks.core.loading import function_in, running, split_reference
+from inspect_tasks.state.retry import deciding_score
+
+_ALLOWED = "a score of the base, as for score_key, or a scorer, as package/name or file.py@name"
+_SCALAR_METRICS = {"inspect_ai/accuracy", "inspect_ai/mean", "inspect_ai/frequency"}
+
+
+@dataclass(frozen=True)
+class Verifier:
+    name: str
+    scorer: Scorer | None
+    """None where `name` is a score of the base."""
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        if callable(given):
+            return cls(_registered_name(given), given)
+        if not (isinstance(given, str) and given):
+            raise refusal("verifier", given, _ALLOWED)
+        if reference := split_reference(given):
+            with running("verifier", reference[0]) as module:
+                return cls(given, _made(given, function_in(module, "verifier", reference[1])))
+        return cls(given, _made(given, partial(registry_create, "scorer", given)) if "/" in given else None)
+
+    def check(self, scorers: Mapping[str, Scorer]) -> None:
+        """Refuse a name that none of a base's scorers can give. The keys of a dict are known only later."""
+        known = self.name.partition(".")[0] in scorers or not all(map(_gives_a_scalar, scorers.values()))
+        if self.scorer is None and not known:
+            raise refusal("verifier", self.name, f"{_ALLOWED}. The base's scores are: {listing(scorers)}")
+
+    async def verify(self, scorer: Scorer, state: TaskState) -> tuple[float | None, Score | None]:
+        """The number and the whole score from a scorer that is not the base's."""
+        try:
+            score = await scorer(state, state.target)
+        except LimitExceededError:
+            raise
+        except Exception as error:
+            raise InputError(f"The verifier {self.name} raised {error!r:.500}") from error
+        return deciding_score({self.name: score.value if score else None}, None, "verifier"), score
+
+
+def _made(name: str, factory: Callable[[], Any]) -> Scorer:
+    try:
+        scorer: Scorer = factory()
+    except Exception as error:
+        raise InputError(f"verifier={name} could not be made with no arguments: {error!r}") from error
+    if not callable(scorer):
+        raise refusal("verifier", name, "a function that is decorated with @scorer")
+    return scorer
+
+
+def _registered_name(scorer: object) -> str:
+    try:
+        return registry_info(scorer).name
+    except ValueError:
+        return getattr(scorer, "__name__", type(scorer).__name__)
+
+
+def _gives_a_scalar(scorer: Scorer) -> bool:
+    metrics = registry_info(scorer).metadata.get("metrics")
+    plain = isinstance(metrics, list) and not any(isinstance(metric, Mapping) for metric in metrics)
+    return plain and any(_registered_name(metric) in _SCALAR_METRICS for metric in metrics or [])

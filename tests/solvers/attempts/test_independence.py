@@ -1,0 +1,200 @@
+"""What one attempt leaves for the next, and what an error leaves of them all."""
+
+import importlib
+import json
+import threading
+from pathlib import Path
+
+import pytest
+from inspect_ai import eval, eval_retry, task
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, GenerateConfig, ModelOutput, get_model
+from inspect_ai.solver import generate, solver
+
+from inspect_tasks import with_retry
+from inspect_tasks.retry import retry
+from support.evals import (
+    FEEDBACK,
+    failure,
+    learner,
+    metrics,
+    quiz,
+    report,
+    reward,
+    run,
+    scripted,
+    texts,
+    told_wrong,
+)
+
+
+def leaving_marks(seen):
+    @solver
+    def mark():
+        async def solve(state, generate):
+            seen.append(json.dumps([state.metadata, dict(state.store.items())], default=str))
+            state.metadata["nested"]["marks"].append(len(seen))
+            state.store.get("list", []).append(len(seen))
+            state.store.set(f"key {len(seen)}", True)
+            return await generate(state)
+
+        return solve
+
+    return quiz(dataset=[Sample("2+2?", target="4", metadata={"nested": {"marks": []}})], solver=mark())
+
+
+def test_resampling_restores_the_store_and_the_metadata_and_keeps_the_last_attempts():
+    seen = []
+    (sample,) = run(with_retry(leaving_marks(seen), mode="resample"), learner()).samples
+    assert seen == [seen[0]] * 3
+    assert (sample.store["list"], sample.metadata["nested"]["marks"], "key 1" in sample.store) == (
+        [3],
+        [3],
+        False,
+    )
+
+
+def test_with_feedback_the_store_carries_over():
+    assert run(with_retry(leaving_marks([])), learner()).samples[0].store["list"] == [1, 2]
+
+
+@solver
+def keep_a_lock():
+    async def solve(state, generate):
+        state.store.set("lock", threading.Lock())
+        return state
+
+    return solve
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "said"),
+    [
+        ({"setup": keep_a_lock()}, "uncopied", "--epochs"),
+        ({"sandbox": "local"}, "sandbox", "--epochs"),
+        ({"config": GenerateConfig(temperature=0)}, "temperature", "temperature 0"),
+    ],
+)
+def test_attempts_that_are_not_independent_are_warned_of_once_and_in_the_report(
+    warnings, options, kind, said
+):
+    run(
+        with_retry(
+            quiz(dataset=[Sample("1?", target="4"), Sample("2?", target="4")], **options), mode="resample"
+        ),
+        learner(),
+    )
+    assert [said in warning for warning in warnings] == [True]
+    assert [(each["kind"], each["rows"]) for each in report()["runs"][0]["warnings"]] == [(kind, 2)]
+
+
+@task
+def two_questions():
+    return with_retry(
+        quiz(dataset=[Sample("Easy?", target="4", id="easy"), Sample("Hard?", target="4", id="hard")])
+    )
+
+
+@pytest.mark.parametrize("score_on_error", [False, True])
+def test_an_error_in_attempt_2_keeps_attempt_1_in_every_metric_and_eval_retry_reruns_it(score_on_error):
+    def answer(messages, tools):
+        if told_wrong(messages):
+            raise RuntimeError("Down")
+        return "4" if messages[0].text == "Easy?" else "5"
+
+    model = scripted(answer)
+    log = run(two_questions(), model, fail_on_error=False, score_on_error=score_on_error)
+    found = metrics(log, "retry_reward")
+    assert (found["first_score"], found["errors"], metrics(log, "match")["accuracy"]) == (0.5, 1, 0.5)
+    assert (
+        log.samples[1].scores["retry_reward"].metadata["stop"],
+        "Down" in log.samples[1].error.message,
+    ) == ("error", True)
+    (own,) = report()["runs"]
+    assert (own["attempts"][0]["mean"], own["stops"]["error"], own["partial"]) == (0.5, 1, True)
+    model.api.script, model.api.requests = lambda *_: "4", []
+    (again,) = eval_retry(log.location)
+    assert (metrics(again, "retry_reward")["reward"], "errors" in metrics(again, "retry_reward")) == (
+        1,
+        False,
+    )
+
+
+def test_an_error_in_attempt_1_gives_no_score():
+    (log,) = eval(with_retry(quiz()), scripted(RuntimeError("Down")), fail_on_error=False)
+    assert not log.samples[0].scores
+
+
+@solver
+def own_call():
+    async def solve(state, generate):
+        state.output = await get_model().generate(state.messages)
+        state.messages.append(state.output.message)
+        return state
+
+    return solve
+
+
+@pytest.mark.parametrize("step", [generate, own_call])
+def test_a_prefill_is_repeated_after_the_feedback(step):
+    prompt = [ChatMessageUser(content="2+2?"), ChatMessageAssistant(content="It is")]
+    model = scripted("5", "6", "4")
+    log = run(with_retry(quiz(dataset=[Sample(prompt, target="4")], solver=step())), model)
+    sent = ["2+2?", "It is", "5", FEEDBACK, "It is", "6", FEEDBACK, "It is"]
+    assert [texts(request) for request in model.api.requests] == [sent[:2], sent[:5], sent]
+    assert texts(log.samples[0].messages) == [*sent, "4"]
+
+
+def test_around_bfcl_whose_tools_are_descriptions(monkeypatch):
+    number = {
+        "type": "dict",
+        "properties": {"n": {"type": "integer", "description": "A number."}},
+        "required": ["n"],
+    }
+    files = {
+        "": {
+            "question": [[{"role": "user", "content": "Double 2."}]],
+            "function": [{"name": "double", "description": "Doubles.", "parameters": number}],
+        },
+        "possible_answer": {"ground_truth": [{"double": {"n": [2]}}]},
+    }
+    bfcl = importlib.import_module("inspect_evals.bfcl.bfcl")
+    for folder, record in files.items():
+        path = Path("bfcl", folder, f"{bfcl.FILENAME_PREFIX}simple_python{bfcl.FILENAME_SUFFIX}")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps({"id": "simple_python_0"} | record))
+    monkeypatch.setattr(bfcl, "DATASET_LOCATION", Path("bfcl").absolute())
+    calls = [ModelOutput.for_tool_call("m", "double", {"n": n}, content="Done.") for n in (3, 4, 4, 2)]
+    model = scripted(*calls)
+    log = run(retry("inspect_evals/bfcl", {"categories": "simple_python"}, max_attempts=4), model)
+    assert ([attempt["score"] for attempt in reward(log)["attempts"]], model.api.tools) == (
+        [0, 0, 0, 1],
+        [["double"]] * 4,
+    )
+    assert report()["runs"][0]["repeated"] == 1
+
+
+def airline(wrong_attempts):
+    """Plays both sides. In sample 0 the right thing is to change nothing."""
+    mistakes = iter([True] * wrong_attempts)
+
+    def answer(messages, tools):
+        if not tools:
+            return "###STOP###" if messages[-1].text == "Anything else?" else "Cancel my booking."
+        if messages[-1].role == "user" and next(mistakes, False):
+            return ModelOutput.for_tool_call("m", "cancel_reservation", {"reservation_id": "EHGLP3"})
+        return "Anything else?"
+
+    return scripted(answer)
+
+
+def test_on_tau2_a_wrong_cancellation_does_not_spoil_the_next_sampled_attempt():
+    log = run(retry("inspect_evals/tau2_airline", mode="resample"), airline(1), sample_id="0")
+    assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 1]
+
+
+@pytest.mark.parametrize("own_role", [False, True])
+def test_on_tau2_feedback_that_only_the_customer_gets_is_no_retry(own_role):
+    roles = {"user": airline(0)} if own_role else None
+    said = failure(retry("inspect_evals/tau2_airline"), airline(1), sample_id="0", model_roles=roles)
+    assert "only a simulated user" in said
