@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from benchmarks.measuring import Bench, Cost
+from benchmarks.measuring import ROOT, Bench, Cost
+from benchmarks.search import replay
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
@@ -110,6 +111,11 @@ def diagnosis(bench: Bench) -> Iterator[str]:
     yield f"finding a distractor among {len(replies):,} replies: {spent:.3f} CPU s"
 
 
+def search(bench: Bench) -> Iterator[str]:
+    folder = ROOT.parent / "shared" / "data"
+    yield from replay(folder) if folder.exists() else [f"skipped, as it needs {folder}"]
+
+
 def _compare(name: str, own: Callable[[], Cost], other: Callable[[], Cost]) -> str:
     pairs = [(own().cpu, other().cpu) for _ in range(3)]
     first, second = map(median, zip(*pairs, strict=True))
@@ -120,4 +126,6 @@ def _megabytes(run: Cost) -> float:
     return run.log.stat().st_size / 1e6 if run.log else 0.0
 
 
-CASES = {case.__name__: case for case in (full, convert, start, sample, log, length, retry, csv, diagnosis)}
+CASES = {
+    case.__name__: case for case in (full, convert, start, sample, log, length, retry, csv, diagnosis, search)
+}

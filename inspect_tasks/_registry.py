@@ -1,9 +1,9 @@
 """Inspect's entry point. Every `inspect` command imports it, so all of it must be quick to import."""
 
 from inspect_tasks import mrcr, retry
-from inspect_tasks.providers import baselines
+from inspect_tasks.providers import baselines, recorded
 from inspect_tasks.scorers.rescoring import register_scorers_of_log
 
-__all__ = ["baselines", "mrcr", "retry"]
+__all__ = ["baselines", "mrcr", "recorded", "retry"]
 
 register_scorers_of_log()

@@ -17,12 +17,15 @@ from inspect_ai.solver import generate
 from inspect_tasks.core.arguments import check_unknown, flag
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.samples import as_dataset, log_metadata, task_version
+from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.data.selection import Filters
+from inspect_tasks.data.skipping import without_done
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view
-from inspect_tasks.solvers.mrcr.all_failed import FailIfAllFailed
 from inspect_tasks.solvers.mrcr.conversation import load_conversation, trim_conversation
+from inspect_tasks.solvers.mrcr.run_checks import RunChecks
+from inspect_tasks.solvers.mrcr.searching import Search
 
 
 @task
@@ -38,6 +41,8 @@ def mrcr(
     seed: int = 0,
     on_overflow: str = "unscored",
     join_user_turns: bool = False,
+    threshold: float | None = None,
+    skip: str | os.PathLike[str] | Sequence[str] | None = None,
     **unknown: object,
 ) -> Task:
     """Multi-round co-reference resolution.
@@ -56,15 +61,20 @@ def mrcr(
         seed: The seed of the synthetic source.
         on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
         join_user_turns: Join consecutive user messages, for chat templates that need alternating roles.
+        threshold: Search for the longest length whose mean is at least this, and run only the rows needed.
+        skip: Log files. Leave out the rows that they hold a result for.
         **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
     check_unknown(mrcr, unknown)
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
     joined = flag("join_user_turns", join_user_turns)
+    threshold = parse_threshold(threshold, skip)
     filters = Filters(needles, bins, max_context, per_bin, num_examples)
     data = DataRequest(source, split, revision, seed, filters).load()
+    data, skipped_models = (data, {}) if skip is None else without_done(data, skip)
+    search = Search(data, threshold) if threshold else None
     return Task(
-        dataset=as_dataset(data),
+        dataset=search or as_dataset(data),
         setup=load_conversation(data, joined),
         solver=generate(),
         cleanup=trim_conversation,
@@ -73,8 +83,8 @@ def mrcr(
         config=GenerateConfig(cache_prompt=data.shares_conversations),
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
-        early_stopping=FailIfAllFailed(),
-        metadata=log_metadata(data),
+        early_stopping=None if search else RunChecks(skipped_models),
+        metadata=log_metadata(data, threshold),
         viewer=mrcr_view(),
         version=task_version(data),
     )

@@ -1,12 +1,16 @@
 """The `inspect-tasks` command."""
 
+import json
 from pathlib import Path
 
 import click
 
-from inspect_tasks.cli.plan import plan_table
-from inspect_tasks.core.arguments import InputError, number
+from inspect_tasks.cli.plan import Planner
+from inspect_tasks.cli.selecting import select
+from inspect_tasks.core.arguments import InputError, listing, number
+from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.report.assembly import Report, build_report
+from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.render import text
 from inspect_tasks.report.render.tables import sections, text_of
 
@@ -20,9 +24,24 @@ def main() -> None:
 @main.command()
 @click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
 @click.option("--price", type=float, metavar="DOLLARS", help="The price of a million input tokens.")
-def plan(arguments: tuple[str, ...], price: float | None) -> None:
+@click.option("--model", metavar="PROVIDER/NAME", help="The model whose prices and window apply.")
+@click.option("--epochs", type=click.IntRange(min=1), default=1, help="How often each row runs.")
+@click.option("--format", type=click.Choice(["table", "json"]), default="table", help="What is printed.")
+def plan(
+    arguments: tuple[str, ...], price: float | None, model: str | None, epochs: int, format: str
+) -> None:
     """Show the rows, tokens and cost of an MRCR selection. No model is called."""
-    text.print_terminal([plan_table(arguments, price and number("--price", price, 0))])
+    price = price and number("--price", price, 0)
+    entries, threshold = select(arguments)
+    if threshold and epochs > 1:
+        raise InputError("threshold cannot be used with --epochs: a search scores each row once.")
+    planner = Planner(entries, model, Prices.find(model) if model else None, price, epochs, threshold)
+    if format == "table":
+        text.print_terminal([planner.section(listing(arguments) or "all of openai/mrcr")])
+        return
+    if model and not planner.prices and price is None:
+        click.echo(f"No prices are known for {model}. Give the price of input with --price.", err=True)
+    click.echo(json.dumps(planner.plan(), indent=2))
 
 
 @main.command()
@@ -37,9 +56,16 @@ def plan(arguments: tuple[str, ...], price: float | None) -> None:
 @click.option(
     "--plots", type=click.Path(file_okay=False, path_type=Path), help="Write PNG and SVG plots here."
 )
-def report(logs: tuple[str, ...], format: str, html: Path | None, plots: Path | None) -> None:
+@click.option("--combine", is_flag=True, help="Make one run of logs of the same model, settings and data.")
+@click.option("--threshold", default=0.8, help="The score that the effective context length must hold.")
+def report(
+    logs: tuple[str, ...], format: str, html: Path | None, plots: Path | None, combine: bool, threshold: float
+) -> None:
     """Turn logs, or folders of them, into tables and plots."""
-    made = build_report(logs)
+    parse_threshold(threshold, name="--threshold")
+    made = build_report(logs, threshold, combine)
+    for note in made.notes:
+        click.echo(text_of(note), err=True)
     for log, reason in made.skipped:
         click.echo(text_of(f"Skipped {log}: {reason}."), err=True)
     if not made.runs:

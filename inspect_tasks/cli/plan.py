@@ -2,85 +2,160 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import Literal, TypedDict
 
-import click
-import yaml
+from inspect_ai.model import ModelUsage
 
-from inspect_tasks.core.arguments import InputError, listing, one_of
-from inspect_tasks.data.request import DataRequest
-from inspect_tasks.data.rows import Entry
-from inspect_tasks.data.selection import Filters
+from inspect_tasks.data.bins import Bin
+from inspect_tasks.data.rows import CHARS_PER_TOKEN, Entry, Row
+from inspect_tasks.data.search import by_needles, search
+from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.render.tables import Line, Section, Table
 from inspect_tasks.report.statistics import mean_interval
 
-_FILTERS = [field.name for field in fields(Filters)]
-_REQUEST = [field.name for field in fields(DataRequest) if field.name != "filters"]
-_UNASKED_BYTES = 500_000_000
+_MEAN_ANSWER_TOKENS = 374
+_SPREAD = 20
+_MOST_PROVIDER_TOKENS = 1.21
+"""What a provider has been seen to count for each o200k token."""
 
 
-class _DownloadLimit:
-    """Asks once, before the download that takes a plan's total past the limit."""
-
-    def __init__(self) -> None:
-        self._total = 0
-
-    def __call__(self, size: int) -> None:
-        before, self._total = self._total, self._total + size
-        if before <= _UNASKED_BYTES < self._total and not _confirmed(
-            f"To count these rows, plan must download at least {self._total / 1e9:.1f} GB, which a run "
-            "then finds in the cache. Go on?"
-        ):
-            raise InputError(
-                "No plan was made. Select fewer bins, or answer y: echo y | inspect-tasks plan …"
-            )
+class Amount(TypedDict):
+    rows: int
+    input_tokens: int
+    output_tokens: int
+    input_cost: float | None
+    output_cost: float | None
 
 
-def _confirmed(question: str) -> bool:
-    try:
-        return click.confirm(question, err=True)
-    except click.Abort:
-        return False
+class PlanCell(Amount):
+    needles: int
+    bin: str
+    fits: Literal["yes", "not all", "no"] | None
 
 
-def plan_table(task_arguments: Sequence[str], price: float | None) -> Section:
-    """A table for `-T` arguments, at a price in dollars for a million input tokens."""
-    arguments = dict(map(_argument, task_arguments))
-    one_of("on_overflow", arguments.get("on_overflow", "unscored"), ["unscored", "zero"])
-    filters = Filters(**{name: arguments[name] for name in _FILTERS if name in arguments})
-    entries = DataRequest(
-        **{name: arguments[name] for name in _REQUEST if name in arguments}, filters=filters
-    ).entries(_DownloadLimit())
-    cells = defaultdict(list)
-    for entry in entries:
-        cells[entry.needles, entry.bin].append(entry)
-    rows = [_line(needles, bin.label, cells[needles, bin], price) for needles, bin in sorted(cells)]
-    facts = {
-        "selection": listing(task_arguments) or "all of openai/mrcr",
-        "tokens": "approximate, for one epoch; a provider may count up to 21% more",
-        "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
-    }
-    if price is not None:
-        facts["cost"] = f"at ${price:g} for a million input tokens; output tokens come on top"
-    table = Table("plan", "By needles and bin", [*rows, _line("all", "all", entries, price)])
-    return Section("MRCR plan", facts, [table])
+class Plan(Amount):
+    model: str | None
+    window: int | None
+    prices: str | None
+    cells: list[PlanCell]
+    search: dict[str, Amount]
+    """The `least` and the `most` that a search can take; empty with no threshold."""
 
 
-def _argument(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    allowed = [*_REQUEST, *_FILTERS, "on_overflow", "join_user_turns"]
-    if not equals or name.replace("-", "_") not in allowed:
-        raise InputError(f"-T {text} is not name=value with one of the names: {listing(allowed)}.")
-    try:
-        return name.replace("-", "_"), yaml.safe_load(value)
-    except yaml.YAMLError:
-        raise InputError(f"The value in -T {text} is not valid YAML, as Inspect needs. Quote it.") from None
+@dataclass(frozen=True)
+class Planner:
+    entries: Sequence[Entry]
+    model: str | None
+    prices: Prices | None
+    flat_price: float | None
+    """Dollars for a million input tokens, which win over the model's."""
+    epochs: int
+    threshold: float | None
+
+    def plan(self) -> Plan:
+        cells = [
+            PlanCell(needles=needles, bin=bin.label, fits=self._fits(bin), **self._amount(entries))
+            for (needles, bin), entries in self._cells().items()
+        ]
+        window, source = (self.prices.window, self.prices.source) if self.prices else (None, None)
+        searches: dict[str, Amount] = {}
+        if self.threshold:
+            # The cheapest search finds the shortest bin below at once.
+            zeros = {entry.id: 0 for entry in self.entries}
+            first = [search(cells, zeros, self.threshold)[0] for cells in by_needles(self.entries).values()]
+            least = [entry for entry in self.entries if any(entry.id in placed.rows for placed in first)]
+            searches = {"least": self._amount(least), "most": self._amount(self.entries)}
+        total = self._amount(self.entries)
+        return Plan(model=self.model, window=window, prices=source, **total, cells=cells, search=searches)
+
+    def section(self, selection: str) -> Section:
+        plan = self.plan()
+        lines = [
+            _line(cell["needles"], cell["bin"], cell, entries)
+            | ({"fits": cell["fits"]} if plan["window"] else {})
+            for cell, entries in zip(plan["cells"], self._cells().values(), strict=True)
+        ]
+        total = _line("all", "all", plan, self.entries) | ({"fits": ""} if plan["window"] else {})
+        searches: list[Line] = [
+            {"search": name} | _amount_line(each) for name, each in plan["search"].items()
+        ]
+        tables = [
+            Table("plan", "By needles and bin", [*lines, total]),
+            Table("search", "What the search can cost", searches),
+        ]
+        return Section("MRCR plan", self._facts(selection), [table for table in tables if table.rows])
+
+    def _facts(self, selection: str) -> dict[str, str]:
+        epochs = "one epoch" if self.epochs == 1 else f"{self.epochs} epochs"
+        facts = {
+            "selection": selection,
+            "tokens": f"approximate, for {epochs}; a provider may count up to 21% more",
+            "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
+        }
+        if self.flat_price is not None:
+            facts["input"] = f"at ${self.flat_price:g} for a million tokens"
+        if self.prices:
+            facts["prices"] = f"{self.model}: {self.prices.source}, with no discount for a prompt cache"
+            facts["output"] = "for the answers alone; reasoning comes on top"
+            window = self.prices.window
+            facts["window"] = f"{window:,} tokens; a refused row is not billed" if window else "not known"
+        elif self.model and self.flat_price is None:
+            facts["prices"] = f"none are known for {self.model}; give the price of input with --price"
+        return facts
+
+    def _cells(self) -> dict[tuple[int, Bin], list[Entry]]:
+        cells = defaultdict(list)
+        for entry in self.entries:
+            cells[entry.needles, entry.bin].append(entry)
+        return dict(sorted(cells.items()))
+
+    def _fits(self, bin: Bin) -> Literal["yes", "not all", "no"] | None:
+        if not (window := self.prices and self.prices.window):
+            return None
+        return (
+            "no" if window <= bin.low else "not all" if window < _MOST_PROVIDER_TOKENS * bin.high else "yes"
+        )
+
+    def _amount(self, entries: Sequence[Entry]) -> Amount:
+        tokens = self.epochs * sum(entry.tokens for entry in entries)
+        costs = [_cost(entry, self.prices) for entry in entries] if self.prices else []
+        read, written = (
+            self.epochs * sum(cost[side] for cost in costs) if costs else None for side in (0, 1)
+        )
+        return Amount(
+            rows=len(entries),
+            input_tokens=tokens,
+            output_tokens=self.epochs * sum(map(_answer_tokens, entries)),
+            input_cost=read if self.flat_price is None else tokens / 1e6 * self.flat_price,
+            output_cost=written,
+        )
 
 
-def _line(needles: int | str, bin: str, entries: Sequence[Entry], price: float | None) -> Line:
-    tokens = sum(entry.tokens for entry in entries)
+def _answer_tokens(entry: Entry) -> int:
+    return round(len(entry.answer) / CHARS_PER_TOKEN) if isinstance(entry, Row) else _MEAN_ANSWER_TOKENS
+
+
+def _cost(entry: Entry, prices: Prices) -> tuple[float, float]:
+    return _spread_cost(prices, entry.tokens, _answer_tokens(entry), 1 if isinstance(entry, Row) else _SPREAD)
+
+
+@cache
+def _spread_cost(prices: Prices, tokens: int, answer: int, sizes: int) -> tuple[float, float]:
+    """A pinned row has its bin's mean length. The real ones spread around it, across price tiers."""
+    lengths = [round(tokens * (2 + 2 * (step + 0.5) / sizes) / 3) for step in range(sizes)]
+    costs = [prices.of(ModelUsage(input_tokens=length, output_tokens=answer)) for length in lengths]
+    return fmean(cost[0] for cost in costs), fmean(cost[1] for cost in costs)
+
+
+def _amount_line(amount: Amount) -> dict[str, object]:
+    costs = {"input cost": amount["input_cost"], "output cost": amount["output_cost"]}
+    shown = {name: f"${cost:,.2f}" for name, cost in costs.items() if cost is not None}
+    return {"rows": amount["rows"], "input tokens": amount["input_tokens"], **shown}
+
+
+def _line(needles: int | str, bin: str, amount: Amount, entries: Sequence[Entry]) -> dict[str, object]:
     _, low, high = mean_interval([0.5] * len(entries), [entry.conversation for entry in entries])
-    cost = {} if price is None else {"cost": f"${tokens / 1e6 * price:,.2f}"}
-    line = {"needles": needles, "bin": bin, "rows": len(entries), "input tokens": tokens}
-    return line | cost | {"interval": f"±{50 * (high - low):.1f}"}
+    return {"needles": needles, "bin": bin, **_amount_line(amount), "interval": f"±{50 * (high - low):.1f}"}

@@ -13,6 +13,9 @@ Format = Literal["openai", "deepmind"]
 CHARS_PER_TOKEN = 4.9
 """The o200k_base mean over OpenAI's release, whose rows range from 4.0 to 5.5."""
 
+UNRECORDED = "mrcr:unrecorded"
+"""In an output's metadata: the file of recorded responses has none for this row."""
+
 
 class Message(NamedTuple):
     role: str
@@ -67,6 +70,13 @@ def describe(origin: dict[str, str | int]) -> str:
     if origin["source"] == "synthetic":
         return f"synthetic, seed {origin['seed']}"
     return f"{origin.get('name', origin['source'])}, sha256 {origin['sha256']:.12}"
+
+
+def comparable(origin: dict[str, str | int]) -> dict[str, str | int]:
+    """An origin, as far as it must be the same for two runs to hold the same rows."""
+    # DeepMind's hash covers just the files that a selection needed. The rows' own hashes tell the rest.
+    ignored = ("name", "sha256") if origin.get("source") == "deepmind" else ("name",)
+    return {name: value for name, value in origin.items() if name not in ignored}
 
 
 def row_id(needles: int, row: int) -> str:

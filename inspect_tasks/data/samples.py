@@ -32,13 +32,14 @@ def as_dataset(data: Data) -> MemoryDataset:
     return MemoryDataset(samples, name=data.name)
 
 
-def log_metadata(data: Data) -> dict[str, Any]:
+def log_metadata(data: Data, threshold: float | None) -> dict[str, Any]:
     """The data's origin, and each cell's ids, from which a report knows the rows that never ran."""
     cells = defaultdict(list)
     for row in data.rows:
         cells[f"{row.needles} {row.bin.label}"].append(row.id)
     joined = {cell: " ".join(ids) for cell, ids in cells.items()}
-    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data)}}
+    search = {"search": {"threshold": threshold}} if threshold else {}
+    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data)}, **search}
 
 
 def task_version(data: Data) -> int:

@@ -1,11 +1,12 @@
 """A whole report: the runs, their paired differences, and the logs left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from inspect_tasks.report.combining import combine
 from inspect_tasks.report.comparisons import compare
 from inspect_tasks.report.figures import Comparison
-from inspect_tasks.report.logs import Skipped, read_logs
+from inspect_tasks.report.logs import Log, Skipped, read_logs
 from inspect_tasks.report.mrcr import mrcr_report
 from inspect_tasks.report.retry import retry_report
 from inspect_tasks.report.runs import AnyReport
@@ -16,20 +17,28 @@ class Report:
     runs: list[AnyReport]
     comparisons: list[Comparison]
     skipped: list[Skipped]
+    notes: list[str]
+    """Why logs were not combined."""
 
 
-def build_report(places: Sequence[str]) -> Report:
+def build_report(places: Sequence[str], threshold: float = 0.8, combined: bool = False) -> Report:
     logs, skipped = read_logs(places)
-    runs: list[AnyReport] = []
+    pairs, notes = list(_runs(logs, threshold, skipped)), list[str]()
+    if combined:
+        logs, notes = combine(pairs)
+        pairs = list(_runs(logs, threshold, skipped))
+    runs = [run for _, run in pairs]
+    for number, run in enumerate(runs, 1):
+        mode = f", {run.fields['settings'].get('mode', 'retry')}" if run.fields["task"] == "retry" else ""
+        run.fields["label"] = f"{number}: {run.fields['model']}{mode}"
+    return Report(runs, compare(runs), skipped, notes)
+
+
+def _runs(logs: list[Log], threshold: float, skipped: list[Skipped]) -> Iterator[tuple[Log, AnyReport]]:
     for log in logs:
         try:
-            run: AnyReport = mrcr_report(log) if log.kind == "mrcr" else retry_report(log)
+            yield log, mrcr_report(log, threshold) if log.kind == "mrcr" else retry_report(log)
         except (KeyError, TypeError, ValueError) as error:
             skipped.append(
                 Skipped(log.header.location, f"its scores are not as this task writes them: {error!r}")
             )
-            continue
-        mode = f", {run.fields['settings'].get('mode', 'retry')}" if log.kind == "retry" else ""
-        run.fields["label"] = f"{len(runs) + 1}: {run.fields['model']}{mode}"
-        runs.append(run)
-    return Report(runs, compare(runs), skipped)

@@ -31,6 +31,10 @@ class Provenance(TypedDict):
     errors: int
     task_version: int | str
     log: str
+    logs: list[str]
+    base_url: str | None
+    tags: list[str]
+    cost: float | None
 
 
 class Summary(Interval):
@@ -42,6 +46,8 @@ class Summary(Interval):
 class Cell(Summary):
     needles: int
     bin: str
+    warnings: list[str]
+    """The kinds of the run's warnings that touch this cell's rows."""
 
 
 class MrcrRun(Provenance, Summary):
@@ -52,6 +58,11 @@ class MrcrRun(Provenance, Summary):
     auc: dict[str, dict[str, float]]
     outcomes: dict[str, int]
     input_cut_rows: list[str]
+    search: bool
+    threshold: float
+    effective_context: dict[str, int]
+    effective_context_exact: dict[str, bool]
+    """False where the length is only a lower bound."""
 
 
 class AttemptFigures(Interval):
@@ -110,3 +121,5 @@ class Comparison(TypedDict):
     high: float
     rows: int
     tokens: NotRequired[int]
+    needles: NotRequired[int]
+    bin: NotRequired[str]

@@ -30,6 +30,12 @@ class Log:
     kind: Kind
     header: EvalLog
     samples: list[EvalSampleSummary]
+    joined: Sequence["Log"] = ()
+    """The logs that `--combine` made this one of. The header is the last one's."""
+
+    @property
+    def parts(self) -> Sequence["Log"]:
+        return self.joined or [self]
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -120,3 +126,13 @@ def _samples(header: EvalLog, kind: Kind) -> list[EvalSampleSummary]:
 def reward_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
     score = (sample.scores or {}).get("retry_reward")
     return (score and score.metadata) or {}
+
+
+def outcome_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
+    score = (sample.scores or {}).get("outcome")
+    return (score and score.metadata) or {}
+
+
+def score_of(scorer: str, sample: EvalSampleSummary) -> Any:
+    score = (sample.scores or {}).get(scorer)
+    return score and score.value

@@ -1,5 +1,6 @@
 """What MRCR's set-up step and its requests record for the scorers."""
 
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 from weakref import WeakValueDictionary
@@ -15,6 +16,9 @@ _SENT = "mrcr:sent"
 
 running_rows: WeakValueDictionary[str, Row] = WeakValueDictionary()
 """Rows by the uuid of their sample, while their task exists. `inspect score` finds none here."""
+
+effective_lengths: ContextVar[dict[int, int]] = ContextVar("mrcr_effective_lengths")
+"""What the running search has found, by needle count."""
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
     steps = steps_of(task.solver)
     if not task.scorer:
         raise InputError(f"base={task.name} has no scorer, so nothing could tell whether to try again.")
+    if "search" in (task.metadata or {}) and task.sample_source:
+        raise InputError(f"base={task.name} chooses its samples by their scores. Leave out its threshold.")
     if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
     grader, limits = BaseGrader(task.scorer, reward), Limits.from_task(task)

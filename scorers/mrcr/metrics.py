@@ -7,6 +7,7 @@ from typing import Any
 from inspect_ai.scorer import Metric, SampleScore, Value, metric, stderr
 
 from inspect_tasks.data.bins import BY_LABEL, Bin
+from inspect_tasks.state.mrcr import effective_lengths
 
 
 @metric
@@ -20,6 +21,17 @@ def conversation_stderr() -> Metric:
             return {"stderr": None}
         estimate: Any = stderr(cluster=None if conversations == len(scores) else "conversation")
         return {"stderr": float(estimate(scores))}
+
+    return compute
+
+
+@metric
+def effective_context() -> Metric:
+    """A search's answer. It comes from the search, as overflows count and Inspect hides them from metrics."""
+
+    def compute(scores: list[SampleScore]) -> Value:
+        found = sorted(effective_lengths.get({}).items())
+        return {f"effective@{needles}n": tokens for needles, tokens in found} or {"effective": None}
 
     return compute
 

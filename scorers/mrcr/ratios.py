@@ -9,7 +9,7 @@ from inspect_ai.util import subprocess
 
 from inspect_tasks.core.arguments import one_of
 from inspect_tasks.scorers.mrcr.grading import DEEPMIND_GRADER, Pair, lenient_pair, official_pair, similarity
-from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage
+from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage, effective_context
 from inspect_tasks.scorers.mrcr.response import explain, no_response
 from inspect_tasks.state.mrcr import Haystack
 
@@ -17,7 +17,7 @@ _INLINE_CHARS = 20_000
 _GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"
 
 
-@scorer(metrics=[mean(), conversation_stderr(), bin_means(), coverage()])
+@scorer(metrics=[mean(), conversation_stderr(), effective_context(), bin_means(), coverage()])
 def ratio(on_overflow: str = "unscored") -> Scorer:
     """The official MRCR score of the sample's source.
 

@@ -13,6 +13,7 @@ Trouble = Literal[
     "same_response",
     "shortened",
     "no_response",
+    "unrecorded",
 ]
 
 REMEDIES: dict[Trouble, str] = {
@@ -37,4 +38,6 @@ REMEDIES: dict[Trouble, str] = {
     "If that is not on purpose, send state.messages: state.input holds only the question.",
     "no_response": "a limit or an error ended the sample before a response arrived, so it is unscored. "
     "Check --token-limit, --message-limit and --time-limit.",
+    "unrecorded": "the file of responses has none with the row's prefix, so it is unscored. Check that the "
+    "responses were made for this data and this selection.",
 }

@@ -10,7 +10,7 @@ from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.rows import digest
+from inspect_tasks.data.rows import UNRECORDED, digest
 from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
 from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
 from inspect_tasks.state.mrcr import Haystack, SentRequest, running_rows
@@ -26,6 +26,8 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
     if output.empty and not output.completion:
         said = "No response arrived: a limit or an error ended the sample first."
         return Diagnosis(Outcome.OTHER, said, troubles=("no_response",))
+    if (output.metadata or {}).get(UNRECORDED):
+        return Diagnosis(Outcome.OTHER, "No response to this row was recorded.", troubles=("unrecorded",))
     verdict = judge(output)
     if verdict.kind == "overflow":
         return Diagnosis(

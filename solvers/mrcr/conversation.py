@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 
 from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
@@ -12,6 +13,7 @@ from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
 from inspect_tasks.data.samples import size_of, task_version
 from inspect_tasks.solvers.calls.guard import Scope, scope, wrapped
 from inspect_tasks.solvers.mrcr.reference import Conversation
+from inspect_tasks.solvers.mrcr.searching import check_search
 from inspect_tasks.solvers.mrcr.supervision import RunSettings, supervise, supervised
 from inspect_tasks.solvers.mrcr.transport import expanding
 from inspect_tasks.state.mrcr import Haystack, running_rows
@@ -32,11 +34,14 @@ def load_conversation(data: Data, join_user_turns: bool = False) -> Solver:
     """
     supervise()
     rows = {row.id: row for row in data.rows}
+    sharing = Counter(row.conversation for row in data.rows)
     announced: set[str] = set()
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         row, (run, until_sample_ends) = rows[str(state.sample_id)], supervised(state.uuid)
         _check_same_data(run, data)
+        if "search" in (run.spec.metadata or {}):
+            check_search(run.spec)
         if run.spec.eval_id not in announced:
             announced.add(run.spec.eval_id)
             _announce(run, data)
@@ -57,9 +62,9 @@ def load_conversation(data: Data, join_user_turns: bool = False) -> Solver:
         running_rows[state.uuid] = row
         state.metadata["ordinal"] = ordinal
         state.metadata["depth"] = needles[ordinal - 1].start / dialogue.chars if ordinal else None
-        conversation, api = Conversation(row, join_user_turns), get_model().api
-        until_sample_ends.enter_context(wrapped(api))
-        scope.set(Scope(expanding(conversation, api)))
+        conversation, model = Conversation(row, join_user_turns), get_model()
+        until_sample_ends.enter_context(wrapped(model.api))
+        scope.set(Scope(expanding(conversation, model, sharing[row.conversation] > 1)))
         if by_reference:
             state.messages = [ChatMessageUser(content=conversation.reference, source="input")]
         else:
@@ -83,7 +88,12 @@ def _announce(run: RunSettings, data: Data) -> None:
     """Only the run knows which rows `--limit` and `--sample-id` have left."""
     ids, epochs = set(run.spec.dataset.sample_ids or []), run.spec.config.epochs or 1
     each = f" in each of {epochs} epochs" if epochs > 1 else ""
-    size = size_of([row for row in data.rows if row.id in ids])
+    searching = "search" in (run.spec.metadata or {})
+    size = (
+        f"a search among {size_of(data.rows)}"
+        if searching
+        else size_of([r for r in data.rows if r.id in ids])
+    )
     print(f"MRCR: {size}{each}, selected from {data.name}", file=sys.stderr)
     if (logged := (run.spec.metadata or {}).get("mrcr")) and logged.get("version", 1) != task_version(data):
         logger.warning(

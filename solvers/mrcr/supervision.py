@@ -6,6 +6,7 @@ time limit. A hook can do both.
 
 import os
 from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from inspect_ai.hooks import (
 from inspect_ai.log import EvalSpec
 
 from inspect_tasks.core.arguments import integer
+from inspect_tasks.state.mrcr import effective_lengths
 
 TEXT_SETTING = "INSPECT_TASKS_MAX_CHARS_IN_FLIGHT"
 
@@ -38,9 +40,13 @@ class RunSettings:
     may_refer: bool
     """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
     batched: bool
+    caches: bool
     gate: "_Gate"
+    cached: dict[str, anyio.Event] = field(default_factory=dict)
+    """For each conversation, the end of its first sample."""
     errors: list[str | None] = field(default_factory=list)
     """The error of each sample that has ended, if it had one."""
+    until_task_ends: ExitStack = field(default_factory=ExitStack)
 
 
 class _Gate:
@@ -69,6 +75,9 @@ class Supervised(NamedTuple):
     until_sample_ends: ExitStack
 
 
+current_run: ContextVar[RunSettings] = ContextVar("mrcr_run")
+"""Inspect starts a task, runs its samples and computes its metrics in one context."""
+
 _runs: dict[str, RunSettings] = {}
 _samples: dict[str, Supervised] = {}
 
@@ -85,8 +94,14 @@ class _Supervisor(Hooks):
         same_model = (r.gate for r in _runs.values() if _endpoint(r.spec) == _endpoint(data.spec))
         gate = next(same_model, None) or _Gate(_chars_in_flight())
         _runs[data.eval_id] = RunSettings(
-            data.spec, plain and not watched, bool(data.plan.config.batch), gate
+            data.spec,
+            plain and not watched,
+            bool(data.plan.config.batch),
+            bool(data.plan.config.cache_prompt),
+            gate,
         )
+        current_run.set(_runs[data.eval_id])
+        effective_lengths.set({})
 
     async def on_sample_init(self, data: SampleInit) -> None:
         await self._admit(data)
@@ -108,6 +123,8 @@ class _Supervisor(Hooks):
         run = _runs.pop(data.eval_id, None)
         for sample in [uuid for uuid, sample in _samples.items() if sample.run is run]:
             self._release(sample)
+        if run:
+            run.until_task_ends.close()
 
     async def _admit(self, data: SampleInit | SampleAttemptStart) -> None:
         # A task that began before the first MRCR task was built has no entry.
@@ -117,6 +134,7 @@ class _Supervisor(Hooks):
         sample = _samples[data.sample_id] = Supervised(run, ExitStack())
         # A batch is answered hours later, so holding samples back would only make more batches.
         if "rows_in_bin" in metadata and not run.batched:
+            await _wait_for_the_cache(sample, metadata["conversation"])
             sample.until_sample_ends.callback(run.gate.leave, data.sample_id)
             await run.gate.enter(
                 data.sample_id, metadata["chars"] * (1 if run.may_refer else _FULL_TEXT_WEIGHT)
@@ -125,6 +143,15 @@ class _Supervisor(Hooks):
     def _release(self, uuid: str) -> None:
         if sample := _samples.pop(uuid, None):
             sample.until_sample_ends.close()
+
+
+async def _wait_for_the_cache(sample: Supervised, conversation: str) -> None:
+    """Questions that are sent together all miss a prompt cache, so a conversation's first goes alone."""
+    if conversation in sample.run.cached:
+        await sample.run.cached[conversation].wait()
+    elif sample.run.caches:
+        ended = sample.run.cached[conversation] = anyio.Event()
+        sample.until_sample_ends.callback(ended.set)
 
 
 def supervise() -> None:
@@ -141,10 +168,6 @@ def supervised(sample_uuid: str) -> Supervised:
             "be checked. Look above for a warning about a hook."
         )
     return _samples[sample_uuid]
-
-
-def sample_errors(eval_id: str) -> list[str | None]:
-    return _runs[eval_id].errors if eval_id in _runs else []
 
 
 def _endpoint(spec: EvalSpec) -> tuple[str, str, str | None]:

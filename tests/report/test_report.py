@@ -42,7 +42,12 @@ def test_an_mrcr_report_agrees_with_its_log():
     assert found["to_128k"]["4"]["mean"] == pytest.approx(logged["mean"])
     assert sum(found["outcomes"].values()) == 20
     assert (found["data"], found["tools"], found["partial"]) == ("synthetic, seed 0", False, False)
-    assert found["settings"] == {"temperature": 0.5, "epochs": 2, "on_overflow": "unscored"}
+    assert found["settings"] == {
+        "temperature": 0.5,
+        "epochs": 2,
+        "epochs_reducer": "mean",
+        "on_overflow": "unscored",
+    }
 
 
 def test_epochs_do_not_narrow_an_interval():

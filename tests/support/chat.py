@@ -15,6 +15,8 @@ class Request:
     @property
     def messages(self):
         sent = next(self.body[name] for name in ("messages", "contents", "input") if name in self.body)
+        # Inspect tries out some of OpenAI's models with a bare text.
+        sent = [{"role": "user", "content": sent}] if isinstance(sent, str) else sent
         return [(message["role"], _text(message.get("content") or message.get("parts"))) for message in sent]
 
     @property

@@ -7,47 +7,58 @@ import csv
 import glob
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.files import records
-from inspect_tasks.data.files.records import BadRecord, Record, column_name, known_columns, parse_record
+from inspect_tasks.data.files.records import BadRecord, Record, column_name, parse_record
 from inspect_tasks.data.files.unpacking import TABLES, UnreadableFile, plain_table, plain_text
 
 MAX_JSON_CHARS = 2_000_000_000
 """For one JSON value, such as an array of rows, which is read whole. Arrow's texts end near here."""
+
+Parsed = TypeVar("Parsed")
 
 _MAX_LINES_ABOVE_HEADER = 1000
 _SPACE = re.compile(r"\s*")
 
 
 def read_records(path: Path, kind: str, name: str, scratch: Path) -> Iterator[Record]:
-    """Every record of a file, checked.
+    """Every record of a file, checked."""
+    return read_rows(path, kind, name, scratch, parse_record, records.KNOWN_COLUMNS)
+
+
+def read_rows(
+    path: Path, kind: str, name: str, scratch: Path, parse: Callable[[object], Parsed], known: Collection[str]
+) -> Iterator[Parsed]:
+    """Every row of a file, parsed.
 
     Args:
         path: The file.
         kind: Its format, as a suffix.
         name: What errors call the file. They count its rows from 1.
         scratch: An empty folder. A failure to write there is raised as an `OSError`.
+        parse: Raises `BadRecord` for a row that cannot be used.
+        known: The columns by which a header is recognised, and a row is told from a wrapper around the rows.
     """
     copy = scratch / f"plain{kind}"
     try:
         if kind in TABLES:
             rows = _table_rows(plain_table(path, copy), kind, scratch)
         elif kind in (".csv", ".tsv"):
-            rows = _csv_rows(plain_text(path, copy, records.MAX_ROW_CHARS), scratch)
+            rows = _csv_rows(plain_text(path, copy, records.MAX_ROW_CHARS), scratch, known)
         else:
             limit = MAX_JSON_CHARS if kind == ".json" else records.MAX_ROW_CHARS
-            rows = _json_rows(plain_text(path, copy, limit), scratch)
+            rows = _json_rows(plain_text(path, copy, limit), scratch, known)
     except UnreadableFile as error:
         raise InputError(f"{name}: {error}.") from None
     number = 1
     try:
         for row in rows:
-            yield parse_record(row)
+            yield parse(row)
             number += 1
     except BadRecord as error:
         raise InputError(f"{name}, row {number}: {error}.") from None
@@ -91,10 +102,10 @@ def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
         pyarrow.set_memory_pool(pool)
 
 
-def _csv_rows(path: Path, scratch: Path) -> Iterator[object]:
+def _csv_rows(path: Path, scratch: Path, known: Collection[str]) -> Iterator[object]:
     previous_limit = csv.field_size_limit(records.MAX_ROW_CHARS)
     try:
-        above, separator, header = _find_header(path)
+        above, separator, header = _find_header(path, known)
         # Every cell stays text, as a prefix can be all digits. Spare columns catch a row's excess cells.
         as_text = {str(index): lambda cell: cell for index in range(2 * len(header) + 1)}
         layout = {"skiprows": above, "sep": separator, "names": list(as_text), "converters": as_text}
@@ -109,7 +120,7 @@ def _csv_rows(path: Path, scratch: Path) -> Iterator[object]:
         csv.field_size_limit(previous_limit)
 
 
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, known: Collection[str]) -> tuple[int, str, list[str]]:
     """The first line that names two known columns: the lines above it, its separator and its names."""
     with path.open(encoding="utf-8", newline="") as file:
         first = ""
@@ -117,13 +128,13 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
             first = first or line.strip()[:200]
             for separator in ",;\t|":
                 names = [column_name(name) for name in next(csv.reader([line], delimiter=separator))]
-                if len(known := known_columns(names)) > 1:
-                    if repeated := sorted({name for name in known if known.count(name) > 1}):
+                if len(found := [name for name in names if name in known]) > 1:
+                    if repeated := sorted({name for name in found if found.count(name) > 1}):
                         raise BadRecord(f"the header repeats the column {listing(repeated)}")
                     return above, separator, names
     if not first:
         raise BadRecord("the file has no rows")
-    raise BadRecord(f"{records.missing_columns([column_name(first)])}; its first line is {first!r}")
+    raise BadRecord(f"no line is a header with two of the columns {listing(known)}; its first is {first!r}")
 
 
 def _named(fields: list[str], header: list[str]) -> dict[str, str]:
@@ -135,14 +146,14 @@ def _named(fields: list[str], header: list[str]) -> dict[str, str]:
     return dict(zip(header, fields, strict=False))
 
 
-def _json_rows(path: Path, scratch: Path) -> Iterator[object]:
+def _json_rows(path: Path, scratch: Path, known: Collection[str]) -> Iterator[object]:
     """Rows that follow one another, are in an array, or are in the one array of an object.
 
     The JSON loader of `datasets` fixes the columns and their types from a file's first 10 MB, which can be
     two rows, and refuses a later row that differs, or one of many megabytes. So its text loader reads them.
     """
     for value in _json_values(line["text"] for line in _stream("text", path, scratch, keep_linebreaks=True)):
-        if isinstance(value, dict) and not known_columns(map(column_name, value)):
+        if isinstance(value, dict) and not any(column_name(name) in known for name in value):
             arrays = [item for item in value.values() if isinstance(item, list)]
             value = arrays[0] if len(arrays) == 1 else value
         yield from value if isinstance(value, list) else [value]

@@ -1,7 +1,7 @@
 """Checks one record of a file, in either release's columns."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -36,7 +36,7 @@ _REQUIRED: dict[Format, tuple[str, ...]] = {
 }
 # The names in the files that NeMo Skills and NeMo Gym prepare.
 _OTHER_NAMES = {"messages": "prompt", "responses_create_params": "prompt", "expected_answer": "answer"}
-_KNOWN = {*_REQUIRED["openai"], *_REQUIRED["deepmind"], *_OTHER_NAMES}
+KNOWN_COLUMNS = (*_REQUIRED["openai"], "queries", *_OTHER_NAMES)
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _SPREADSHEET_CELL_CHARS = 32_767
 _ROLES = ("system", "user", "assistant")
@@ -69,11 +69,7 @@ def column_name(name: str) -> str:
     return name.strip().lower().replace(" ", "_").replace("-", "_")
 
 
-def known_columns(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in _KNOWN]
-
-
-def missing_columns(names: Collection[str]) -> str | None:
+def _missing_columns(names: Collection[str]) -> str | None:
     missing = [name for name in _REQUIRED[_format(names)] if name not in names]
     return f"it lacks the column {listing(missing)}" if missing else None
 
@@ -136,7 +132,7 @@ def _columns(raw: object) -> dict[str, Any]:
     columns = {column_name(name): value for name, value in raw.items()}
     names = listing(columns)[:300]
     columns = {own: columns[other] for other, own in _OTHER_NAMES.items() if other in columns} | columns
-    if missing := missing_columns(columns):
+    if missing := _missing_columns(columns):
         raise BadRecord(f"{missing}; it has: {names}")
     return columns
 

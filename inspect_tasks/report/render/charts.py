@@ -11,7 +11,7 @@ from matplotlib.figure import SubFigure
 
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.figures import Interval, MrcrRun, RetryRun
-from inspect_tasks.report.mrcr import outcome_metadata, score_of
+from inspect_tasks.report.logs import outcome_metadata, score_of
 from inspect_tasks.report.render.tables import text_of
 from inspect_tasks.report.runs import AnyReport, RunReport
 

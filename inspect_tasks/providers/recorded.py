@@ -1,0 +1,72 @@
+"""The `mrcr-recorded` model, which gives back responses that were made elsewhere."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
+from inspect_ai.tool import ToolChoice, ToolInfo
+
+from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.paths import users_path
+from inspect_tasks.data.dialogue import read_question
+from inspect_tasks.data.files.reading import read_rows
+from inspect_tasks.data.files.records import BadRecord, column_name
+from inspect_tasks.data.files.unpacking import FORMATS, UnreadableFile, kind_of
+from inspect_tasks.data.rows import UNRECORDED
+
+_PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
+_QUESTION_CHARS = 2000
+
+
+@modelapi("mrcr-recorded")
+class Recorded(ModelAPI):
+    """Finds each row's response by the prefix that its question asks for. `-M file=…` names the file."""
+
+    def __init__(self, model_name: str, file: str | None = None, **options: Any) -> None:
+        super().__init__(model_name, **options)
+        if file is None:
+            raise InputError("mrcr-recorded needs the responses: -M file=responses.jsonl")
+        self._responses = read_responses(users_path(file))
+
+    async def generate(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> ModelOutput:
+        end = input[-1].text[-_QUESTION_CHARS:]
+        question = read_question(end)
+        asked = [question.prefix] if question else [prefix for prefix in self._responses if prefix in end]
+        response = self._responses.get(max(asked, key=len, default=""))
+        output = ModelOutput.from_content(self.model_name, response or "")
+        return output.model_copy(update={"metadata": {UNRECORDED: True}}) if response is None else output
+
+
+def read_responses(path: Path) -> dict[str, str]:
+    """Responses by their prefix. A record whose response is null counts as none."""
+    try:
+        kind = kind_of(path)
+    except UnreadableFile as error:
+        raise InputError(f"{path}: {error}.") from None
+    if kind is None or not path.is_file():
+        raise InputError(f"file={path} is no file in one of the formats {FORMATS}.")
+    responses: dict[str, str] = {}
+
+    def add(raw: object) -> None:
+        prefix, response = _parse(raw)
+        if response is not None and responses.setdefault(prefix, response) != response:
+            raise BadRecord(f"an earlier row has a different response for the prefix {prefix!r}")
+
+    with TemporaryDirectory() as scratch:
+        list(read_rows(path, kind, str(path), Path(scratch), add, ["response", *_PREFIX_COLUMNS]))
+    return responses
+
+
+def _parse(raw: object) -> tuple[str, str | None]:
+    columns = {column_name(name): value for name, value in raw.items()} if isinstance(raw, Mapping) else {}
+    prefix = next((columns[name] for name in _PREFIX_COLUMNS if columns.get(name)), None)
+    if prefix is None or "response" not in columns:
+        names = listing(columns)[:300]
+        raise BadRecord(f"it needs response, and prefix or random_string_to_prepend; it has: {names}")
+    if not isinstance(columns["response"], str | None):
+        raise BadRecord(f"response is {columns['response']!r:.40}, where text is needed")
+    return str(prefix).strip(), columns["response"]

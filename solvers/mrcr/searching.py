@@ -1,0 +1,107 @@
+"""Feeds Inspect the rows that a search for the effective context length needs."""
+
+import sys
+from dataclasses import dataclass, field
+
+from inspect_ai import SampleSource
+from inspect_ai.dataset import Sample
+from inspect_ai.log import EvalSample, EvalSpec
+from inspect_ai.util import display_counter
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.data.rows import Data
+from inspect_tasks.data.samples import as_dataset
+from inspect_tasks.data.search import Placed, by_needles, evidence, length_of, search
+from inspect_tasks.solvers.mrcr.run_checks import fail_if_all_failed
+from inspect_tasks.solvers.mrcr.supervision import current_run
+from inspect_tasks.state.mrcr import effective_lengths
+
+
+@dataclass
+class _Progress:
+    model: str
+    sent: set[str]
+    results: dict[str, float | None] = field(default_factory=dict)
+    announced: set[tuple[int, str]] = field(default_factory=set)
+
+
+def check_search(spec: EvalSpec) -> None:
+    if (spec.config.epochs or 1) > 1 or spec.config.sample_id is not None:
+        raise InputError(
+            "threshold cannot be used with --epochs or --sample-id: a search chooses its own rows, and "
+            "scores each once."
+        )
+
+
+class Search(SampleSource):
+    """One source serves every model that runs the task, and keeps a search for each."""
+
+    def __init__(self, data: Data, threshold: float) -> None:
+        self._runs: dict[str, _Progress] = {}
+        self._threshold, self._cells = threshold, by_needles(data.rows)
+        self._samples = {str(sample.id): sample for sample in as_dataset(data)}
+        self._tokens = {row.id: row.tokens for row in data.rows}
+
+    def initial_samples(self) -> list[Sample]:
+        first = [search(cells, {}, self._threshold)[0] for cells in self._cells.values()]
+        return [self._samples[id] for placed in first for id in placed.rows]
+
+    async def sample_complete(self, sample: EvalSample) -> list[Sample]:
+        """`eval-retry` calls this for the rows that it reuses, so a resumed search takes the same path."""
+        progress, needles = self._progress(), sample.metadata["needles"]
+        scores = {name: score.value for name, score in (sample.scores or {}).items() if not sample.error}
+        if not (scores or sample.error):
+            raise InputError("threshold cannot be used with --no-score: a search goes by the scores.")
+        progress.results[str(sample.id)] = evidence(scores.get("ratio"), scores.get("outcome"))
+        placed = search(self._cells[needles], progress.results, self._threshold)
+        effective_lengths.get()[needles] = length_of(placed).tokens
+        self._show(progress, needles, placed)
+        new = [id for each in placed for id in each.rows if id not in progress.sent]
+        progress.sent.update(new)
+        return [self._samples[id] for id in new]
+
+    async def next_samples(self) -> None:
+        fail_if_all_failed(len(self._progress().sent))
+
+    def _progress(self) -> _Progress:
+        run = current_run.get()
+        check_search(run.spec)
+        if run.spec.eval_id not in self._runs:
+            sent = {str(sample.id) for sample in self.initial_samples()}
+            self._runs[run.spec.eval_id] = _Progress(run.spec.model, sent)
+            run.until_task_ends.callback(self._conclude, run.spec.eval_id)
+        return self._runs[run.spec.eval_id]
+
+    def _conclude(self, eval_id: str) -> None:
+        progress = self._runs.pop(eval_id)
+        for needles in self._cells:
+            print(f"MRCR with {progress.model}, {self._conclusion(needles, progress)}", file=sys.stderr)
+
+    def _show(self, progress: _Progress, needles: int, placed: list[Placed]) -> None:
+        ended = sum(id in progress.results for id in placed[-1].rows)
+        display_counter(f"{needles} needles", f"{placed[-1].bin.label}, {ended} rows")
+        for bin, side, rows in placed:
+            if side != "open" and (needles, bin.label) not in progress.announced:
+                progress.announced.add((needles, bin.label))
+                said = f"{bin.label} is {side} after {len(rows)} of {len(self._cells[needles][bin])} rows"
+                print(f"MRCR with {progress.model}, {needles} needles: {said}", file=sys.stderr)
+
+    def _conclusion(self, needles: int, progress: _Progress) -> str:
+        placed = search(self._cells[needles], progress.results, self._threshold)
+        length, last = length_of(placed), placed[-1]
+        sides = [
+            f"{each.bin.label} is at or above {self._threshold:g}" for each in placed if each.side == "above"
+        ]
+        beyond = {
+            "above": "no longer bin was selected",
+            "below": f"{last.bin.label} is below {self._threshold:g}",
+            "undecided": f"{last.bin.label} is undecided, as too many of its rows failed or were blocked",
+            "open": f"{last.bin.label} is undecided, as the run ended early",
+        }[last.side]
+        ids = [id for members in self._cells[needles].values() for id in members]
+        spent, full = (sum(self._tokens[id] for id in own) for own in (progress.results.keys() & ids, ids))
+        return (
+            f"{needles} needles: the effective context length is {'' if length.exact else 'at least '}"
+            f"{length.tokens:,} tokens ({'; '.join([*sides[-1:], beyond])}). It took about {spent:,} input "
+            f"tokens, {spent / full:.1%} of a full run's {full:,}."
+        )

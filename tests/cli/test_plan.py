@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from support.evals import command, report, run, synthetic
+
+
+def plan(*arguments):
+    return json.loads(command("plan", *arguments, "--format", "json").stdout)
+
+
+def test_a_long_row_is_priced_at_its_tier():
+    found = plan("--model", "openai/gpt-5.4")
+    rates = {cell["bin"]: cell["input_cost"] / cell["input_tokens"] * 1e6 for cell in found["cells"]}
+    assert (rates["32k-64k"], rates["512k-1m"]) == pytest.approx((2.5, 5), rel=1e-4)
+    assert found["input_cost"] == pytest.approx(sum(cell["input_cost"] for cell in found["cells"]))
+    assert (found["rows"], found["output_cost"] > 0, "genai-prices" in found["prices"]) == (2400, True, True)
+
+
+def test_a_given_price_wins_and_epochs_multiply():
+    once, thrice = (plan("--model", "openai/gpt-5.4", "--price", 2, "--epochs", n) for n in (1, 3))
+    assert thrice["input_cost"] == pytest.approx(3 * 2 * once["input_tokens"] / 1e6)
+
+
+def test_bins_that_do_not_fit_are_named():
+    cells = plan("--model", "openai/gpt-4o", "-T", "needles=8", "-T", "bins=64k,128k,256k")["cells"]
+    assert [cell["fits"] for cell in cells] == ["yes", "not all", "no"]
+
+
+def test_an_unknown_model_gets_rows_and_tokens_and_is_told_of_price():
+    printed = command("plan", "--model", "vllm/gpt-5.4").stdout
+    assert ("464,261,437" in printed, "--price" in printed, "$" in printed) == (True, True, False)
+
+
+def test_a_search_has_a_least_and_a_most():
+    found = plan("-T", "needles=8", "-T", "threshold=0.8", "--price", 1)
+    assert (found["search"]["least"]["rows"], found["search"]["most"]["input_cost"]) == (
+        8,
+        found["input_cost"],
+    )
+    assert "least" in command("plan", "-T", "threshold=0.8").stdout
+
+
+def test_skipped_rows_are_left_out():
+    log = run(synthetic(per_bin=2))
+    assert plan("-Tsource=synthetic", "-Tneedles=4", "-Tbins=8k", f"-Tskip={log.location}")["rows"] == 8
+
+
+def test_the_report_prices_logged_usage_with_cache_reads_and_writes(served):
+    def answer(request):
+        reply = request.reply(request.copy(), prompt_tokens=1000, completion_tokens=100)
+        reply.body["usage"] |= {"cache_read_input_tokens": 4000, "cache_creation_input_tokens": 2000}
+        return reply
+
+    served(synthetic(), answer, model="anthropic/claude-sonnet-4-5", max_tokens=999, log_dir="a")
+    run(synthetic(), log_dir="b")
+    dollars = (1000 * 3 + 4000 * 0.3 + 2000 * 3.75 + 100 * 15) / 1e6
+    assert [report(name)["runs"][0]["cost"] for name in "ab"] == [pytest.approx(dollars), None]

@@ -1,0 +1,63 @@
+"""Prompt caching where rows share a conversation."""
+
+import json
+import threading
+from pathlib import Path
+
+import pytest
+
+from inspect_tasks.mrcr import mrcr
+from inspect_tasks.solvers.mrcr import conversation
+from support.rows import deepmind_record, openai_record, save
+
+RECORDS = [deepmind_record(0, 1), deepmind_record(0, 2), deepmind_record(1, 1)]
+
+
+def marked(request):
+    """The texts of the parts that end in a breakpoint."""
+    sent = request.body.get("messages") or request.body["input"]
+    parts = [part for message in sent if isinstance(message["content"], list) for part in message["content"]]
+    return [part["text"] for part in parts if part.keys() & {"cache_control", "prompt_cache_breakpoint"}]
+
+
+@pytest.mark.parametrize("by_reference", [False, True])
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-5.6"])
+def test_a_breakpoint_follows_the_shared_part(served, chat, monkeypatch, model, by_reference):
+    monkeypatch.setattr(conversation, "LOGGED_CHARS", 100 if by_reference else 10**6)
+    served(mrcr(save(RECORDS[:2], Path("rows.csv"))), lambda _: "No.", model=model, max_tokens=999)
+    sent = [request for request in chat.requests if request.chars > 500]
+    assert [request.messages for request in sent] == [[("user", record["queries"])] for record in RECORDS[:2]]
+    assert [marked(request) for request in sent] == [
+        [RECORDS[0]["queries"].removesuffix(RECORDS[0]["view_ops"])]
+    ] * 2
+
+
+def test_in_openais_format_the_breakpoint_is_on_the_last_request(served, chat, byte_tokens):
+    records = [openai_record(number, texts=["One", "Two"]) for number in (0, 1)]
+    served(mrcr(save(records, Path("rows.jsonl"))), model="anthropic/claude-sonnet-4-5", max_tokens=999)
+    assert [marked(request) for request in chat.requests] == [["write a ode about rain"]] * 2
+
+
+@pytest.mark.parametrize("model", ["openai-api/stub/m", "openai/gpt-5.4", "google/gemini-2.5-flash"])
+def test_other_providers_get_the_prompt_in_one_piece(served, chat, model):
+    served(mrcr(save(RECORDS[:2], Path("rows.csv"))), lambda _: "No.", model=model)
+    sent = [json.dumps(request.body) for request in chat.requests if request.chars > 500]
+    assert [
+        json.dumps(record["queries"]) in body for record, body in zip(RECORDS[:2], sent, strict=True)
+    ] == [True] * 2
+
+
+def test_a_conversations_first_question_ends_before_its_others_start(served):
+    events, both_firsts = [], threading.Barrier(2)
+
+    def answer(request):
+        row = [record["queries"] for record in RECORDS].index(request.messages[0][1])
+        events.append(f"start {row}")
+        if row != 1:
+            both_firsts.wait(30)
+            threading.Event().wait(0.3)
+        events.append(f"end {row}")
+        return "No."
+
+    assert served(mrcr(save(RECORDS, Path("rows.csv"))), answer).status == "success"
+    assert events.index("end 0") < events.index("start 1")
