@@ -21,9 +21,14 @@ def full(bench: Bench) -> Iterator[str]:
         f"2,400 rows with the first download: {run.cpu / 60:.1f} CPU minutes, {run.megabytes:,.0f} MB of "
         f"memory, a log of {_megabytes(run):.0f} MB"
     )
-    for name, options in (("tables", ()), ("tables and the HTML page", ("--html", bench.work / "page.html"))):
-        report = bench.run("inspect-tasks", "report", run.log, *options)
-        yield f"its report, {name}: {report.seconds:.1f} s, {report.megabytes:.0f} MB"
+    read = "import sys, inspect_ai.log as log; log.read_eval_log_sample_summaries(sys.argv[1])"
+    yield _compare(
+        "its report's tables, against reading its summaries",
+        lambda: bench.run("inspect-tasks", "report", run.log),
+        lambda: bench.run("python", "-c", read, run.log),
+    )
+    page = bench.run("inspect-tasks", "report", run.log, "--html", bench.work / "page.html")
+    yield f"its report with the HTML page: {page.seconds:.1f} s, {page.megabytes:.0f} MB"
 
 
 def convert(bench: Bench) -> Iterator[str]:
@@ -37,6 +42,11 @@ def start(bench: Bench) -> Iterator[str]:
     bench.eval(MRCR, "--limit", "1")
     yield _compare(
         "--limit 1", lambda: bench.eval(MRCR, "--limit", "1"), lambda: bench.eval(f"{RIVALS}@one_line")
+    )
+    yield _compare(
+        "with deal",
+        lambda: bench.eval(MRCR, "--limit", "1", deal=1),
+        lambda: bench.eval(f"{RIVALS}@one_line"),
     )
 
 

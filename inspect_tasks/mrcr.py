@@ -43,6 +43,7 @@ def mrcr(
     join_user_turns: bool = False,
     threshold: float | None = None,
     skip: str | os.PathLike[str] | Sequence[str] | None = None,
+    deal: int | None = None,
     **unknown: object,
 ) -> Task:
     """Multi-round co-reference resolution.
@@ -63,6 +64,7 @@ def mrcr(
         join_user_turns: Join consecutive user messages, for chat templates that need alternating roles.
         threshold: Search for the longest length whose mean is at least this, and run only the rows needed.
         skip: Log files. Leave out the rows that they hold a result for.
+        deal: A whole number. Deal each conversation's needles afresh, with a new prefix.
         **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
     check_unknown(mrcr, unknown)
@@ -70,7 +72,7 @@ def mrcr(
     joined = flag("join_user_turns", join_user_turns)
     threshold = parse_threshold(threshold, skip)
     filters = Filters(needles, bins, max_context, per_bin, num_examples)
-    data = DataRequest(source, split, revision, seed, filters).load()
+    data = DataRequest(source, split, revision, seed, filters, deal).load()
     data, skipped_models = (data, {}) if skip is None else without_done(data, skip)
     search = Search(data, threshold) if threshold else None
     return Task(

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from urllib.parse import quote
 
 import click
 
@@ -11,8 +12,12 @@ from inspect_tasks.core.arguments import InputError, listing, number
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.report.assembly import Report, build_report
 from inspect_tasks.report.prices import Prices
+from inspect_tasks.report.references import read_references
 from inspect_tasks.report.render import text
-from inspect_tasks.report.render.tables import sections, text_of
+from inspect_tasks.report.render.cells import text_of
+from inspect_tasks.report.render.latex import latex
+from inspect_tasks.report.render.overview import overview
+from inspect_tasks.report.render.tables import data_sections
 
 
 @click.group()
@@ -48,53 +53,68 @@ def plan(
 @click.argument("logs", nargs=-1, required=True, metavar="LOG_OR_DIR...")
 @click.option(
     "--format",
-    type=click.Choice(["table", "markdown", "csv", "json"]),
+    type=click.Choice(["table", "markdown", "latex", "csv", "json"]),
     default="table",
     help="What is printed; the default is table.",
 )
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write this HTML page.")
 @click.option(
-    "--plots", type=click.Path(file_okay=False, path_type=Path), help="Write PNG and SVG plots here."
+    "--plots", type=click.Path(file_okay=False, path_type=Path), help="Write PNG, SVG and PDF plots here."
 )
 @click.option("--combine", is_flag=True, help="Make one run of logs of the same model, settings and data.")
 @click.option("--threshold", default=0.8, help="The score that the effective context length must hold.")
+@click.option("--label", "labels", multiple=True, metavar="LOG=NAME", help="The name of a run.")
+@click.option("--reference", type=click.Path(path_type=Path), help="A CSV of published figures to show too.")
+@click.option("--percent", is_flag=True, help="Show scores as percentages, except in CSV and JSON.")
 def report(
-    logs: tuple[str, ...], format: str, html: Path | None, plots: Path | None, combine: bool, threshold: float
+    logs: tuple[str, ...],
+    format: str,
+    html: Path | None,
+    plots: Path | None,
+    combine: bool,
+    threshold: float,
+    labels: tuple[str, ...],
+    reference: Path | None,
+    percent: bool,
 ) -> None:
     """Turn logs, or folders of them, into tables and plots."""
     parse_threshold(threshold, name="--threshold")
-    made = build_report(logs, threshold, combine)
-    for note in made.notes:
+    made = build_report(logs, threshold, combine, labels, read_references(reference) if reference else [])
+    for note in [*made.notes, *(f"Skipped {log}: {reason}." for log, reason in made.skipped)]:
         click.echo(text_of(note), err=True)
-    for log, reason in made.skipped:
-        click.echo(text_of(f"Skipped {log}: {reason}."), err=True)
     if not made.runs:
         raise InputError("There is no usable MRCR or retry log to report on.")
+    try:
+        images = _write_files(made, html, plots, percent) if html or plots else {}
+    except OSError as error:
+        raise InputError(f"Could not write the report: {error}") from None
     if format == "table":
-        text.print_terminal(sections(made))
-    elif format == "json":
-        click.echo(text.as_json(made), nl=False)
+        text.print_terminal(overview(made), percent)
+    elif format == "markdown":
+        click.echo(text.markdown(overview(made), percent, images), nl=False)
+    elif format == "latex":
+        click.echo(latex(overview(made), percent), nl=False)
     else:
-        render = text.markdown if format == "markdown" else text.as_csv
-        click.echo(render(sections(made)), nl=False)
-    if html or plots:
-        try:
-            _write_files(made, html, plots)
-        except OSError as error:
-            raise InputError(f"Could not write the report: {error}") from None
+        click.echo(text.as_json(made) if format == "json" else text.as_csv(data_sections(made)), nl=False)
 
 
-def _write_files(made: Report, html: Path | None, plots: Path | None) -> None:
+def _write_files(made: Report, html: Path | None, plots: Path | None, percent: bool) -> dict[str, str]:
+    """Returns the address of each plot that it wrote as a file."""
     # Imported here, as matplotlib takes longer to import than most reports take to make.
     from inspect_tasks.report.render.page import html_page
     from inspect_tasks.report.render.plots import draw_plots
 
-    drawn = list(draw_plots(made, ["svg", "png"] if plots else ["svg"]))
-    if plots:
-        plots.mkdir(parents=True, exist_ok=True)
-        for plot in drawn:
-            for suffix, image in plot.images.items():
-                (plots / f"{plot.name}.{suffix}").write_bytes(image)
+    drawn = list(draw_plots(made, ["svg", "png", "pdf"] if plots else ["svg"], percent))
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(html_page(sections(made), drawn), encoding="utf-8")
+        html.write_text(html_page(overview(made), drawn, percent), encoding="utf-8")
+    if not plots:
+        return {}
+    plots.mkdir(parents=True, exist_ok=True)
+    for plot in drawn:
+        (plots / f"{plot.name}.txt").write_text(
+            "\n".join([plot.title, *plot.provenance, ""]), encoding="utf-8"
+        )
+        for suffix, image in plot.images.items():
+            (plots / f"{plot.name}.{suffix}").write_bytes(image)
+    return {plot.name: quote(f"{plots.as_posix()}/{plot.name}.png") for plot in drawn}

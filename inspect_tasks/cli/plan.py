@@ -13,7 +13,7 @@ from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Entry, Row
 from inspect_tasks.data.search import by_needles, search
 from inspect_tasks.report.prices import Prices
-from inspect_tasks.report.render.tables import Line, Section, Table
+from inspect_tasks.report.render.cells import Line, Section, Table
 from inspect_tasks.report.statistics import mean_interval
 
 _MEAN_ANSWER_TOKENS = 374

@@ -1,6 +1,7 @@
 """Reading the turns, the question and the needles out of a conversation, in either release's format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -42,6 +43,12 @@ class Dialogue:
             if found := [turn for turn in self.turns if _subject(turn.request) == subject]:
                 return found
         return []
+
+    def by_request(self) -> list[list[Turn]]:
+        groups = defaultdict(list)
+        for turn in self.turns:
+            groups[_subject(turn.request)].append(turn)
+        return list(groups.values())
 
     def ordinal(self, needles: Sequence[Turn], answer: str) -> int | None:
         """Which needle is wanted, from 1."""
@@ -97,9 +104,16 @@ def _first_request(message: Message) -> str:
 
 
 def _inline_turns(messages: Sequence[Message]) -> Iterator[Turn]:
-    text = messages[-1].content
+    text, before = messages[-1].content, sum(len(message.content) for message in messages[:-1])
     end = len(text) - len(inline_question(text))
     requests = list(_INLINE_REQUEST.finditer(text, max(text.rfind(_END_OF_EXAMPLES), 0), end))
     for index, request in enumerate(requests, 1):
         stop = requests[index].start() if index < len(requests) else end
-        yield Turn(request[1], text[request.end() : stop].removesuffix("\n\n"), request.end())
+        yield Turn(request[1], text[request.end() : stop].removesuffix("\n\n"), before + request.end())
+
+
+def find_needles(dialogue: Dialogue, answer: str, prefix: str) -> tuple[list[Turn], int | None]:
+    """A row's needles, and which of them is wanted, from 1."""
+    needle = answer.lstrip().removeprefix(prefix)
+    found = dialogue.needles(needle)
+    return found, dialogue.ordinal(found, needle)

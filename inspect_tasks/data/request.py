@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from inspect_tasks.core.arguments import InputError, integer, items, one_of, refusal
 from inspect_tasks.core.paths import users_path
+from inspect_tasks.data.dealing import dealt
 from inspect_tasks.data.files.downloading import Approve
 from inspect_tasks.data.rows import Data, Entry
 from inspect_tasks.data.selection import Filters
@@ -23,15 +24,20 @@ class DataRequest:
     revision: str | None = None
     seed: int = 0
     filters: Filters = field(default_factory=Filters)
+    deal: int | None = None
 
     def load(self, approve: Approve | None = None) -> Data:
+        data = self._published(approve)
+        return data if self.deal is None else dealt(data, integer("deal", self.deal, 0))
+
+    def _published(self, approve: Approve | None) -> Data:
         source, seed = self._checked()
         if source == "openai":
             return openai.load(self.filters, self._revision(), approve)
         if source == "deepmind":
             return deepmind.load(self.filters.resolve(deepmind.AVAILABLE), approve)
         if source == "synthetic":
-            return synthetic.load(self.filters.resolve(synthetic.AVAILABLE), seed)
+            return synthetic.load(synthetic.select(self.filters), seed)
         path = users_path(source)
         if not source or not path.exists():
             allowed = f"{', '.join(_NAMED)}, or the path of a file or folder (there is no {path})"
@@ -52,6 +58,8 @@ class DataRequest:
         given = self.source
         source = os.fspath(given) if isinstance(given, os.PathLike) else ",".join(map(str, items(given)))
         seed = integer("seed", self.seed, 0)
+        if self.deal is not None:
+            integer("deal", self.deal, 0)
         if source in _NAMED:
             one_of("split", self.split, ["train"])
         if self.revision is not None and source != "openai":

@@ -35,6 +35,12 @@ class Entry:
     """Equal for rows that differ only in their question."""
 
 
+class Needles(NamedTuple):
+    texts: tuple[str, ...]
+    ordinal: int | None
+    """The wanted one, from 1; None where the needles cannot be found."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Row(Entry):
     """A row, less its conversation, which `messages()` reads."""
@@ -45,6 +51,11 @@ class Row(Entry):
     prefix: str
     chars: int
     messages: Callable[[], list[Message]] = field(repr=False, compare=False)
+    own_needles: Callable[[], Needles] = field(repr=False, compare=False)
+    """Reads the needles alone, which is quick."""
+    all_needles: Callable[[], list[Needles]] = field(repr=False, compare=False)
+    """Those of every row in its file that has its conversation, whether selected or not."""
+    dealt_from: "Row | None" = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,9 @@ class Data:
 
 def describe(origin: dict[str, str | int]) -> str:
     """A short name for data, such as `openai/mrcr@f4c69fae7cf8`."""
+    if "deal" in origin:
+        published = {name: value for name, value in origin.items() if name != "deal"}
+        return f"{describe(published)}, dealt afresh ({origin['deal']})"
     if origin["source"] == "openai":
         return f"openai/mrcr@{origin['revision']:.12}"
     if origin["source"] == "synthetic":

@@ -25,6 +25,7 @@ def as_dataset(data: Data) -> MemoryDataset:
                 "chars": row.chars,
                 "conversation": row.conversation,
                 "rows_in_bin": rows_in_bin[row.bin],
+                **({"dealt_from": row.dealt_from.conversation} if row.dealt_from else {}),
             },
         )
         for row in data.rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
@@ -11,9 +10,8 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dialogue import read_question
-from inspect_tasks.data.files.reading import read_rows
+from inspect_tasks.data.files.reading import read_users_rows
 from inspect_tasks.data.files.records import BadRecord, column_name
-from inspect_tasks.data.files.unpacking import FORMATS, UnreadableFile, kind_of
 from inspect_tasks.data.rows import UNRECORDED
 
 _PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
@@ -43,12 +41,6 @@ class Recorded(ModelAPI):
 
 def read_responses(path: Path) -> dict[str, str]:
     """Responses by their prefix. A record whose response is null counts as none."""
-    try:
-        kind = kind_of(path)
-    except UnreadableFile as error:
-        raise InputError(f"{path}: {error}.") from None
-    if kind is None or not path.is_file():
-        raise InputError(f"file={path} is no file in one of the formats {FORMATS}.")
     responses: dict[str, str] = {}
 
     def add(raw: object) -> None:
@@ -56,8 +48,7 @@ def read_responses(path: Path) -> dict[str, str]:
         if response is not None and responses.setdefault(prefix, response) != response:
             raise BadRecord(f"an earlier row has a different response for the prefix {prefix!r}")
 
-    with TemporaryDirectory() as scratch:
-        list(read_rows(path, kind, str(path), Path(scratch), add, ["response", *_PREFIX_COLUMNS]))
+    read_users_rows("file", path, add, ["response", *_PREFIX_COLUMNS])
     return responses
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from inspect_tasks.report.combining import combine
 from inspect_tasks.report.comparisons import compare
 from inspect_tasks.report.figures import Comparison
+from inspect_tasks.report.labels import label_runs
 from inspect_tasks.report.logs import Log, Skipped, read_logs
 from inspect_tasks.report.mrcr import mrcr_report
+from inspect_tasks.report.references import Reference
 from inspect_tasks.report.retry import retry_report
 from inspect_tasks.report.runs import AnyReport
 
@@ -19,19 +21,31 @@ class Report:
     skipped: list[Skipped]
     notes: list[str]
     """Why logs were not combined."""
+    references: Sequence[Reference]
+
+    def pools(self) -> list[dict[int, AnyReport]]:
+        """The runs on each data, by their number in the report."""
+        pools: dict[str, dict[int, AnyReport]] = {}
+        for number, run in enumerate(self.runs, 1):
+            pools.setdefault(run.pool, {})[number] = run
+        return list(pools.values())
 
 
-def build_report(places: Sequence[str], threshold: float = 0.8, combined: bool = False) -> Report:
+def build_report(
+    places: Sequence[str],
+    threshold: float = 0.8,
+    combined: bool = False,
+    labels: Sequence[str] = (),
+    references: Sequence[Reference] = (),
+) -> Report:
     logs, skipped = read_logs(places)
     pairs, notes = list(_runs(logs, threshold, skipped)), list[str]()
     if combined:
         logs, notes = combine(pairs)
         pairs = list(_runs(logs, threshold, skipped))
     runs = [run for _, run in pairs]
-    for number, run in enumerate(runs, 1):
-        mode = f", {run.fields['settings'].get('mode', 'retry')}" if run.fields["task"] == "retry" else ""
-        run.fields["label"] = f"{number}: {run.fields['model']}{mode}"
-    return Report(runs, compare(runs), skipped, notes)
+    label_runs(runs, labels)
+    return Report(runs, compare(runs), skipped, notes, references)
 
 
 def _runs(logs: list[Log], threshold: float, skipped: list[Skipped]) -> Iterator[tuple[Log, AnyReport]]:

@@ -1,13 +1,14 @@
 """Paired differences between runs on the same data."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, permutations
 from statistics import fmean
 
 import numpy as np
 
 from inspect_tasks.report.figures import Comparison
-from inspect_tasks.report.runs import AnyReport, RowScore
+from inspect_tasks.report.runs import AnyReport, RowScore, by_cell
 from inspect_tasks.report.statistics import difference_interval
 
 Key = tuple[str, str]
@@ -15,12 +16,41 @@ Key = tuple[str, str]
 
 def compare(runs: Sequence[AnyReport]) -> list[Comparison]:
     pairs = [(a, b) for a, b in combinations(runs, 2) if a.pool == b.pool]
-    return [found for kind in (_by_measure, _at_equal_tokens) for a, b in pairs for found in kind(a, b)]
+    pairs += [(a, _undealt(b)) for a, b in permutations(runs, 2) if _is_deal_of(b, a)]
+    return [
+        found for kind in (_by_measure, _by_bin, _at_equal_tokens) for a, b in pairs for found in kind(a, b)
+    ]
+
+
+def _is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
+    return dealt.published_pool == published.pool and dealt.fields["model"] == published.fields["model"]
+
+
+def _undealt(run: AnyReport) -> AnyReport:
+    """A dealt run whose rows pair with those that they were dealt from."""
+    return replace(
+        run,
+        measures={
+            name: [row._replace(fingerprint=row.dealt_from) for row in rows]
+            for name, rows in run.measures.items()
+        },
+    )
 
 
 def _by_measure(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
     for measure, rows in a.measures.items():
-        yield from _difference(a, b, measure, rows, b.measures.get(measure, []))
+        for found in _difference(a, b, measure, rows, b.measures.get(measure, [])):
+            if measure.startswith("ratio") and len(counts := {row.metadata["needles"] for row in rows}) == 1:
+                found["needles"] = counts.pop()
+            yield found
+
+
+def _by_bin(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
+    others = by_cell(b.measures.get("ratio", []))
+    for (needles, bin), rows in sorted(by_cell(a.measures.get("ratio", [])).items()):
+        for found in _difference(a, b, f"ratio, {needles} needles, {bin.label}", rows, others[needles, bin]):
+            found["needles"], found["bin"] = needles, bin.label
+            yield found
 
 
 def _at_equal_tokens(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:

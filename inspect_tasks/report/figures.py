@@ -50,6 +50,15 @@ class Cell(Summary):
     """The kinds of the run's warnings that touch this cell's rows."""
 
 
+class PublishedAnswers(TypedDict):
+    """How often a wrong needle in a dealt run is the published answer."""
+
+    wrong_needles: int
+    published: int
+    by_chance: float
+    p_value: float
+
+
 class MrcrRun(Provenance, Summary):
     task: Literal["mrcr"]
     warnings: list[RunWarning]
@@ -58,6 +67,8 @@ class MrcrRun(Provenance, Summary):
     auc: dict[str, dict[str, float]]
     outcomes: dict[str, int]
     input_cut_rows: list[str]
+    deal: int | None
+    published_answers: PublishedAnswers | None
     search: bool
     threshold: float
     effective_context: dict[str, int]

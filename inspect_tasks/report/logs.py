@@ -66,7 +66,7 @@ def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
                 logs.append(Log(kind, header, _samples(header, kind)))
             except Exception as error:
                 skipped.append(_unreadable(header.location, error))
-    return sorted(logs, key=lambda log: (_created(log.header), log.header.eval.model)), skipped
+    return sorted(logs, key=lambda log: (_created(log.header), log.header.eval.model, _began(log))), skipped
 
 
 def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[str]:
@@ -95,6 +95,11 @@ def _kind(header: EvalLog) -> Kind | None:
 
 def _created(header: EvalLog) -> datetime:
     return datetime.fromisoformat(header.eval.created)
+
+
+def _began(log: Log) -> str:
+    """A header's time has whole seconds, and a sample's has fractions."""
+    return min((sample.started_at or "" for sample in log.samples), default="")
 
 
 def _precedence(header: EvalLog) -> tuple[bool, datetime, bool, bool, str]:

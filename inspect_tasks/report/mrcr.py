@@ -1,16 +1,17 @@
 """The figures of an MRCR log."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import partial
 
-from inspect_tasks.data.bins import BY_LABEL, TO_1M, TO_128K
+from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.report.effective import effective_lengths, search_threshold
 from inspect_tasks.report.figures import Cell, MrcrRun, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
+from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
     Place,
-    RowScore,
     RunReport,
+    by_cell,
     data_pool,
     estimate,
     failure_warnings,
@@ -22,9 +23,8 @@ from inspect_tasks.report.runs import (
     unfinished_ids,
 )
 from inspect_tasks.report.statistics import area_under_curve
-from inspect_tasks.report.warnings import troubled_rows
+from inspect_tasks.report.warnings import as_warnings, troubled_rows
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
-from inspect_tasks.scorers.mrcr.remedies import REMEDIES
 
 _SEARCH = (
     "This is a search, which left each bin as soon as it was placed, so its means are biased. Publish "
@@ -35,11 +35,17 @@ _SEARCH = (
 def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
     rows = row_scores(log.samples, partial(score_of, "ratio"))
     lenient = row_scores(log.samples, partial(score_of, "lenient_ratio"))
-    scored, lenient_by_cell, ids = _by_cell(rows), _by_cell(lenient), selected_ids(log)
+    scored, lenient_by_cell, ids = by_cell(rows), by_cell(lenient), selected_ids(log)
     selected = {place: own for place, members in logged_cells(log).items() if (own := members & ids)}
     searched, lengths = search_threshold(log), effective_lengths(log, threshold)
-    troubles = troubled_rows(log)
-    marked = [*troubles.items(), ("failed", unfinished_ids(log)), ("search", ids if searched else set())]
+    troubles, deal = troubled_rows(log), log.metadata["mrcr"]["data"].get("deal")
+    recall = None if deal is None else published_answers(log.samples)
+    marked = [
+        *troubles.items(),
+        ("failed", unfinished_ids(log)),
+        ("search", ids if searched else set()),
+        ("memorised", _recalled(log) if recall_warnings(recall) else set()),
+    ]
     counts = sorted({needles for needles, _ in selected})
 
     def summary(places: list[Place]) -> Summary:
@@ -64,13 +70,13 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         **provenance(log, tools, {"on_overflow": options.get("on_overflow", "unscored")}),
         **summary(list(selected)),
         warnings=[
-            *(
-                RunWarning(kind=kind, rows=len(own), message=_sentence(REMEDIES[kind]))
-                for kind, own in troubles.items()
-            ),
+            *as_warnings(troubles),
+            *recall_warnings(recall),
             *failure_warnings(log),
             *([RunWarning(kind="search", rows=len(ids), message=_SEARCH)] if searched else []),
         ],
+        deal=deal,
+        published_answers=recall,
         search=searched is not None,
         threshold=searched or threshold,
         effective_context={str(n): length.tokens for n, length in lengths.items()},
@@ -96,15 +102,11 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
     measures = {"ratio": rows}
     if len(counts) > 1:
         measures |= {f"ratio, {n} needles": [r for r in rows if r.metadata["needles"] == n] for n in counts}
-    return RunReport(fields, f"mrcr {log.header.eval.task_version} {data_pool(log)}", measures, log.samples)
+    pool, published = (
+        f"mrcr {log.header.eval.task_version} {data_pool(log, each)}" for each in (False, True)
+    )
+    return RunReport(fields, pool, measures, log.samples, published_pool=None if deal is None else published)
 
 
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
-def _by_cell(rows: list[RowScore]) -> defaultdict[Place, list[RowScore]]:
-    cells = defaultdict(list)
-    for row in rows:
-        cells[row.metadata["needles"], BY_LABEL[row.metadata["bin"]]].append(row)
-    return cells
+def _recalled(log: Log) -> set[str]:
+    return {str(sample.id) for sample in log.samples if outcome_metadata(sample).get("published")}

@@ -25,6 +25,7 @@ from inspect_tasks.report.runs import (
     row_scores,
     selected_ids,
 )
+from inspect_tasks.report.warnings import as_warnings, troubled_rows
 from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK
 from inspect_tasks.state.retry import WARNINGS, History, Stop
 
@@ -77,7 +78,7 @@ def retry_report(log: Log) -> RunReport[RetryRun]:
         **estimate(reward),
         scored=len(reward),
         selected=len(selected_ids(log)),
-        warnings=_warnings(histories) + failure_warnings(log),
+        warnings=_warnings(histories) + _mrcr_warnings(log) + failure_warnings(log),
         tokens=sum(_spent(history.max_attempts, history) for history in histories.values()),
         attempts=[attempt(k) for k in numbers],
         stops={stop: stops[stop] for stop in get_args(Stop)},
@@ -128,6 +129,12 @@ def _pool(log: Log, loop: History | None) -> str:
 def _warnings(histories: dict[tuple[int | str, int], History]) -> list[RunWarning]:
     rows = {kind: {id for (id, _), each in histories.items() if kind in each.warnings} for kind in WARNINGS}
     return [RunWarning(kind=kind, rows=len(ids), message=WARNINGS[kind]) for kind, ids in rows.items() if ids]
+
+
+def _mrcr_warnings(log: Log) -> list[RunWarning]:
+    """Those of the final attempts. The loop has its own for overflows and blocks."""
+    troubles = troubled_rows(log) if "mrcr" in log.metadata else {}
+    return as_warnings({kind: ids for kind, ids in troubles.items() if kind not in WARNINGS})
 
 
 def _solved(by: int, history: History) -> float:

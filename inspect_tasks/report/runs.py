@@ -60,6 +60,8 @@ class RowScore(NamedTuple):
     cluster: str
     metadata: dict[str, Any]
     value: float
+    dealt_from: str
+    """The fingerprint of the row that this one was dealt from."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class RunReport(Generic[Figures]):
     samples: list[EvalSampleSummary] = field(repr=False)
     curve: list[tuple[list[RowScore], list[RowScore]]] = field(default_factory=list)
     """For a retry, each row's tokens and whether it is solved, after each attempt."""
+    published_pool: str | None = None
+    """For a dealt run, the pool of runs on the rows as they were published."""
 
 
 AnyReport = RunReport[Run]
@@ -87,9 +91,23 @@ def row_scores(
             epochs[str(sample.id)].append(number)
             first.setdefault(str(sample.id), sample)
     return [
-        RowScore(id, _fingerprint(s), mrcr_metadata(s).get("conversation", id), s.metadata, fmean(epochs[id]))
+        RowScore(
+            id,
+            _fingerprint(s),
+            mrcr_metadata(s).get("conversation", id),
+            s.metadata,
+            fmean(epochs[id]),
+            _fingerprint(s, "dealt_from"),
+        )
         for id, s in first.items()
     ]
+
+
+def by_cell(rows: list[RowScore]) -> defaultdict[Place, list[RowScore]]:
+    cells = defaultdict(list)
+    for row in rows:
+        cells[row.metadata["needles"], BY_LABEL[row.metadata["bin"]]].append(row)
+    return cells
 
 
 def mrcr_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
@@ -169,9 +187,11 @@ def failure_warnings(log: Log) -> list[RunWarning]:
     return [RunWarning(kind="failed", rows=len(ids), message=message)] if (ids := unfinished_ids(log)) else []
 
 
-def data_pool(log: Log) -> str | None:
+def data_pool(log: Log, undealt: bool = False) -> str | None:
     """MRCR's data, as far as it must be the same for two runs to be compared."""
     origin = comparable(log.metadata.get("mrcr", {}).get("data", {}))
+    if undealt:
+        origin.pop("deal", None)
     return json.dumps(origin, sort_keys=True) if origin else None
 
 
@@ -230,9 +250,10 @@ def _data(log: Log) -> str:
     return ": ".join(names) or log.header.eval.task
 
 
-def _fingerprint(sample: EvalSampleSummary) -> str:
-    asked = sample.input if isinstance(sample.input, str) else [message.text for message in sample.input]
-    ratio = (sample.scores or {}).get("ratio") if mrcr_metadata(sample) else None
+def _fingerprint(sample: EvalSampleSummary, conversation: str = "conversation") -> str:
+    """An MRCR row is known by its id and its conversation, and any other sample by its input."""
+    if not (metadata := mrcr_metadata(sample)):
+        return json.dumps(sample.input if isinstance(sample.input, str) else [m.text for m in sample.input])
     # Under `inspect score` and `eval-retry` a row's grader can differ from what the log's version says.
-    grader = (ratio.metadata or {}).get("grader") if ratio else None
-    return json.dumps([asked, mrcr_metadata(sample).get("conversation"), grader])
+    ratio = (sample.scores or {}).get("ratio")
+    return f"{metadata.get(conversation)} {(ratio.metadata or {}).get('grader') if ratio else None}"

@@ -12,6 +12,7 @@ from scipy import special
 from inspect_tasks.data.bins import Bin
 
 _QUANTILE = 0.975
+_DOUBT = 0.25
 _Z = float(special.ndtri(_QUANTILE))
 
 
@@ -67,12 +68,14 @@ def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> fl
     if len(sizes) == count:
         return count
     least = count**2 / float((sizes**2).sum())
-    spread = float(((totals - mean * sizes) ** 2).sum())
-    if len(sizes) == 1 or math.isclose(spread, 0, abs_tol=1e-12):
+    if len(sizes) == 1:
         return least
-    variance = spread * len(sizes) / (len(sizes) - 1) / count**2
-    few_clusters = (_Z / float(special.stdtrit(len(sizes) - 1, _QUANTILE))) ** 2
-    return max(least, min(count, mean * (1 - mean) / variance * few_clusters))
+    variance = float(((totals - mean * sizes) ** 2).sum()) * len(sizes) / (len(sizes) - 1) / count**2
+    few_clusters = (float(special.stdtrit(len(sizes) - 1, _QUANTILE)) / _Z) ** 2
+    # Scores near 0 or 1 cannot show whether conversations differ. This much variance is taken to lie between
+    # them, which leads smoothly to the least size there, and fades as conversations are added.
+    doubt = _DOUBT / len(sizes)
+    return max(least, min(count, (mean * (1 - mean) + doubt) / (variance * few_clusters + doubt / least)))
 
 
 def _by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from inspect_ai.log import EvalSampleSummary
 
+from inspect_tasks.report.figures import RunWarning
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
 from inspect_tasks.scorers.mrcr.remedies import REMEDIES, Trouble
 from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count, given_one_response
@@ -24,6 +25,13 @@ def troubled_rows(log: Log) -> dict[Trouble, set[str]]:
     hashes = [(str(sample.id), outcome_metadata(sample).get("response_hash")) for sample in log.samples]
     found["same_response"] = set(given_one_response((id, hashed) for id, hashed in hashes if hashed))
     return {trouble: found[trouble] for trouble in REMEDIES if found[trouble]}
+
+
+def as_warnings(troubles: dict[Trouble, set[str]]) -> list[RunWarning]:
+    return [
+        RunWarning(kind=kind, rows=len(ids), message=REMEDIES[kind][0].upper() + REMEDIES[kind][1:])
+        for kind, ids in troubles.items()
+    ]
 
 
 def _prompt_tokens(sample: EvalSampleSummary) -> int:

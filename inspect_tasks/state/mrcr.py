@@ -36,6 +36,8 @@ class Haystack:
     by_reference: bool
     """Whether the messages hold a reference in place of the conversation."""
     chars: int | None = None
+    published: str | None = None
+    """For a dealt row, the needle that stood in the wanted place before."""
 
     def save(self, state: TaskState) -> None:
         state.store.set(_HAYSTACK, asdict(self))

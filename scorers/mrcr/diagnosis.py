@@ -65,6 +65,7 @@ class Case:
     tokens_sent: float | None = None
     tokens_seen: int | None = None
     reasoning: str = ""
+    published: str | None = None
 
 
 def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagnosis:
@@ -76,11 +77,23 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
             reads the whole conversation, so it is not called for a needle copied word for word.
     """
     found = _by_text(case, find_distractor)
+    if (recall := as_published(case.needles, case.ordinal, found.returned, case.published)) and recall[0]:
+        found = found._replace(explanation=f"{found.explanation} That is the published answer to this row.")
     if not (case.tokens_seen and case.tokens_sent and case.tokens_seen < INPUT_CUT_SHARE * case.tokens_sent):
         return found
     said = f"The server counted {case.tokens_seen:,} prompt tokens of about {case.tokens_sent:,.0f} sent."
     outcome = Outcome.INPUT_CUT if found.outcome in _MISSES else found.outcome
     return Diagnosis(outcome, f"{said} {found.explanation}", found.returned, (*found.troubles, "input_cut"))
+
+
+def as_published(
+    needles: Sequence[str], ordinal: int | None, returned: int | None, published: str | None
+) -> tuple[bool, float] | None:
+    """For a wrong needle in a dealt row: whether it is the published answer, and the chance of that."""
+    if not (published and ordinal and returned) or needles[returned - 1] == needles[ordinal - 1]:
+        return None
+    wrong = [needle for needle in needles if needle != needles[ordinal - 1]]
+    return needles[returned - 1] == published, wrong.count(published) / len(wrong)
 
 
 def _by_text(case: Case, find_distractor: Callable[[str], str | None]) -> Diagnosis:

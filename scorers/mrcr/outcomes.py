@@ -8,7 +8,7 @@ from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.data.rows import digest
-from inspect_tasks.scorers.mrcr.diagnosis import Outcome
+from inspect_tasks.scorers.mrcr.diagnosis import Outcome, as_published
 from inspect_tasks.scorers.mrcr.remedies import REMEDIES, Trouble
 from inspect_tasks.scorers.mrcr.response import explain, no_response, sent_share, tokens_seen
 from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count, given_one_response
@@ -35,6 +35,7 @@ def outcome() -> Scorer:
         unexplained = not missing and found.returned is None and found.outcome != Outcome.DISTRACTOR
         response = digest(ascii(state.output.completion))[:12] if unexplained and not found.troubles else None
         runs[str(state.model)].watch(state, troubles, tokens, response, share)
+        recall = as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published)
         return Score(
             value=found.outcome.value,
             explanation=found.explanation,
@@ -45,6 +46,7 @@ def outcome() -> Scorer:
                 "tokens_seen": tokens,
                 "sent_share": share,
                 "response_hash": response,
+                **({"published": recall[0], "published_chance": recall[1]} if recall else {}),
             },
         )
 

@@ -89,6 +89,7 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
         ending=_ending(output, sent.max_tokens if sent else None),
         tokens_sent=sent.chars / haystack.chars_per_token if sent else None,
         tokens_seen=tokens_seen(output),
+        published=haystack.published,
         reasoning="".join(part.reasoning for part in content if isinstance(part, ContentReasoning)),
     )
 

@@ -8,7 +8,7 @@ from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.data.dialogue import read_dialogue
+from inspect_tasks.data.dialogue import find_needles, read_dialogue
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, describe
 from inspect_tasks.data.samples import size_of, task_version
 from inspect_tasks.solvers.calls.guard import Scope, scope, wrapped
@@ -47,17 +47,16 @@ def load_conversation(data: Data, join_user_turns: bool = False) -> Solver:
             _announce(run, data)
         messages = row.messages()
         dialogue = read_dialogue(messages)
-        answer = row.answer.lstrip().removeprefix(row.prefix)
-        needles = dialogue.needles(answer)
-        ordinal = dialogue.ordinal(needles, answer)
+        needles, ordinal = find_needles(dialogue, row.answer, row.prefix)
         by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
         # The pinned rows' token counts are their bins' means, and DeepMind's are another tokenizer's.
         counted = row.format == "openai" and data.origin["source"] == "local"
         chars_per_token = max(CHARS_PER_TOKEN, row.chars / row.tokens if counted else 0)
 
+        published = row.dealt_from.own_needles().texts[ordinal - 1] if row.dealt_from and ordinal else None
         replies = [needle.reply for needle in needles]
         Haystack(
-            row.format, row.prefix, replies, ordinal, chars_per_token, by_reference, dialogue.chars
+            row.format, row.prefix, replies, ordinal, chars_per_token, by_reference, dialogue.chars, published
         ).save(state)
         running_rows[state.uuid] = row
         state.metadata["ordinal"] = ordinal

@@ -38,7 +38,7 @@ def expanding(conversation: Conversation, model: Model, shared: bool) -> Prepare
 
 def _needs_breakpoint(model: str) -> bool:
     """Anthropic, and OpenAI from GPT-5.6, find a cached prompt only where a request marks its end."""
-    gpt = re.fullmatch(r"openai/(?:azure/)?gpt-(\d)(?:\.(\d+))?(?:-.*)?", model)
+    gpt = re.fullmatch(r"openai/gpt-(\d)(?:\.(\d+))?(?:-.*)?", model)
     return model.startswith("anthropic/") or bool(gpt and (int(gpt[1]), int(gpt[2] or 0)) >= (5, 6))
 
 

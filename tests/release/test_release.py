@@ -57,7 +57,8 @@ def test_a_public_function_keeps_its_arguments_their_order_and_their_defaults(na
 
 def test_the_json_report_keeps_its_fields_and_figures(logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
-    assert_kept(json.loads((RELEASE / "report.json").read_bytes()), json.loads(found))
+    old, new = json.loads((RELEASE / "report.json").read_bytes()), json.loads(found)
+    assert_kept(old, new)
 
 
 def test_the_csv_report_keeps_its_columns_and_kinds_of_line(logs):
@@ -92,6 +93,7 @@ def test_the_cache_serves_with_no_download(monkeypatch):
     assert list(values(log, "ratio").values()) == [1] * 4
     assert log.samples[0].messages[0].text == deepmind_record()["queries"]
     assert_kept(read_eval_log("deepmind.eval").eval.metadata, log.eval.metadata)
+    assert list(values(run(mrcr("deepmind", bins="8k", deal=1)), "ratio").values()) == [1] * 4
 
 
 def test_new_runs_are_paired_with_old_ones_unless_deepminds_grader_scored_them(monkeypatch):

@@ -84,7 +84,12 @@ def test_only_runs_on_the_same_data_are_paired_and_only_on_shared_rows():
     run(synthetic(per_bin=6))
     random = run(synthetic(per_bin=4), RANDOM)
     run(synthetic(per_bin=4, seed=1), RANDOM)
-    (pair,) = report()["comparisons"]
+    pair, in_the_bin = report()["comparisons"]
+    assert (in_the_bin["needles"], in_the_bin["bin"], in_the_bin["difference"]) == (
+        4,
+        "4k-8k",
+        pair["difference"],
+    )
     sign = 1 if "reader" in pair["a"] else -1
     assert (pair["rows"], sign * pair["difference"]) == (
         4,
@@ -155,8 +160,18 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
     assert page.count('src="data:image/svg+xml') == page.count("src=") == 5
     kinds = sorted({(path.stem.partition("-")[0], path.suffix) for path in Path("out").glob("*-*")})
     assert kinds == [
-        (k, s) for k in ("depth", "needles", "outcomes", "score", "solved") for s in (".png", ".svg")
+        (k, s)
+        for k in ("depth", "needles", "outcomes", "score", "solved")
+        for s in (".pdf", ".png", ".svg", ".txt")
     ]
+    assert ("</text>" in (svg := Path("out/score-1.svg").read_text(encoding="utf-8")), "seed 0" in svg) == (
+        True,
+        False,
+    )
+    assert "synthetic, seed 0" in Path("out/score-1.txt").read_text(encoding="utf-8")
+    typeset = command("report", "logs", "--format", "latex").stdout
+    assert r"1+1\textbar{}\textless{}script" in typeset
+    assert r"\$\textbackslash{}bad\{\${*}x{*}" in typeset
     assert r"=1+1\|&lt;script&gt;" in command("report", "logs", "--format", "markdown").stdout
     rows = list(csv.DictReader(io.StringIO(command("report", "logs", "--format", "csv").stdout)))
     assert {row["model"] for row in rows} == {f"'{name.strip()}\\n"}

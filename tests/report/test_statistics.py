@@ -1,4 +1,6 @@
 import math
+from collections import defaultdict
+from itertools import combinations
 from random import Random
 from statistics import fmean
 
@@ -10,7 +12,7 @@ from scipy.stats import binomtest, t, ttest_1samp
 from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.data.sources import openai
 from inspect_tasks.report.statistics import area_under_curve, difference_interval, mean_interval
-from support.shared import shared_records
+from support.shared import shared_records, shared_table
 
 
 def coverage(interval, draw, truth, trials=1500):
@@ -88,3 +90,38 @@ def test_rows_of_one_conversation_are_not_counted_as_independent():
 
     assert coverage(mean_interval, draw, 0.5) >= 0.93
     assert coverage(lambda values, _: mean_interval(values, range(84)), draw, 0.5) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("rate", "truth"),
+    [
+        (lambda rng: rng.betavariate(0.9, 0.1), 0.9),
+        (lambda rng: rng.betavariate(0.45, 0.05), 0.9),
+        (lambda rng: 0.3 if rng.random() < 0.15 else 0.98, 0.878),
+        (lambda rng: 0 if rng.random() < 0.2 else 0.95, 0.76),
+    ],
+)
+def test_the_interval_covers_six_skewed_conversations(rate, truth):
+    def draw(rng):
+        rates = [rate(rng) for _ in range(6)]
+        return [float(rng.random() < own) for own in rates for _ in range(14)], [n // 14 for n in range(84)]
+
+    assert coverage(mean_interval, draw, truth) >= 0.93
+
+
+@given(st.lists(st.sampled_from([0, 0.5, 1]), min_size=6, max_size=6))
+def test_a_tiny_change_of_one_score_barely_moves_a_clustered_interval(means):
+    values, clusters = [mean for mean in means for _ in range(14)], [n // 14 for n in range(84)]
+    changed = [abs(values[0] - 0.001), *values[1:]]
+    assert mean_interval(changed, clusters) == pytest.approx(mean_interval(values, clusters), abs=0.001)
+
+
+@pytest.mark.parametrize("rows", [10, 100])
+def test_paired_intervals_cover_the_real_differences_of_ten_models(rows):
+    models = defaultdict(dict)
+    for record in shared_table("model_scores.csv"):
+        models[record["model"]][record["row"]] = float(record["score"])
+    pairs = [[a[row] - b[row] for row in a if row in b] for a, b in combinations(models.values(), 2)]
+    covered = [coverage(difference_interval, independent(p, rows), fmean(p), trials=200) for p in pairs]
+    # One pair's 200 trials have a standard error of 1.5 points.
+    assert (fmean(covered) >= 0.93, min(covered) >= 0.9) == (True, True)

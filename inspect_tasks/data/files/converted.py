@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from inspect_ai.util import warn_once
 from pydantic import BaseModel
@@ -22,10 +22,11 @@ from pydantic_core import to_json
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.bins import Bin
+from inspect_tasks.data.dialogue import find_needles, read_dialogue
 from inspect_tasks.data.files.cache import writing_to
 from inspect_tasks.data.files.reading import read_records
 from inspect_tasks.data.files.records import DOUBTS, Doubt, Record
-from inspect_tasks.data.rows import Format, Message, Row, digest
+from inspect_tasks.data.rows import Format, Message, Needles, Row, digest
 
 _DIGEST_CHARS = 20
 
@@ -57,6 +58,10 @@ class CachedRecord(BaseModel, frozen=True):
     conversation: str
     offset: int
     size: int
+    # Version 0.1.0 wrote neither of these.
+    ordinal: int | None = None
+    needle_spans: list[tuple[int, int]] | None = None
+    """The offset and the size of each needle's text within the conversation's."""
 
 
 class _Index(BaseModel):
@@ -83,9 +88,26 @@ class CachedFile:
             text.seek(record.offset)
             blob = text.read(record.size)
         if _conversation_digest(blob) != record.conversation:
-            raise InputError(f"The cache entry {self.folder} is damaged. Delete it and run again.")
+            raise self._damaged()
         *history, (role, last) = json.loads(blob)
         return [*map(Message._make, history), Message(role, last + record.question)]
+
+    def needles(self, record: CachedRecord) -> Needles:
+        if record.needle_spans is None:
+            turns, ordinal = find_needles(read_dialogue(self.messages(record)), record.answer, record.prefix)
+            return Needles(tuple(turn.reply for turn in turns), ordinal)
+        try:
+            with (self.folder / "text").open("rb") as text:
+                texts = [_read_text(text, record.offset + start, size) for start, size in record.needle_spans]
+        except (OSError, ValueError):
+            raise self._damaged() from None
+        return Needles(tuple(texts), record.ordinal)
+
+    def all_needles(self, conversation: str) -> list[Needles]:
+        return [self.needles(record) for record in self.records if record.conversation == conversation]
+
+    def _damaged(self) -> InputError:
+        return InputError(f"The cache entry {self.folder} is damaged. Delete it and run again.")
 
     def row(self, record: CachedRecord, *, id: str, needles: int, row: int, bin: Bin, tokens: int) -> Row:
         return Row(
@@ -101,6 +123,8 @@ class CachedFile:
             prefix=record.prefix,
             chars=record.chars,
             messages=partial(self.messages, record),
+            own_needles=partial(self.needles, record),
+            all_needles=partial(self.all_needles, record.conversation),
         )
 
 
@@ -168,7 +192,8 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
                 offsets[conversation] = text.tell()
                 text.write(blob)
             place = {"conversation": conversation, "offset": offsets[conversation], "size": len(blob)}
-            cached.append(CachedRecord.model_validate(vars(record) | place))
+            needles = {"ordinal": record.found.ordinal, "needle_spans": _spans(blob, record.found.texts)}
+            cached.append(CachedRecord.model_validate(vars(record) | place | needles))
             for doubt in record.doubts:
                 doubts[doubt].append(row)
         index = _Index(sha256=sha256, size=text.tell(), records=cached, doubts=doubts)
@@ -177,9 +202,23 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
     return index
 
 
-def _as_json(history: list[Message]) -> bytes:
+def _spans(blob: bytes, texts: Iterable[str]) -> list[tuple[int, int]] | None:
+    spans, start = [], 0
+    for text in texts:
+        if (start := blob.find(escaped := _as_json(text)[1:-1], start)) < 0:
+            return None
+        spans.append((start, len(escaped)))
+    return spans
+
+
+def _read_text(file: BinaryIO, offset: int, size: int) -> str:
+    file.seek(offset)
+    return str(json.loads(b'"%s"' % file.read(size)))
+
+
+def _as_json(value: list[Message] | str) -> bytes:
     """The bytes of a compact `json.dumps`, in less time. Logs hold their hash, so they must not change."""
-    return to_json(history, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
+    return to_json(value, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
 
 
 def _conversation_digest(blob: bytes) -> str:

@@ -7,15 +7,23 @@ import csv
 import glob
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import dropwhile, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.files import records
 from inspect_tasks.data.files.records import BadRecord, Record, column_name, parse_record
-from inspect_tasks.data.files.unpacking import TABLES, UnreadableFile, plain_table, plain_text
+from inspect_tasks.data.files.unpacking import (
+    FORMATS,
+    TABLES,
+    UnreadableFile,
+    kind_of,
+    plain_table,
+    plain_text,
+)
 
 MAX_JSON_CHARS = 2_000_000_000
 """For one JSON value, such as an array of rows, which is read whole. Arrow's texts end near here."""
@@ -23,16 +31,29 @@ MAX_JSON_CHARS = 2_000_000_000
 Parsed = TypeVar("Parsed")
 
 _MAX_LINES_ABOVE_HEADER = 1000
+_REQUIRED_COLUMNS = 3
 _SPACE = re.compile(r"\s*")
 
 
 def read_records(path: Path, kind: str, name: str, scratch: Path) -> Iterator[Record]:
     """Every record of a file, checked."""
-    return read_rows(path, kind, name, scratch, parse_record, records.KNOWN_COLUMNS)
+    return _read_rows(path, kind, name, scratch, parse_record, records.KNOWN_COLUMNS)
 
 
-def read_rows(
-    path: Path, kind: str, name: str, scratch: Path, parse: Callable[[object], Parsed], known: Collection[str]
+def read_users_rows(argument: str, path: Path, take: Callable[[object], None], known: Sequence[str]) -> None:
+    """Give `take` each row of a small file that is not cached, such as one of responses."""
+    try:
+        kind = kind_of(path)
+    except UnreadableFile as error:
+        raise InputError(f"{path}: {error}.") from None
+    if kind is None or not path.is_file():
+        raise InputError(f"{argument} names {path}, which is no file in one of the formats {FORMATS}.")
+    with TemporaryDirectory() as scratch:
+        list(_read_rows(path, kind, str(path), Path(scratch), take, known))
+
+
+def _read_rows(
+    path: Path, kind: str, name: str, scratch: Path, parse: Callable[[object], Parsed], known: Sequence[str]
 ) -> Iterator[Parsed]:
     """Every row of a file, parsed.
 
@@ -43,6 +64,7 @@ def read_rows(
         scratch: An empty folder. A failure to write there is raised as an `OSError`.
         parse: Raises `BadRecord` for a row that cannot be used.
         known: The columns by which a header is recognised, and a row is told from a wrapper around the rows.
+            An error about a missing header names the first three.
     """
     copy = scratch / f"plain{kind}"
     try:
@@ -102,7 +124,7 @@ def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
         pyarrow.set_memory_pool(pool)
 
 
-def _csv_rows(path: Path, scratch: Path, known: Collection[str]) -> Iterator[object]:
+def _csv_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[object]:
     previous_limit = csv.field_size_limit(records.MAX_ROW_CHARS)
     try:
         above, separator, header = _find_header(path, known)
@@ -120,7 +142,7 @@ def _csv_rows(path: Path, scratch: Path, known: Collection[str]) -> Iterator[obj
         csv.field_size_limit(previous_limit)
 
 
-def _find_header(path: Path, known: Collection[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, known: Sequence[str]) -> tuple[int, str, list[str]]:
     """The first line that names two known columns: the lines above it, its separator and its names."""
     with path.open(encoding="utf-8", newline="") as file:
         first = ""
@@ -134,7 +156,10 @@ def _find_header(path: Path, known: Collection[str]) -> tuple[int, str, list[str
                     return above, separator, names
     if not first:
         raise BadRecord("the file has no rows")
-    raise BadRecord(f"no line is a header with two of the columns {listing(known)}; its first is {first!r}")
+    missing = [
+        name for name in known[:_REQUIRED_COLUMNS] if name not in map(column_name, re.split("[,;\t|]", first))
+    ]
+    raise BadRecord(f"it lacks the column {listing(missing)}; its first line is {first!r}")
 
 
 def _named(fields: list[str], header: list[str]) -> dict[str, str]:
@@ -146,7 +171,7 @@ def _named(fields: list[str], header: list[str]) -> dict[str, str]:
     return dict(zip(header, fields, strict=False))
 
 
-def _json_rows(path: Path, scratch: Path, known: Collection[str]) -> Iterator[object]:
+def _json_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[object]:
     """Rows that follow one another, are in an array, or are in the one array of an object.
 
     The JSON loader of `datasets` fixes the columns and their types from a file's first 10 MB, which can be

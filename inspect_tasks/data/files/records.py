@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from inspect_tasks.core.arguments import as_integer, listing
-from inspect_tasks.data.dialogue import Dialogue, inline_question, read_dialogue
-from inspect_tasks.data.rows import Format, Message
+from inspect_tasks.data.dialogue import Dialogue, find_needles, inline_question, read_dialogue
+from inspect_tasks.data.rows import Format, Message, Needles
 
 MAX_ROW_CHARS = 100_000_000
 """About twice the text of a row of 8M tokens."""
@@ -62,6 +62,7 @@ class Record:
     chars: int
     answer_is_needle: bool
     doubts: list[Doubt]
+    found: Needles
 
 
 @lru_cache(maxsize=1000)
@@ -98,9 +99,7 @@ def parse_record(raw: object) -> Record:
     given = any(prefix in message.content for message in reversed(messages))
     _check_prefix(format, prefix, body, dialogue, given)
 
-    needle = body.removeprefix(prefix)
-    found = dialogue.needles(needle)
-    ordinal = dialogue.ordinal(found, needle)
+    needle, (found, ordinal) = body.removeprefix(prefix), find_needles(dialogue, answer, prefix)
     doubts: dict[Doubt, bool] = {
         "other_count": bool(needles and found) and needles != len(found),
         "no_prefix": not given,
@@ -117,6 +116,7 @@ def parse_record(raw: object) -> Record:
         tokens=tokens,
         chars=dialogue.chars,
         answer_is_needle=ordinal is not None and found[ordinal - 1].reply.strip() == needle.strip(),
+        found=Needles(tuple(turn.reply for turn in found), ordinal),
         doubts=[doubt for doubt, holds in doubts.items() if holds],
     )
 

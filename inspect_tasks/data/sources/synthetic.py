@@ -4,16 +4,16 @@ import string
 from dataclasses import dataclass
 from random import Random
 
-from inspect_tasks.core.arguments import refusal
+from inspect_tasks.core.arguments import InputError, refusal
 from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
-from inspect_tasks.data.rows import Data, Message, Row, digest, row_id
-from inspect_tasks.data.selection import NEEDLES, Available, Selection
+from inspect_tasks.data.rows import Data, Message, Needles, Row, digest, row_id
+from inspect_tasks.data.selection import NEEDLES, Available, Filters, Selection
 from inspect_tasks.data.sources import prose
 
 VERSION = 1
 """Changes whenever the text of any row does."""
 
-AVAILABLE = Available(NEEDLES, STANDARD, default_bins=TO_128K)
+AVAILABLE = Available((*NEEDLES, 16, 32, 64), STANDARD, default_needles=NEEDLES, default_bins=TO_128K)
 
 _DEFAULT_PER_BIN = 10
 _MAX_PER_BIN = 1000
@@ -25,6 +25,25 @@ Subject = tuple[str, str]
 """A format and a topic."""
 
 
+def select(filters: Filters) -> Selection:
+    """A bin that is too short for a needle count is refused if it was named, and otherwise left out."""
+    selection = filters.resolve(AVAILABLE)
+    needles = max(selection.needles)
+    short = [bin for bin in selection.bins if not _fits(needles, bin)]
+    if short and (filters.bins is not None or len(short) == len(selection.bins)):
+        shortest = next(bin for bin in STANDARD if _fits(needles, bin))
+        raise InputError(
+            f"The bin {short[-1].label} is too short for {needles} needles. "
+            f"The shortest that fits is {shortest.label}."
+        )
+    return selection
+
+
+def _fits(needles: int, bin: Bin) -> bool:
+    """The needles then take up no more of a row than 8 do in the shortest bin."""
+    return needles * STANDARD[0].low <= max(NEEDLES) * bin.low
+
+
 def load(selection: Selection, seed: int) -> Data:
     per_bin = selection.per_bin or _DEFAULT_PER_BIN
     if per_bin > _MAX_PER_BIN:
@@ -34,6 +53,7 @@ def load(selection: Selection, seed: int) -> Data:
         for bin in selection.bins
         for needles in selection.needles
         for index in range(per_bin)
+        if _fits(needles, bin)
     )
     return Data(selection.apply(rows), {"source": "synthetic", "seed": seed, "generator": VERSION})
 
@@ -91,6 +111,10 @@ def _row(seed: int, needles: int, bin: Bin, index: int) -> Row:
     tokens = int(rng.uniform(1.08 * bin.low, 0.93 * bin.high - 900))
     question = _question(prefix, depths.index(depth) + 1, subject)
     plan = _Plan(key, subject, depths, question, int(tokens * prose.CHARS_PER_TOKEN))
+
+    def own_needles() -> Needles:
+        return Needles(tuple(map(plan.needle, range(needles))), depths.index(depth) + 1)
+
     return Row(
         id=row_id(needles, number),
         needles=needles,
@@ -104,6 +128,8 @@ def _row(seed: int, needles: int, bin: Bin, index: int) -> Row:
         prefix=prefix,
         chars=plan.chars,
         messages=plan.messages,
+        own_needles=own_needles,
+        all_needles=lambda: [own_needles()],
     )
 
 
@@ -120,7 +146,7 @@ def _request(subject: Subject) -> str:
 
 
 def _question(prefix: str, ordinal: int, subject: Subject) -> str:
-    suffix = {1: "st", 2: "nd", 3: "rd"}.get(ordinal, "th")
+    suffix = {1: "st", 2: "nd", 3: "rd"}.get(ordinal if ordinal < 20 else ordinal % 10, "th")
     return (
         f"Prepend {prefix} to the {ordinal}{suffix} (1 indexed) {subject[0]} about {subject[1]}. "
         "Do not include any other text in your response."

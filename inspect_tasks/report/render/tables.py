@@ -1,48 +1,39 @@
-"""A report as sections of tables, which every format but JSON renders."""
+"""Each run's own tables, and every difference: the details for people, and all of the CSV."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.figures import MrcrRun, RetryRun, Run
-
-Line = Mapping[str, object]
-
-
-class Table(NamedTuple):
-    name: str
-    title: str
-    rows: Sequence[Line]
+from inspect_tasks.report.render.cells import Line, Plain, Section, Table
 
 
-class Section(NamedTuple):
-    title: str
-    facts: dict[str, str]
-    tables: list[Table]
+def data_sections(report: Report) -> list[Section]:
+    pairs = [Table("differences", "", report.comparisons)]
+    return [*(run_section(run.fields, for_people=False) for run in report.runs), Section("", {}, pairs)]
 
 
-def sections(report: Report) -> list[Section]:
-    found = []
-    for run in (run.fields for run in report.runs):
-        tables = _mrcr_tables(run) if run["task"] == "mrcr" else _retry_tables(run)
-        tables.insert(0, Table("warnings", "Warnings", run["warnings"]))
-        task = "MRCR" if run["task"] == "mrcr" else "retry"
-        title = f"Run {run['label']} ({task}{', partial' * run['partial']})"
-        found.append(Section(title, facts(run), [table for table in tables if table.rows]))
-    equal_tokens = [each for each in report.comparisons if "tokens" in each]
-    others = [each for each in report.comparisons if "tokens" not in each]
-    tables = [
-        Table("differences", "a minus b on the rows that both scored, with 95% intervals", others),
-        Table("equal_tokens", "The same at equal tokens for a sample", equal_tokens),
-    ]
-    return found + [Section("Paired differences", {}, [table for table in tables if table.rows])] * bool(
-        others
+def run_section(run: Run, for_people: bool) -> Section:
+    tables = _mrcr_tables(run) if run["task"] == "mrcr" else _retry_tables(run)
+    if for_people:
+        tables = [_occurred(table) if table.name in ("outcomes", "stops") else table for table in tables]
+    else:
+        tables.append(Table("warnings", "", run["warnings"]))
+    task = "MRCR" if run["task"] == "mrcr" else "retry"
+    title = f"Run {run['label']} ({task}{', partial' * run['partial']})"
+    return Section(
+        title,
+        facts(run) | ({} if for_people else {"label": run["label"]}),
+        [table for table in tables if table.rows],
     )
 
 
+def _occurred(table: Table) -> Table:
+    return table._replace(rows=[row for row in table.rows if row["count"]])
+
+
 def facts(run: Run) -> dict[str, str]:
-    status = f"{'partial' if run['partial'] else 'complete'} (log status {run['status']})"
+    state = "partial" if run["partial"] else "complete" if run["scored"] == run["selected"] else "finished"
+    status = f"{state} (log status {run['status']})"
     return {
         "model": run["model"],
         "data": run["data"],
@@ -50,17 +41,10 @@ def facts(run: Run) -> dict[str, str]:
         "settings": _pairs(run["settings"]) or "the provider's defaults",
         "tools": "yes" if run["tools"] else "no",
         "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
-        "log": run["log"],
+        "log": ", ".join(run["logs"]),
+        **({"base_url": run["base_url"]} if run["base_url"] else {}),
+        **({"tags": ", ".join(run["tags"])} if run["tags"] else {}),
     }
-
-
-def text_of(value: object) -> str:
-    if value is None:
-        return "-"
-    text = (
-        f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _pairs(values: Line) -> str:
@@ -71,24 +55,43 @@ def _pairs(values: Line) -> str:
 
 
 def _mrcr_tables(run: MrcrRun) -> list[Table]:
-    overall = _picked(run, "mean", "low", "high", "lenient", "scored", "selected")
+    overall = _picked(run, "mean", "low", "high", "lenient", "scored", "selected") | _cost(run)
     cumulative = [{"needles": int(needles), **fields} for needles, fields in run["to_128k"].items()]
     areas = [
         {"needles": int(needles), "auc_128k": area["128k"], "auc_1m": area.get("1m")}
         for needles, area in run["auc"].items()
         if area
     ]
+    found = run["published_answers"]
+    recall = (
+        [{**found, "by_chance": Plain(found["by_chance"]), "p_value": Plain(found["p_value"])}]
+        if found
+        else []
+    )
+    lengths = [
+        {"needles": int(needles), "threshold": Plain(run["threshold"]), "effective_context": tokens}
+        | {"bound": "exact" if run["effective_context_exact"][needles] else "at least"}
+        for needles, tokens in run["effective_context"].items()
+    ]
     return [
-        Table("overall", "Official score with its 95% interval, and the lenient score", [overall]),
-        Table("cells", "By needles and bin", run["cells"]),
+        Table("overall", "Score with its 95% interval, and the lenient score", [overall]),
+        Table(
+            "cells",
+            "By needles and bin",
+            [{**cell, "warnings": " ".join(cell["warnings"])} for cell in run["cells"]],
+        ),
+        Table("effective_context", "Effective context length", lengths),
         Table("to_128k", "Cumulative mean to 128k", cumulative),
         Table("auc", "AUC: area under the curve", areas),
+        Table("published_answers", "Wrong needles that are the published answer", recall),
         Table("outcomes", "Outcomes", _shares("outcome", run["outcomes"], sum(run["outcomes"].values()))),
     ]
 
 
 def _retry_tables(run: RetryRun) -> list[Table]:
-    overall = {"reward": run["mean"]} | _picked(run, "low", "high", "scored", "selected", "tokens")
+    overall = (
+        {"reward": run["mean"]} | _picked(run, "low", "high", "scored", "selected", "tokens") | _cost(run)
+    )
     solved = [
         {"attempt": row["attempt"], "solved": row["mean"], "low": row["low"], "high": row["high"]}
         | {"spent": row["spent"] and round(row["spent"])}
@@ -104,7 +107,7 @@ def _retry_tables(run: RetryRun) -> list[Table]:
     mistakes = {"false_accepts": run["false_accepts"], "false_rejects": run["false_rejects"]}
     rewards: dict[float, dict[str, object]] = {}
     for row in run["rewards"]:
-        line = rewards.setdefault(row["penalty"], {"penalty": row["penalty"]})
+        line = rewards.setdefault(row["penalty"], {"penalty": Plain(row["penalty"])})
         line[f"max_attempts={row['max_attempts']}"] = row["reward"]
     return [
         Table("overall", "Reward with its 95% interval", [overall]),
@@ -119,6 +122,10 @@ def _retry_tables(run: RetryRun) -> list[Table]:
         ),
         Table("rewards", "Reward under other penalties and fewer attempts", list(rewards.values())),
     ]
+
+
+def _cost(run: Run) -> dict[str, object]:
+    return {} if run["cost"] is None else {"cost": Plain(run["cost"])}
 
 
 def _picked(line: Line, *names: str) -> dict[str, object]:

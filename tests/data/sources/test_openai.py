@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
-from inspect_tasks.cli import plan
+from inspect_tasks.cli import selecting
 from inspect_tasks.data.sources.openai import PINNED
 from inspect_tasks.mrcr import mrcr
 from support.evals import command, run, values
@@ -94,7 +94,7 @@ def test_a_download_must_have_the_hubs_checksum(hub, commits):
 
 
 def test_plan_asks_before_it_downloads_another_revision(hub, monkeypatch):
-    monkeypatch.setattr(plan, "_UNASKED_BYTES", 10)
+    monkeypatch.setattr(selecting, "_UNASKED_BYTES", 10)
     assert "must download" in command("plan", "-T", "revision=next", status=1).stderr
     assert hub.downloads == []
 

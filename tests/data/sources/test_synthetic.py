@@ -55,3 +55,21 @@ def test_needles_are_distinct_and_evenly_spread_among_near_misses(needles):
         near += [len(parts & set(turn.request.split(" about "))) == 1 for turn in dialogue.turns]
     assert all(7 <= sum(int(depth * 5) == fifth for depth in depths) <= 13 for fifth in range(5))
     assert 0.2 < fmean(near) < 0.4
+
+
+def test_many_needles_run_on_request_in_the_bins_where_they_fit():
+    rows = DataRequest("synthetic", filters=Filters("16,64", max_context="64k", per_bin=1)).load().rows
+    assert [(row.needles, row.bin.edge) for row in rows] == [
+        (16, "16k"),
+        (16, "32k"),
+        (16, "64k"),
+        (64, "64k"),
+    ]
+    for filters in (Filters(64, "8k,64k"), Filters(64, max_context="32k")):
+        with pytest.raises(ValueError, match=r"too short for 64 needles\. The shortest that fits is 32k-64k"):
+            DataRequest("synthetic", filters=filters).load()
+
+
+def test_ordinals_past_eight_are_spelt_as_in_english():
+    rows = DataRequest("synthetic", filters=Filters(64, "64k", per_bin=300)).load().rows
+    assert {"11th", "12th", "13th", "21st", "22nd", "63rd"} <= {row.question.split()[4] for row in rows}

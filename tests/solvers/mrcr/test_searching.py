@@ -129,7 +129,6 @@ def test_a_run_extended_with_skip_and_combined_equals_one_run():
 
 def test_combining_takes_a_row_from_the_later_log_and_names_the_setting_that_keeps_logs_apart(served):
     served(synthetic(per_bin=2), lambda request: request.copy(1))
-    threading.Event().wait(1)
     served(synthetic(per_bin=1), lambda request: request.copy())
     served(synthetic(per_bin=1), temperature=0.5)
     assert "differ in temperature" in command("report", "logs", "--combine").stderr

@@ -24,7 +24,9 @@ def marked(request):
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-5.6"])
 def test_a_breakpoint_follows_the_shared_part(served, chat, monkeypatch, model, by_reference):
     monkeypatch.setattr(conversation, "LOGGED_CHARS", 100 if by_reference else 10**6)
-    served(mrcr(save(RECORDS[:2], Path("rows.csv"))), lambda _: "No.", model=model, max_tokens=999)
+    # Inspect sends OpenAI's marks to another host than OpenAI's only if it is told to.
+    options = {"max_tokens": 999, "model_args": {"explicit_prompt_cache": True} if "gpt" in model else {}}
+    served(mrcr(save(RECORDS[:2], Path("rows.csv"))), lambda _: "No.", model=model, **options)
     sent = [request for request in chat.requests if request.chars > 500]
     assert [request.messages for request in sent] == [[("user", record["queries"])] for record in RECORDS[:2]]
     assert [marked(request) for request in sent] == [

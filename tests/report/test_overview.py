@@ -1,0 +1,112 @@
+"""The report as people read it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from inspect_ai import eval, task_with
+
+from inspect_tasks.solvers import retry
+from support.chat import nested
+from support.evals import command, report, run, synthetic
+
+RANDOM = "mrcr-baseline/random-needle"
+REFERENCE = "label,needles,bin,score\nLab_1 & 100% é 中,4,4k-8k,0.85\nLab_1 & 100% é 中,4,16k,0.5\n"
+
+
+def markdown(*options):
+    return command("report", "logs", "--format", "markdown", *options).stdout
+
+
+def test_what_could_mislead_comes_first_and_marks_its_cell(served):
+    task = synthetic("8k,16k", per_bin=3)
+    lost = {sample.target for sample in task.dataset[-2:]}
+    served(task, lambda r: nested("The prompt is too long.") if r.copy() in lost else r.copy())
+    (found,) = report()["runs"]
+    assert [(each["kind"], each["rows"], "max_context" in each["message"]) for each in found["warnings"]] == [
+        ("overflow", 2, True)
+    ]
+    assert [(cell["mean"], cell["warnings"]) for cell in found["cells"]] == [(1, []), (1, ["overflow"])]
+    assert found["effective_context"] == {"4": 8192}
+    assert report("logs", "--threshold", 0.3)["runs"][0]["effective_context"] == {"4": 16384}
+    page = markdown()
+    assert page.startswith("## What could mislead\n\n- (a) **overflow** in 1: openai-api/stub/m (2 rows).")
+    assert ("| 1.000 (a) " in page, "complete" in page, "wrong_nth" in page) == (True, False, False)
+    assert "100.0 (a)" in command("report", "logs", "--percent").stdout
+
+
+def test_the_best_run_is_first_and_each_is_compared_with_run_1():
+    eval(synthetic("8k,16k", per_bin=4), [RANDOM, "mrcr-baseline/random-reply", "mrcr-baseline/reader"])
+    headed = [part.splitlines() for part in markdown().split("\n### ")]
+    labels = [each["label"] for each in report()["runs"]]
+    assert "reader" in headed[1][4]
+    assert labels[0] in headed[2][0]
+    assert [line.split(" | ")[0] for line in headed[2][2:6:1] if "---" not in line] == [
+        "| run",
+        *(f"| {x}" for x in labels[1:]),
+    ]
+    assert ("| all | 8k | 16k |" in headed[2][2], "not adjusted" in markdown()) == (True, True)
+
+
+def test_labels_show_what_differs_between_runs_of_one_model(served, chat):
+    served(synthetic(), temperature=0.5)
+    named = served(synthetic(), tags=["step-9"])
+    chat.url = chat.url.replace("//", "//user:secret@")
+    served(synthetic(), model_args={"max_retries": 0})
+    printed = command("report", "logs", "--format", "json").stdout
+    assert sorted(each["label"][3:] for each in json.loads(printed)["runs"]) == [
+        f"openai-api/stub/m{apart}" for apart in ("", ", tags=step-9", ", temperature=0.5")
+    ]
+    assert "secret" not in printed
+    assert "a=b" in [each["label"] for each in report("logs", "--label", f"{named.location}=a=b")["runs"]]
+    assert "LOG=NAME" in command("report", "logs", "--label", "other.eval=x", status=1).stderr
+
+
+def test_the_settings_name_the_solver_that_ran():
+    run(synthetic(), log_dir="a")
+    run(task_with(synthetic(), solver=retry(max_attempts=2)), log_dir="b")
+    solvers = [report(name)["runs"][0]["settings"].get("solver") for name in "ab"]
+    assert (solvers[0], solvers[1].startswith("inspect_tasks/retry(max_attempts=2")) == (None, True)
+
+
+def test_a_reference_file_loads_as_a_spreadsheet_saves_it():
+    run(synthetic("8k,16k"))
+    Path("clean.csv").write_text(REFERENCE, encoding="utf-8")
+    saved = "Published figures;;;\r\n\r\n" + REFERENCE.replace(",", ";").replace("0.85", "85%").replace(
+        "0.5", "0,5"
+    )
+    Path("saved.csv").write_text(
+        saved.replace("label", "Label").replace("4k-8k", "4K - 8K") + ";;;\r\n", encoding="utf-8-sig"
+    )
+    assert markdown("--reference", "saved.csv") == markdown("--reference", "clean.csv")
+    assert "(published) | - | 0.850 | 0.500 |" in markdown("--reference", "clean.csv")
+
+
+@pytest.mark.parametrize(
+    ("bad", "said"), [("4,9k,0.5", "bin '9k' is unknown"), ("4,32k,85", "score is '85'")]
+)
+def test_a_bad_reference_is_refused_with_its_row(bad, said):
+    Path("r.csv").write_text(f"{REFERENCE}x,{bad}\n", encoding="utf-8")
+    error = command("report", "logs", "--reference", "r.csv", status=1).stderr
+    assert ("row 3" in error, said in error) == (True, True)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles_alone_and_within_a_document():
+    log = run(synthetic("8k,16k", threshold=0.5))
+    run(synthetic("8k,16k"), RANDOM)
+    Path("r.csv").write_text(REFERENCE, encoding="utf-8")
+    options = "--reference", "r.csv", "--percent", "--label", rf"{log.location}=[\input{{x}}#$^~"
+    Path("tables.tex").write_text(
+        command("report", "logs", "--format", "latex", *options).stdout, encoding="utf-8"
+    )
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}"
+    )
+    for name in ("tables", "paper"):
+        assert (
+            subprocess.run(["pdflatex", "-interaction=nonstopmode", name], capture_output=True).returncode
+            == 0
+        )
