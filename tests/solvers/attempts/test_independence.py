@@ -174,6 +174,19 @@ def test_around_bfcl_whose_tools_are_descriptions(monkeypatch):
     assert report()["runs"][0]["repeated"] == 1
 
 
+@pytest.fixture
+def small_airline(monkeypatch):
+    """The task's database, cut down to one booking: Inspect copies it whole at every step."""
+    tools = importlib.import_module("inspect_evals.tau2.airline.AirlineAgentTools")
+    whole = json.loads(Path(tools.DB_FILE).read_bytes())
+    booking = whole["reservations"]["EHGLP3"]
+    users = {booking["user_id"]: whole["users"][booking["user_id"]]}
+    Path("db.json").write_text(
+        json.dumps({"flights": {}, "users": users, "reservations": {"EHGLP3": booking}})
+    )
+    monkeypatch.setattr(tools, "DB_FILE", Path("db.json").absolute())
+
+
 def airline(wrong_attempts):
     """Plays both sides. In sample 0 the right thing is to change nothing."""
     mistakes = iter([True] * wrong_attempts)
@@ -188,13 +201,13 @@ def airline(wrong_attempts):
     return scripted(answer)
 
 
-def test_on_tau2_a_wrong_cancellation_does_not_spoil_the_next_sampled_attempt():
+def test_on_tau2_a_wrong_cancellation_does_not_spoil_the_next_sampled_attempt(small_airline):
     log = run(retry("inspect_evals/tau2_airline", mode="resample"), airline(1), sample_id="0")
     assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 1]
 
 
 @pytest.mark.parametrize("own_role", [False, True])
-def test_on_tau2_feedback_that_only_the_customer_gets_is_no_retry(own_role):
+def test_on_tau2_feedback_that_only_the_customer_gets_is_no_retry(small_airline, own_role):
     roles = {"user": airline(0)} if own_role else None
     said = failure(retry("inspect_evals/tau2_airline"), airline(1), sample_id="0", model_roles=roles)
     assert "only a simulated user" in said
