@@ -1,8 +1,6 @@
 """The commands as users type them, each in a process of its own."""
 
 import os
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -27,27 +25,6 @@ RANDOM = "mrcr-baseline/random-needle"
 
 def approximately(log):
     return {name: pytest.approx(found) for name, found in metrics(log).items()}
-
-
-def test_the_readmes_offline_commands_work():
-    Path("inspect_tasks").symlink_to(ROOT / "inspect_tasks")
-    blocks = re.findall(r"```bash offline\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)
-    lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
-    # The environment that these tests run in stands for the one that the first command makes.
-    commands = [
-        part.strip()
-        for line in lines
-        for part in line.split("&&")
-        if not re.search(r"-m venv|pip |activate", part)
-    ]
-    assert len(commands) == 4
-    for command in commands:
-        name, *arguments = shlex.split(command)
-        cli(*arguments, program=name)
-    assert [read_eval_log(info, header_only=True).status for info in list_eval_logs("logs")] == [
-        "success"
-    ] * 2
-    assert "<img" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp_path):

@@ -32,8 +32,10 @@ def outcome() -> Scorer:
         troubles: list[Trouble] = [*found.troubles]
         if share is not None and share < _WHOLE:
             troubles.append("shortened")
-        unexplained = not missing and found.returned is None and found.outcome != Outcome.DISTRACTOR
-        response = digest(ascii(state.output.completion))[:12] if unexplained and not found.troubles else None
+        explained = (
+            found.returned or found.outcome == Outcome.DISTRACTOR or set(found.troubles) - {"input_cut"}
+        )
+        response = digest(ascii(state.output.completion))[:12] if not explained else None
         runs[str(state.model)].watch(state, troubles, tokens, response, share)
         recall = as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published)
         return Score(

@@ -217,7 +217,7 @@ def _read_text(file: BinaryIO, offset: int, size: int) -> str:
 
 
 def _as_json(history: list[Message]) -> bytes:
-    """The bytes of a compact `json.dumps`, in half the time. Logs hold their hash, so they must not change."""
+    """The bytes of a compact `json.dumps`, but faster. Logs hold their hash, so they must not change."""
     return _PAIRS.dump_json(list(history), ensure_ascii=True).replace(b"\x7f", b"\\u007f")
 
 

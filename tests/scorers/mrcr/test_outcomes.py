@@ -108,6 +108,11 @@ def test_a_solver_that_sends_the_input_is_warned_of(served, warnings, model):
 def test_one_response_to_different_rows_is_warned_of(served, warnings):
     served(synthetic(per_bin=4), lambda _: "Upstream error: no channel")
     assert ["'Upstream error: no channel'" in warning for warning in warnings] == [True]
+    served(synthetic(per_bin=3), lambda request: request.reply("Busy", prompt_tokens=1), log_dir="counted")
+    assert [each["kind"] for each in report("counted")["runs"][0]["warnings"]] == [
+        "input_cut",
+        "same_response",
+    ]
 
 
 def test_prompts_cut_to_one_count_are_found_by_the_run_and_the_report(served, warnings):

@@ -177,14 +177,16 @@ def test_around_bfcl_whose_tools_are_descriptions(monkeypatch):
 @pytest.fixture
 def small_airline(monkeypatch):
     """The task's database, cut down to one booking: Inspect copies it whole at every step."""
-    tools = importlib.import_module("inspect_evals.tau2.airline.AirlineAgentTools")
-    whole = json.loads(Path(tools.DB_FILE).read_bytes())
-    booking = whole["reservations"]["EHGLP3"]
-    users = {booking["user_id"]: whole["users"][booking["user_id"]]}
-    Path("db.json").write_text(
-        json.dumps({"flights": {}, "users": users, "reservations": {"EHGLP3": booking}})
-    )
-    monkeypatch.setattr(tools, "DB_FILE", Path("db.json").absolute())
+    database = importlib.import_module("inspect_evals.tau2.environment.db")
+    load = database.load_file
+
+    def load_one_booking(path):
+        whole = load(path)
+        booking = whole["reservations"]["EHGLP3"]
+        users = {booking["user_id"]: whole["users"][booking["user_id"]]}
+        return {"flights": {}, "users": users, "reservations": {"EHGLP3": booking}}
+
+    monkeypatch.setattr(database, "load_file", load_one_booking)
 
 
 def airline(wrong_attempts):

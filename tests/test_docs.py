@@ -1,0 +1,51 @@
+"""Every block that the README or a docs page marks `offline` runs, and prints what is marked `output`."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support.commands import cli
+from support.shared import ROOT
+
+PAGES = {
+    page.name: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+def commands(block):
+    parts = [part for line in block.replace("\\\n", "").splitlines() for part in line.split("&&")]
+    # The environment that these tests run in stands for the one that the README's first command makes.
+    return [part for part in parts if not re.search(r"-m venv|pip |activate", part)]
+
+
+def printed_by(command):
+    expanded = re.sub(r"\$\(ls (\S+)\)", lambda match: " ".join(map(str, Path().glob(match[1]))), command)
+    program, *arguments = shlex.split(expanded)
+    return cli(*arguments, program=program)
+
+
+@pytest.mark.parametrize("name", [name for name in sorted(PAGES) if "```bash offline" in PAGES[name]])
+def test_a_pages_offline_examples_work(name):
+    Path("inspect_tasks").symlink_to(ROOT / "inspect_tasks")
+    printed = ""
+    for kind, block in re.findall(r"```(\w+ \w+)\n(.*?)```", PAGES[name], re.S):
+        if kind == "bash offline":
+            printed = " ".join(map(printed_by, commands(block)))
+            assert (bool(printed), "Traceback" in printed) == (True, False)
+        elif kind == "python offline":
+            exec(block, {})
+        else:
+            assert [line for line in block.splitlines() if " ".join(line.split()) not in printed] == []
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for name, text in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            assert (folder / (file or name)).exists()
+            titles = re.findall(r"^#+ (.*)", PAGES.get(Path(file or name).name, ""), re.M)
+            assert not heading or heading in [
+                re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
+            ]
