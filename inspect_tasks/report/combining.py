@@ -10,6 +10,9 @@ from inspect_tasks.data.skipping import has_result
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.runs import AnyReport
 
+_WAITING = ("timeout", "max_retries")
+"""How long a run waits for a reply does not change the reply."""
+
 
 def combine(runs: Sequence[tuple[Log, AnyReport]]) -> tuple[list[Log], list[str]]:
     """The joined logs, and why any two of one model were kept apart."""
@@ -33,6 +36,7 @@ def _differences(a: AnyReport, b: AnyReport) -> list[str]:
         for run in (a, b)
     )
     names = [name for name in first | second if first.get(name) != second.get(name)]
+    names = [name for name in names if not name.endswith(_WAITING)]
     told = [f"{name} ({first.get(name)} and {second.get(name)})" for name in names]
     return told + ["their task, its version or their data"] * (a.pool != b.pool)
 

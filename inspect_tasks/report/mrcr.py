@@ -7,6 +7,7 @@ from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.report.effective import effective_lengths, search_threshold
 from inspect_tasks.report.figures import Cell, MrcrRun, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
+from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
     Place,
@@ -17,7 +18,6 @@ from inspect_tasks.report.runs import (
     failure_warnings,
     logged_cells,
     mean_of,
-    provenance,
     row_scores,
     selected_ids,
     unfinished_ids,

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 
 from inspect_tasks.report.figures import AttemptFigures, Changes, RetryRun, Reward, RunWarning
 from inspect_tasks.report.logs import Log, reward_metadata
+from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.runs import (
     RowScore,
     RunReport,
@@ -21,7 +22,6 @@ from inspect_tasks.report.runs import (
     failure_warnings,
     mean_of,
     mrcr_metadata,
-    provenance,
     row_scores,
     selected_ids,
 )

@@ -1,54 +1,25 @@
-"""What the reports on both tasks share: a run's description, and rows averaged over their epochs."""
+"""What the reports on both tasks share: a run's rows, averaged over their epochs."""
 
 import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from statistics import fmean
 from typing import Any, Generic, NamedTuple, TypeVar
-from urllib.parse import urlsplit, urlunsplit
 
 from inspect_ai.log import EvalSampleSummary
-from pydantic import JsonValue
 
-from inspect_tasks.core.arguments import listing
 from inspect_tasks.data.bins import BY_LABEL, Bin
-from inspect_tasks.data.rows import comparable, describe
-from inspect_tasks.report.figures import Interval, Provenance, Run, RunWarning
+from inspect_tasks.data.rows import comparable
+from inspect_tasks.report.figures import Interval, Run, RunWarning
 from inspect_tasks.report.logs import Log
-from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.statistics import mean_interval
 
 Place = tuple[int, Bin]
 """A cell's needle count and bin."""
 
 Figures = TypeVar("Figures", bound=Run, covariant=True)
-
-_SELECTING_ARGUMENTS = (
-    "split",
-    "needles",
-    "bins",
-    "max_context",
-    "per_bin",
-    "num_examples",
-    "threshold",
-    "skip",
-    "base_kwargs",
-)
-_SELECTING_OPTIONS = ("limit", "sample_id", "sample_shuffle")
-_LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
-_NOT_SETTINGS = {
-    "extra_headers",
-    "max_connections",
-    "adaptive_connections",
-    "max_retries",
-    "cache_prompt",
-    "timeout",
-    "attempt_timeout",
-    "client_timeout",
-}
 
 
 class RowScore(NamedTuple):
@@ -143,39 +114,6 @@ def logged_cells(log: Log) -> dict[Place, set[str]]:
     return dict(cells)
 
 
-def provenance(log: Log, tools: bool, more_settings: dict[str, JsonValue]) -> Provenance:
-    spec = log.header.eval
-    arguments, config = spec.task_args_passed, spec.config
-    selection = {name: arguments[name] for name in _SELECTING_ARGUMENTS if name in arguments}
-    selection |= {name: getattr(config, name) for name in _SELECTING_OPTIONS}
-    generation = spec.model_generate_config.merge(log.header.plan.config)
-    settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS)
-    settings |= {name: value for name, value in spec.model_args.items() if name not in _NOT_SETTINGS}
-    settings |= {name: getattr(config, name) for name in _LIMITS} | more_settings
-    settings["join_user_turns"] = arguments.get("join_user_turns") or None
-    settings |= {"solver": _solver(log), "epochs": config.epochs if config.epochs != 1 else None}
-    settings["epochs_reducer"] = listing(config.epochs_reducer or ["mean"]) if settings["epochs"] else None
-    return Provenance(
-        label=spec.model,
-        model=spec.model,
-        data=_data(log),
-        selection={"logs combined": len(log.joined)}
-        if log.joined
-        else {name: value for name, value in selection.items() if value is not None},
-        settings={name: value for name, value in settings.items() if value is not None},
-        tools=tools,
-        status=log.header.status,
-        partial=log.header.status != "success" or bool(unfinished_ids(log)),
-        errors=sum(sample.error is not None for sample in log.samples),
-        task_version=spec.task_version,
-        log=log.header.location,
-        logs=[part.header.location for part in log.parts],
-        base_url=_without_credentials(spec.model_base_url),
-        tags=list(log.header.tags or []),
-        cost=_cost(log),
-    )
-
-
 def unfinished_ids(log: Log) -> set[str]:
     """The rows that failed or never ran, in any epoch."""
     finished = Counter(str(sample.id) for sample in log.samples if sample.error is None and sample.completed)
@@ -193,61 +131,6 @@ def data_pool(log: Log, undealt: bool = False) -> str | None:
     if undealt:
         origin.pop("deal", None)
     return json.dumps(origin, sort_keys=True) if origin else None
-
-
-def _solver(log: Log) -> str | None:
-    """The steps that ran, unless they are the task's usual ones."""
-    names = [name for step in log.header.plan.steps for name in _step_names(step.solver, step.params)]
-    return None if names == ["generate"] else listing(names) or log.header.eval.solver
-
-
-def _step_names(name: str, params: dict[str, Any]) -> list[str]:
-    inner = params.get("solver") or []
-    steps = [step for step in (inner if isinstance(inner, list) else [inner]) if isinstance(step, dict)]
-    wrapped = [found for step in steps for found in _step_names(step.get("name", ""), step.get("params", {}))]
-    if name in ("inspect_tasks/load_conversation", "inspect_tasks/retry_base"):
-        return wrapped
-    plain = {key: value for key, value in params.items() if isinstance(value, str | int | float)}
-    arguments = [*wrapped, *(f"{key}={value!r:.40}" for key, value in plain.items())]
-    return [
-        f"{name}({listing(arguments)})"
-        if arguments and (name, plain) != ("generate", {"tool_calls": "loop"})
-        else name
-    ]
-
-
-def _without_credentials(url: str | None) -> str | None:
-    parts = urlsplit(url or "")
-    return url and urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
-
-
-def _cost(log: Log) -> float | None:
-    """Dollars for the logged usage of every model. None if the price of one is not known."""
-    total = None
-    for part in log.parts:
-        spec = part.header.eval
-        date, batch = datetime.fromisoformat(spec.created), bool(part.header.plan.config.batch)
-        prices = {
-            name: Prices.find(name, date, batch) for name in {n for s in part.samples for n in s.model_usage}
-        }
-        for sample in part.samples:
-            for name, usage in sample.model_usage.items():
-                requests = max(sample.turn_count or 1, 1) if name == spec.model else 1
-                cost = sum(listed.of(usage, requests)) if (listed := prices[name]) else usage.total_cost
-                if cost is None:
-                    return None
-                total = (total or 0) + cost
-    return total
-
-
-def _data(log: Log) -> str:
-    origin, base = log.metadata.get("mrcr", {}).get("data"), log.metadata.get("retry")
-    names = [f"{base['base']} version {base['base_version']}"] if base else []
-    if origin:
-        names.append(describe(origin) + ", lengths estimated" * ("lengths" in origin))
-    elif log.header.eval.dataset.name:
-        names.append(log.header.eval.dataset.name)
-    return ": ".join(names) or log.header.eval.task
 
 
 def _fingerprint(sample: EvalSampleSummary, conversation: str = "conversation") -> str:

@@ -54,7 +54,7 @@ def test_labels_show_what_differs_between_runs_of_one_model(served, chat):
     served(synthetic(), temperature=0.5)
     named = served(synthetic(), tags=["step-9"])
     chat.url = chat.url.replace("//", "//user:secret@")
-    served(synthetic(), model_args={"max_retries": 0})
+    served(synthetic())
     printed = command("report", "logs", "--format", "json").stdout
     assert sorted(each["label"][3:] for each in json.loads(printed)["runs"]) == [
         f"openai-api/stub/m{apart}" for apart in ("", ", tags=step-9", ", temperature=0.5")

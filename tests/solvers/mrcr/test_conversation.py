@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 from inspect_ai import eval, eval_retry, task_with
-from inspect_ai.log import read_eval_log
+from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import BatchConfig, get_model
 from inspect_ai.solver import generate, system_message
 
@@ -209,3 +209,12 @@ def test_a_model_that_waits_holds_up_no_other(monkeypatch):
 
     logs = eval(synthetic(per_bin=3), [scripted(wait_for_the_other), quick])
     assert [metrics(log, "ratio")["scored"] for log in logs] == [3, 3]
+
+
+def test_finishing_a_log_of_deepminds_stricter_grader_says_to_score_it_again(served, chat, warnings):
+    log = served(mrcr(str(save([deepmind_record()], Path("rows.csv")))), lambda _: Reply({}, 400))
+    del log.eval.metadata["mrcr"]["version"]
+    write_eval_log(log)
+    chat.behaviour = lambda _: deepmind_record()["answer"]
+    (again,) = eval_retry(log.location, model_args={"api_key": "none"})
+    assert (again.status, ["inspect score" in warning for warning in warnings]) == ("success", [True])
