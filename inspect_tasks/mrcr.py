@@ -4,7 +4,7 @@ Vodrahalli et al., "Michelangelo: Long Context Evaluations Beyond Haystacks via 
 Queries", arXiv:2409.12640.
 
     inspect eval inspect_tasks/mrcr.py -T source=synthetic --model mrcr-baseline/random-needle
-    inspect eval inspect_tasks/mrcr.py -T needles=8 -T max_context=128k --model openai/gpt-5.2
+    inspect eval inspect_tasks/mrcr.py -T needles=8 -T max_context=128k --model openai/gpt-5.4
 """
 
 import os

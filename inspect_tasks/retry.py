@@ -1,7 +1,7 @@
 """Retry: further attempts at any Inspect task, with feedback and a penalty.
 
-inspect eval inspect_tasks/retry.py -T base=inspect_evals/gsm8k -T retry_penalty=0.5 --model openai/gpt-5.2
-inspect eval inspect_tasks/retry.py -T base=my_tasks/quiz.py@quiz -T mode=resample --model openai/gpt-5.2
+inspect eval inspect_tasks/retry.py -T base=inspect_evals/gsm8k -T retry_penalty=0.5 --model openai/gpt-5.4
+inspect eval inspect_tasks/retry.py -T base=my_tasks/quiz.py@quiz -T mode=resample --model openai/gpt-5.4
 """
 
 from typing import Any
