@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from inspect_tasks.data.rows import Message
+from inspect_tasks.data.rows import Pair
 
 _QUESTION = re.compile(r"Prepend (\S+) to the (\w+)(?: \(1 indexed\))? (.+?)\. Do not include")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
@@ -57,10 +57,10 @@ class Dialogue:
         return next((n for n, turn in enumerate(needles, 1) if turn.reply.strip() == answer.strip()), None)
 
 
-def read_dialogue(messages: Sequence[Message]) -> Dialogue:
+def read_dialogue(messages: Sequence[Pair]) -> Dialogue:
     """Parse a conversation that ends with its question."""
     turns = list(_message_turns(messages)) or list(_inline_turns(messages))
-    return Dialogue(turns, read_question(messages[-1].content), sum(len(m.content) for m in messages))
+    return Dialogue(turns, read_question(messages[-1][1]), sum(len(text) for _, text in messages))
 
 
 def read_question(text: str) -> Question | None:
@@ -88,23 +88,23 @@ def _subject(request: str) -> str:
     return text.replace(" in a ", " in ").replace(" in an ", " in ")
 
 
-def _message_turns(messages: Sequence[Message]) -> Iterator[Turn]:
+def _message_turns(messages: Sequence[Pair]) -> Iterator[Turn]:
     start, first = 0, True
-    for before, message in pairwise(messages):
-        start += len(before.content)
-        if message.role == "assistant" and before.role == "user":
-            yield Turn(_first_request(before) if first else before.content, message.content, start)
+    for (asker, request), (role, reply) in pairwise(messages):
+        start += len(request)
+        if role == "assistant" and asker == "user":
+            yield Turn(_first_request(request) if first else request, reply, start)
             first = False
 
 
-def _first_request(message: Message) -> str:
+def _first_request(text: str) -> str:
     """Under `join_user_turns`, and for some providers, the worked examples stand before it."""
-    last_line = message.content.rpartition("\n")[2]
-    return last_line if last_line.startswith("write a ") else message.content
+    last_line = text.rpartition("\n")[2]
+    return last_line if last_line.startswith("write a ") else text
 
 
-def _inline_turns(messages: Sequence[Message]) -> Iterator[Turn]:
-    text, before = messages[-1].content, sum(len(message.content) for message in messages[:-1])
+def _inline_turns(messages: Sequence[Pair]) -> Iterator[Turn]:
+    text, before = messages[-1][1], sum(len(text) for _, text in messages[:-1])
     end = len(text) - len(inline_question(text))
     requests = list(_INLINE_REQUEST.finditer(text, max(text.rfind(_END_OF_EXAMPLES), 0), end))
     for index, request in enumerate(requests, 1):

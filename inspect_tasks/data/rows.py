@@ -17,6 +17,10 @@ UNRECORDED = "mrcr:unrecorded"
 """In an output's metadata: the file of recorded responses has none for this row."""
 
 
+Pair = tuple[str, str]
+"""A `Message` as a plain tuple. Converting a file makes millions, and these cost a fraction."""
+
+
 class Message(NamedTuple):
     role: str
     content: str

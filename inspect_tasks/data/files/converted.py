@@ -25,10 +25,10 @@ from inspect_tasks.data.dialogue import find_needles, read_dialogue
 from inspect_tasks.data.files.cache import writing_to
 from inspect_tasks.data.files.reading import read_records
 from inspect_tasks.data.files.records import DOUBTS, Doubt, Record
-from inspect_tasks.data.rows import Format, Message, Needles, Row, digest
+from inspect_tasks.data.rows import Format, Message, Needles, Pair, Row, digest
 
 _DIGEST_CHARS = 20
-_PAIRS = TypeAdapter(list[tuple[str, str]])
+_PAIRS = TypeAdapter(list[Pair])
 
 logger = logging.getLogger(__name__)
 
@@ -216,9 +216,9 @@ def _read_text(file: BinaryIO, offset: int, size: int) -> str:
     return str(json.loads(b'"%s"' % file.read(size)))
 
 
-def _as_json(history: list[Message]) -> bytes:
+def _as_json(history: list[Pair]) -> bytes:
     """The bytes of a compact `json.dumps`, but faster. Logs hold their hash, so they must not change."""
-    return _PAIRS.dump_json(list(history), ensure_ascii=True).replace(b"\x7f", b"\\u007f")
+    return _PAIRS.dump_json(history, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
 
 
 def _conversation_digest(blob: bytes) -> str:

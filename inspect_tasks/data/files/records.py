@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, Literal
 
 from pydantic_core import from_json
 
 from inspect_tasks.core.arguments import as_integer, listing
 from inspect_tasks.data.dialogue import Dialogue, find_needles, inline_question, read_dialogue
-from inspect_tasks.data.rows import Format, Message, Needles
+from inspect_tasks.data.rows import Format, Needles, Pair
 
 MAX_ROW_CHARS = 100_000_000
 """About twice the text of a row of 8M tokens."""
@@ -51,7 +53,7 @@ class BadRecord(Exception):
 @dataclass(frozen=True)
 class Record:
     format: Format
-    history: list[Message]
+    history: list[Pair]
     """The conversation, with the question cut from the end of its last message."""
     question: str
     answer: str
@@ -81,22 +83,22 @@ def parse_record(raw: object) -> Record:
     answer = _text(columns, "answer")
     if format == "openai":
         messages = _messages(columns["prompt"])
-        question, prefix = messages[-1].content, _text(columns, "random_string_to_prepend").strip()
+        question, prefix = messages[-1][1], _text(columns, "random_string_to_prepend").strip()
         needles, tokens = _count(columns, "n_needles"), None
     else:
-        messages = [Message("user", _without_added_returns(_text(columns, "queries")))]
-        question, prefix = inline_question(messages[0].content), answer.strip()[:_DEEPMIND_PREFIX_CHARS]
+        messages = [("user", _without_added_returns(_text(columns, "queries")))]
+        question, prefix = inline_question(messages[0][1]), answer.strip()[:_DEEPMIND_PREFIX_CHARS]
         needles, tokens = _count(columns, "num_relevant"), _count(columns, "context_len")
     # Converting a CSV to CRLF rewrites the line ends in the answer, but not those escaped in the prompt.
-    if "\r\n" in answer and not any("\r\n" in message.content for message in messages):
+    if "\r\n" in answer and not any("\r\n" in text for _, text in messages):
         answer = answer.replace("\r\n", "\n")
 
     dialogue = read_dialogue(messages)
     if dialogue.chars + len(answer) > MAX_ROW_CHARS:
         raise BadRecord(TOO_LARGE)
-    _check_characters([answer, prefix, *(message.content for message in messages)])
+    _check_characters([answer, prefix, *(text for _, text in messages)])
     body = answer.strip() if format == "deepmind" else answer
-    given = any(prefix in message.content for message in reversed(messages))
+    given = any(prefix in text for _, text in reversed(messages))
     _check_prefix(format, prefix, body, dialogue, given)
 
     needle, (found, ordinal) = body.removeprefix(prefix), find_needles(dialogue, answer, prefix)
@@ -108,7 +110,7 @@ def parse_record(raw: object) -> Record:
     question = (question or last)[-_MAX_QUESTION_CHARS:]
     return Record(
         format=format,
-        history=[*messages[:-1], Message(role, last.removesuffix(question))],
+        history=[*messages[:-1], (role, last.removesuffix(question))],
         question=question,
         answer=answer,
         prefix=prefix,
@@ -199,7 +201,7 @@ def _count(columns: Mapping[str, Any], name: str) -> int | None:
     return count
 
 
-def _messages(stored: object) -> list[Message]:
+def _messages(stored: object) -> list[Pair]:
     prompt = stored
     if isinstance(stored, str):
         try:
@@ -210,22 +212,31 @@ def _messages(stored: object) -> list[Message]:
         prompt = prompt.get("input")
     if not isinstance(prompt, list) or not prompt:
         raise BadRecord("prompt is not a list of messages")
-    messages = []
-    for number, item in enumerate(prompt, 1):
-        fields = item if isinstance(item, dict) else {}
-        if "role" not in fields or "content" not in fields:
-            fields = {column_name(name): value for name, value in fields.items()}
-        role, content = fields.get("role"), fields.get("content")
-        if not isinstance(content, str):
-            if not (isinstance(content, list) and content and all(map(_is_text_part, content))):
-                raise BadRecord(f"message {number} of prompt needs a role, and text as its content")
-            content = "".join(part["text"] for part in content)
-        if role not in _ROLES:
-            raise BadRecord(f"message {number} has the unknown role {role!r:.40}; use {listing(_ROLES)}")
-        messages.append(Message(role, content))
-    if messages[-1].role != "user" or not messages[-1].content:
+    messages = _plain_messages(prompt) or [_message(number, item) for number, item in enumerate(prompt, 1)]
+    if messages[-1][0] != "user" or not messages[-1][1]:
         raise BadRecord("prompt does not end with a question from the user")
     return messages
+
+
+def _plain_messages(prompt: list[Any]) -> list[Pair] | None:
+    """The usual case, several times faster: each message has a known `role`, and text as its `content`."""
+    with suppress(LookupError, TypeError):
+        pairs: list[Pair] = list(map(itemgetter("role", "content"), prompt))
+        if all(role in _ROLES and isinstance(content, str) for role, content in pairs):
+            return pairs
+    return None
+
+
+def _message(number: int, item: object) -> Pair:
+    fields = {column_name(name): value for name, value in item.items()} if isinstance(item, dict) else {}
+    role, content = fields.get("role"), fields.get("content")
+    if isinstance(content, list) and content and all(map(_is_text_part, content)):
+        content = "".join(part["text"] for part in content)
+    if not isinstance(content, str):
+        raise BadRecord(f"message {number} of prompt needs a role, and text as its content")
+    if role not in _ROLES:
+        raise BadRecord(f"message {number} has the unknown role {role!r:.40}; use {listing(_ROLES)}")
+    return role, content
 
 
 def _parse_json(text: str) -> object:
