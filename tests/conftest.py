@@ -55,7 +55,12 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder):
     monkeypatch.setenv("INSPECT_CACHE_DIR", str(tmp_path / ".cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / ".data"))
     monkeypatch.setenv("INSPECT_LOG_DIR", str(tmp_path / "logs"))
-    monkeypatch.setenv("INSPECT_DISPLAY", "none")
+    # Under "none" Inspect still draws every table and traceback, which takes as long as the evaluation.
+    monkeypatch.setenv("INSPECT_DISPLAY", "log")
+    monkeypatch.setattr("inspect_ai._util.rich.rich_traceback", lambda *_, **__: "")
+    # No test uses TLS, and every client would read the system's certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setenv("INSPECT_TASKS_DEEPMIND_URL", closed_port)
     monkeypatch.setenv("PYTHONPATH", str(hiding_folder))
     monkeypatch.chdir(tmp_path)

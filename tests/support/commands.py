@@ -18,7 +18,21 @@ _PROGRAMS = {
     for entry in distribution(package).entry_points.select(group="console_scripts")
 }
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([_PROGRAMS["inspect"].module, "openai", "anthropic", "pytest"])
+# Inspect imports most of these only once an evaluation runs. A name that no longer exists is passed over.
+_forks.set_forkserver_preload(
+    [
+        _PROGRAMS["inspect"].module,
+        "inspect_ai.agent._acp.server",
+        "inspect_ai.model._providers.anthropic",
+        "inspect_ai.model._providers.openai_compatible",
+        "fastapi",
+        "uvicorn",
+        "pydantic.v1",
+        "matplotlib.figure",
+        "scipy.special",
+        "pytest",
+    ]
+)
 
 
 def start(program, *arguments, output=os.devnull, env=None):
