@@ -16,7 +16,7 @@ from inspect_tasks import with_retry
 from inspect_tasks.core.verdicts import as_output, judge
 from inspect_tasks.solvers.mrcr import conversation
 from support.chat import in_turn, nested
-from support.evals import metrics, quiz, reward, synthetic, values
+from support.evals import FAST, metrics, quiz, reward, synthetic, values
 from support.serving import Reply
 from support.shared import shared
 
@@ -78,7 +78,7 @@ def test_every_refusal_is_an_overflow_through_every_provider(served, model, monk
         body = str(request.body)
         return next((reply for prefix, reply in replies.items() if prefix in body), nested("No."))
 
-    log = served(task, refuse, model=model)
+    log = served(task, refuse, model=model, **FAST)
     found = [
         sample.error.message[-300:] if sample.error else sample.scores["outcome"].value
         for sample in log.samples
@@ -165,7 +165,7 @@ def outcomes_of_both_tasks(served, model, cases, stream):
 
         named = "streaming" if model.startswith(("openai/", "anthropic", "google", "bedrock")) else "stream"
         log = served(
-            task, answer, model=model, model_args={named: stream}, fail_on_error=False, max_tokens=999
+            task, answer, model=model, model_args={named: stream}, fail_on_error=False, max_tokens=999, **FAST
         )
         found.append([result(sample) for sample in log.samples])
     assert found[0] == found[1]

@@ -2,9 +2,7 @@ import pytest
 from inspect_ai.model import get_model
 
 from inspect_tasks import with_retry
-from support.evals import metrics, run, synthetic, values
-
-FAST = {"log_realtime": False}
+from support.evals import FAST, metrics, run, synthetic, values
 
 
 def test_the_reader_is_always_right():

@@ -16,6 +16,8 @@ from inspect_tasks.cli.main import main
 from inspect_tasks.mrcr import mrcr
 
 FEEDBACK = "Incorrect response. Try again!"
+# For runs of many samples: Inspect's live view takes a quarter of their time.
+FAST = {"log_realtime": False}
 _numbers = count()
 
 
