@@ -18,14 +18,35 @@ from support.commands import cli
 from support.evals import command, metrics, report, run, values
 from support.rows import deepmind_record
 
-RELEASE = Path(__file__).with_name("0.1.0")
-LOGS = ["mrcr", "retry", "deepmind", "unfinished-mrcr", "unfinished-retry"]
-SIGNATURES = json.loads((RELEASE / "signatures.json").read_bytes())
+FIRST = ["mrcr", "retry", "deepmind"]
+FINISHED = {
+    "0.1.0": FIRST,
+    "0.2.0": [*FIRST, "dealt", "search", "revision", "overflow-mrcr", "overflow-retry"],
+}
+UNFINISHED = ["unfinished-mrcr", "unfinished-retry"]
+
+
+@pytest.fixture(params=FINISHED)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def release(version):
+    return Path(__file__).with_name(version)
 
 
 @pytest.fixture(autouse=True)
-def logs():
-    return [shutil.copy(RELEASE / f"{name}.eval", f"{name}.eval") for name in LOGS]
+def logs(release, version):
+    return [shutil.copy(release / f"{name}.eval", f"{name}.eval") for name in FINISHED[version] + UNFINISHED]
+
+
+@pytest.fixture
+def cache(release, monkeypatch):
+    """The release's cache entry, and no way to download another."""
+    shutil.copytree(release / "assets", constants.HF_ASSETS_CACHE)
+    monkeypatch.delenv("INSPECT_TASKS_DEEPMIND_URL")
+    monkeypatch.setattr("httpx.Client.send", None)
 
 
 def leaves(value, path=()):
@@ -48,32 +69,37 @@ def scores(log):
     }
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_a_public_function_keeps_its_arguments_their_order_and_their_defaults(name):
-    parameters = inspect.signature(resolve_name(f"inspect_tasks.{name}")).parameters.values()
-    found = [[parameter.name, repr(parameter.default)] for parameter in parameters]
-    assert found[: len(SIGNATURES[name])] == SIGNATURES[name]
+def test_public_functions_keep_their_arguments_their_order_and_their_defaults(release):
+    for name, released in json.loads((release / "signatures.json").read_bytes()).items():
+        parameters = inspect.signature(resolve_name(f"inspect_tasks.{name}")).parameters.values()
+        found = [[parameter.name, repr(parameter.default)] for parameter in parameters]
+        assert found[: len(released)] == released, name
 
 
-def test_the_json_report_keeps_its_fields_and_figures(logs):
+def test_the_json_report_keeps_its_fields_and_figures(release, logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
-    old, new = json.loads((RELEASE / "report.json").read_bytes()), json.loads(found)
+    old, new = json.loads((release / "report.json").read_bytes()), json.loads(found)
     assert_kept(old, new)
 
 
-def test_the_csv_report_keeps_its_columns_and_kinds_of_line(logs):
-    old = list(csv.DictReader((RELEASE / "report.csv").read_text(encoding="utf-8").splitlines()))
+def test_the_csv_report_keeps_its_columns_and_kinds_of_line(release, logs):
+    old = list(csv.DictReader((release / "report.csv").read_text(encoding="utf-8").splitlines()))
     new = list(csv.DictReader(command("report", *logs, "--format", "csv").stdout.splitlines()))
     filled = [{(row["table"], name) for row in rows for name in row if row[name]} for rows in (old, new)]
     assert filled[0] - filled[1] == set()
 
 
-@pytest.mark.parametrize("name", ["mrcr", "retry", "deepmind"])
+@pytest.mark.parametrize(
+    ("version", "name"), [(version, name) for version, names in FINISHED.items() for name in names]
+)
 def test_inspect_score_gives_the_same_scores(name):
     cli("score", f"{name}.eval", "--action", "overwrite", "--output-file", "again.eval")
     old, new = read_eval_log(f"{name}.eval"), read_eval_log("again.eval")
     assert_kept(scores(old), scores(new))
-    assert_kept(metrics(old), metrics(new))
+    # Only a running search has this metric. The report computes it from the rows.
+    expected = metrics(old)
+    expected["ratio", None].pop("effective@2n", None)
+    assert_kept(expected, metrics(new))
 
 
 @pytest.mark.parametrize("name", ["mrcr", "retry"])
@@ -85,10 +111,7 @@ def test_eval_retry_finishes_a_log_as_the_release_would_have(name):
     assert_kept(metrics(whole), metrics(finished))
 
 
-def test_the_cache_serves_with_no_download(monkeypatch):
-    shutil.copytree(RELEASE / "assets", constants.HF_ASSETS_CACHE)
-    monkeypatch.delenv("INSPECT_TASKS_DEEPMIND_URL")
-    monkeypatch.setattr("httpx.Client.send", None)
+def test_the_cache_serves_with_no_download(cache):
     log = run(mrcr("deepmind", bins="8k"))
     assert list(values(log, "ratio").values()) == [1] * 4
     assert log.samples[0].messages[0].text == deepmind_record()["queries"]
@@ -96,10 +119,7 @@ def test_the_cache_serves_with_no_download(monkeypatch):
     assert list(values(run(mrcr("deepmind", bins="8k", deal=1)), "ratio").values()) == [1] * 4
 
 
-def test_new_runs_are_paired_with_old_ones_unless_deepminds_grader_scored_them(monkeypatch):
-    shutil.copytree(RELEASE / "assets", constants.HF_ASSETS_CACHE)
-    monkeypatch.delenv("INSPECT_TASKS_DEEPMIND_URL")
-    monkeypatch.setattr("httpx.Client.send", None)
-    for name, paired in (("mrcr", True), ("deepmind", False)):
+def test_new_runs_are_paired_with_old_ones_unless_the_stricter_grader_scored_them(cache, version):
+    for name, paired in (("mrcr", True), ("deepmind", version != "0.1.0")):
         new = run(mrcr(**read_eval_log(f"{name}.eval").eval.task_args_passed))
         assert bool(report(f"{name}.eval", new.location)["comparisons"]) == paired
