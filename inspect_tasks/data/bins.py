@@ -25,7 +25,11 @@ def _short(tokens: int) -> str:
     return f"{tokens >> 20}m" if tokens >= 2**20 else f"{tokens >> 10}k"
 
 
-STANDARD = tuple(Bin(2**n, 2 ** (n + 1), f"{_short(2**n)}-{_short(2 ** (n + 1))}") for n in range(12, 23))
+def _between(low: int, high: int) -> Bin:
+    return Bin(low, high, label=f"{_short(low)}-{_short(high)}")
+
+
+STANDARD = tuple(_between(2**n, 2 ** (n + 1)) for n in range(12, 23))
 SHORT = Bin(0, STANDARD[0].low, "under-4k")
 LONG = Bin(STANDARD[-1].high, sys.maxsize, "over-8m")
 ALL = (SHORT, *STANDARD, LONG)
@@ -48,5 +52,6 @@ def parse_tokens(value: object) -> int | None:
 
 def parse_bin(value: object) -> Bin | None:
     """The bin that a label or an upper edge names, if any."""
-    label, edge = str(value).strip().lower(), parse_tokens(value)
+    label = str(value).strip().lower()
+    edge = parse_tokens(value)
     return next((bin for bin in ALL if bin.label == label or bin.high == edge), None)

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.rows import Data, Message, Needles, Row, digest
+from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest
 
 _ALPHABET = string.ascii_letters + string.digits
 _MAX_DRAWS = 2000
@@ -23,16 +24,28 @@ Orders = dict[Texts, Texts]
 """Each set of needles in a conversation, and the same texts as they are dealt."""
 
 
+class _Edit(NamedTuple):
+    """Puts `text` in place of `length` characters. `start` counts from the start of the conversation."""
+
+    start: int
+    length: int
+    text: str
+
+
 def dealt(data: Data, deal: int) -> Data:
-    orders: dict[str, Orders] = {}
-    rows, refused = [], []
+    """The rows with their needles in a new order, and with new prefixes. `deal` fixes every draw."""
+    orders_by_key: dict[str, Orders] = {}
+    rows = []
+    refused = []
     for row in data.rows:
-        key, own = f"{deal}/{row.conversation}", row.own_needles()
+        key = f"{deal}/{row.conversation}"
+        own = row.own_needles()
+        orders = orders_by_key.setdefault(key, {})
         # Rows of another file may share the conversation too, and ask for other needles in it.
-        if own.texts not in orders.setdefault(key, {}):
-            orders[key] |= _orders(key, row.all_needles())
-        if own.texts in orders[key]:
-            rows.append(_dealt_row(row, own, orders[key], key))
+        if own.texts not in orders:
+            orders.update(_orders(key, row.all_needles()))
+        if own.texts in orders:
+            rows.append(_dealt_row(row, own, orders, key))
         else:
             refused.append(row.id)
     if refused:
@@ -43,7 +56,7 @@ def dealt(data: Data, deal: int) -> Data:
     return Data(rows, data.origin | {"deal": deal})
 
 
-def _orders(key: str, asked: Sequence[Needles]) -> Orders:
+def _orders(key: str, asked: Sequence[NeedleSet]) -> Orders:
     """For each set of needles, a random order in which every place that a row asks for has another text."""
     places = defaultdict(set)
     for texts, ordinal in asked:
@@ -52,18 +65,23 @@ def _orders(key: str, asked: Sequence[Needles]) -> Orders:
             places[texts].add(ordinal - 1)
     orders = {}
     for texts, wanted in places.items():
-        draws = (_shuffled(texts, f"{key}/{digest(*texts)}/{draw}") for draw in range(_MAX_DRAWS))
-        moved = (order for order in draws if all(order[at].strip() != texts[at].strip() for at in wanted))
-        if len({text.strip() for text in texts}) > 1 and (order := next(moved, None)):
-            orders[texts] = order
+        distinct = {text.strip() for text in texts}
+        if len(distinct) < 2:
+            continue
+        for draw in range(_MAX_DRAWS):
+            order = _shuffled(texts, f"{key}/{digest(*texts)}/{draw}")
+            if all(order[at].strip() != texts[at].strip() for at in wanted):
+                orders[texts] = order
+                break
     return orders
 
 
 def _shuffled(texts: Texts, key: str) -> Texts:
-    return tuple(texts[at] for at in sorted(range(len(texts)), key=lambda at: digest(key, str(at))))
+    places = sorted(range(len(texts)), key=lambda at: digest(key, str(at)))
+    return tuple(texts[at] for at in places)
 
 
-def _dealt_row(row: Row, own: Needles, orders: Orders, key: str) -> Row:
+def _dealt_row(row: Row, own: NeedleSet, orders: Orders, key: str) -> Row:
     drawn = (_prefix(f"{key}/{row.prefix}/{draw}", len(row.prefix)) for draw in count())
     prefix = next(prefix for prefix in drawn if prefix != row.prefix)
     needles = own._replace(texts=orders[own.texts])
@@ -80,7 +98,8 @@ def _dealt_row(row: Row, own: Needles, orders: Orders, key: str) -> Row:
 
 
 def _prefix(key: str, length: int) -> str:
-    return "".join(_ALPHABET[int(digest(key, str(at)), 16) % len(_ALPHABET)] for at in range(length))
+    draws = (int(digest(key, str(at)), 16) for at in range(length))
+    return "".join(_ALPHABET[draw % len(_ALPHABET)] for draw in draws)
 
 
 def _with_prefix(text: str, old: str, new: str) -> str:
@@ -88,28 +107,44 @@ def _with_prefix(text: str, old: str, new: str) -> str:
 
 
 def _messages(row: Row, orders: Orders, prefix: str) -> list[Message]:
-    messages = row.messages()
-    edits = [
-        (turn.start, len(turn.reply), text)
-        for turns in read_dialogue(messages).by_request()
-        for turn, text in zip(turns, orders.get(tuple(turn.reply for turn in turns), ()), strict=False)
-    ]
-    edits.sort()
-    result, start = [], 0
-    for role, content in messages:
-        end, parts, done = start + len(content), [], 0
-        while edits and edits[0][0] < end:
-            at, length, text = edits.pop(0)
-            parts += [content[done : at - start], text]
-            done = at - start + length
-        result.append(Message(role, "".join([*parts, content[done:]])))
-        start = end
-    role, last = result[-1]
+    """A row's conversation with its needles in their dealt order, and with the new prefix."""
+    messages = _reordered(row.messages(), orders)
     if row.prefix in row.question:
+        role, last = messages[-1]
         question = _with_prefix(row.question, row.prefix, prefix)
-        return [*result[:-1], Message(role, last.removesuffix(row.question) + question)]
+        return [*messages[:-1], Message(role, last.removesuffix(row.question) + question)]
     # In a user's own wording, an earlier instruction may give the prefix.
     return [
-        m if m.role == "assistant" else Message(m.role, _with_prefix(m.content, row.prefix, prefix))
-        for m in result
+        Message(role, content if role == "assistant" else _with_prefix(content, row.prefix, prefix))
+        for role, content in messages
     ]
+
+
+def _reordered(messages: Sequence[Message], orders: Orders) -> list[Message]:
+    """The messages with each needle replaced by the text that is dealt to its place."""
+    edits = _edits(messages, orders)
+    result = []
+    message_start = 0
+    for role, content in messages:
+        message_end = message_start + len(content)
+        parts = []
+        copied_to = 0
+        while edits and edits[0].start < message_end:
+            edit = edits.pop(0)
+            at = edit.start - message_start
+            parts += [content[copied_to:at], edit.text]
+            copied_to = at + edit.length
+        parts.append(content[copied_to:])
+        result.append(Message(role, "".join(parts)))
+        message_start = message_end
+    return result
+
+
+def _edits(messages: Sequence[Message], orders: Orders) -> list[_Edit]:
+    """One edit for each needle that `orders` deals, in the conversation's order."""
+    edits = []
+    for turns in read_dialogue(messages).by_request():
+        replies = tuple(turn.reply for turn in turns)
+        for turn, text in zip(turns, orders.get(replies, ()), strict=False):
+            edits.append(_Edit(start=turn.start, length=len(turn.reply), text=text))
+    return sorted(edits)

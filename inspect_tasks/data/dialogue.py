@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from inspect_tasks.data.rows import Pair
+from inspect_tasks.data.rows import MessageTuple
 
 _QUESTION = re.compile(r"Prepend (\S+) to the (\w+)(?: \(1 indexed\))? (.+?)\. Do not include")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
@@ -37,14 +37,17 @@ class Dialogue:
 
     def needles(self, answer: str = "") -> list[Turn]:
         """The turns that share the wanted request: the question's, else that of the reply `answer`."""
-        asked, answer = [self.question.subject] if self.question else [], answer.strip()
+        answer = answer.strip()
+        asked = [self.question.subject] if self.question else []
         answered = (_subject(turn.request) for turn in self.turns if turn.reply.strip() == answer)
         for subject in chain(asked, answered):
-            if found := [turn for turn in self.turns if _subject(turn.request) == subject]:
+            found = [turn for turn in self.turns if _subject(turn.request) == subject]
+            if found:
                 return found
         return []
 
     def by_request(self) -> list[list[Turn]]:
+        """The turns in groups that ask for the same piece of writing."""
         groups = defaultdict(list)
         for turn in self.turns:
             groups[_subject(turn.request)].append(turn)
@@ -54,13 +57,17 @@ class Dialogue:
         """Which needle is wanted, from 1."""
         if self.question and 1 <= self.question.ordinal <= len(needles):
             return self.question.ordinal
-        return next((n for n, turn in enumerate(needles, 1) if turn.reply.strip() == answer.strip()), None)
+        for ordinal, turn in enumerate(needles, 1):
+            if turn.reply.strip() == answer.strip():
+                return ordinal
+        return None
 
 
-def read_dialogue(messages: Sequence[Pair]) -> Dialogue:
+def read_dialogue(messages: Sequence[MessageTuple]) -> Dialogue:
     """Parse a conversation that ends with its question."""
     turns = list(_message_turns(messages)) or list(_inline_turns(messages))
-    return Dialogue(turns, read_question(messages[-1][1]), sum(len(text) for _, text in messages))
+    _, last = messages[-1]
+    return Dialogue(turns=turns, question=read_question(last), chars=_chars(messages))
 
 
 def read_question(text: str) -> Question | None:
@@ -82,14 +89,21 @@ def inline_question(text: str) -> str:
     return text[start:] if start >= 0 else ""
 
 
+def _chars(messages: Sequence[MessageTuple]) -> int:
+    return sum(len(text) for _, text in messages)
+
+
 def _subject(request: str) -> str:
+    """What a request or a question asks for, in a form that is the same for both."""
     # DeepMind's requests say "in formal style" and its questions "in a formal style".
     text = request.strip().lower().removeprefix("write a ").removeprefix("write an ").removesuffix(".")
     return text.replace(" in a ", " in ").replace(" in an ", " in ")
 
 
-def _message_turns(messages: Sequence[Pair]) -> Iterator[Turn]:
-    start, first = 0, True
+def _message_turns(messages: Sequence[MessageTuple]) -> Iterator[Turn]:
+    """The turns of a conversation in OpenAI's format, where each request and reply is a message."""
+    start = 0
+    first = True
     for (asker, request), (role, reply) in pairwise(messages):
         start += len(request)
         if role == "assistant" and asker == "user":
@@ -98,18 +112,25 @@ def _message_turns(messages: Sequence[Pair]) -> Iterator[Turn]:
 
 
 def _first_request(text: str) -> str:
-    """Under `join_user_turns`, and for some providers, the worked examples stand before it."""
+    """The request in the first turn's message, without any worked examples.
+
+    Under `join_user_turns`, and for some providers, the examples stand before it in the same message.
+    """
     last_line = text.rpartition("\n")[2]
     return last_line if last_line.startswith("write a ") else text
 
 
-def _inline_turns(messages: Sequence[Pair]) -> Iterator[Turn]:
-    text, before = messages[-1][1], sum(len(text) for _, text in messages[:-1])
+def _inline_turns(messages: Sequence[MessageTuple]) -> Iterator[Turn]:
+    """The turns of a conversation in DeepMind's format, where the last message holds them all."""
+    _, text = messages[-1]
+    chars_before = _chars(messages[:-1])
+    start = max(text.rfind(_END_OF_EXAMPLES), 0)
     end = len(text) - len(inline_question(text))
-    requests = list(_INLINE_REQUEST.finditer(text, max(text.rfind(_END_OF_EXAMPLES), 0), end))
-    for index, request in enumerate(requests, 1):
-        stop = requests[index].start() if index < len(requests) else end
-        yield Turn(request[1], text[request.end() : stop].removesuffix("\n\n"), before + request.end())
+    requests = list(_INLINE_REQUEST.finditer(text, start, end))
+    for next_index, request in enumerate(requests, 1):
+        reply_end = requests[next_index].start() if next_index < len(requests) else end
+        reply = text[request.end() : reply_end].removesuffix("\n\n")
+        yield Turn(request[1], reply, chars_before + request.end())
 
 
 def find_needles(dialogue: Dialogue, answer: str, prefix: str) -> tuple[list[Turn], int | None]:

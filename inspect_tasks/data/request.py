@@ -27,10 +27,14 @@ class DataRequest:
     deal: int | None = None
 
     def load(self, approve: Approve | None = None) -> Data:
+        """The selected rows, dealt afresh if `deal` is given."""
         data = self._published(approve)
-        return data if self.deal is None else dealt(data, integer("deal", self.deal, 0))
+        if self.deal is None:
+            return data
+        return dealt(data, integer("deal", self.deal, minimum=0))
 
     def _published(self, approve: Approve | None) -> Data:
+        """The selected rows as their source has them, before any deal."""
         source, seed = self._checked()
         if source == "openai":
             return openai.load(self.filters, self._revision(), approve)
@@ -46,7 +50,8 @@ class DataRequest:
 
     def entries(self, approve: Approve | None = None) -> Sequence[Entry]:
         """The selected rows' sizes, which the pinned release gives with no download."""
-        if self._checked()[0] == "openai" and self._revision() == openai.PINNED:
+        source, _ = self._checked()
+        if source == "openai" and self._revision() == openai.PINNED:
             return self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
         return self.load(approve).rows
 
@@ -54,12 +59,15 @@ class DataRequest:
         return openai.PINNED if self.revision is None else str(self.revision)
 
     def _checked(self) -> tuple[str, int]:
-        # -T splits a path at its commas.
-        given = self.source
-        source = os.fspath(given) if isinstance(given, os.PathLike) else ",".join(map(str, items(given)))
-        seed = integer("seed", self.seed, 0)
+        """The source as text and the seed as a number. Refuses arguments that do not suit the source."""
+        if isinstance(self.source, os.PathLike):
+            source = os.fspath(self.source)
+        else:
+            # -T splits a path at its commas.
+            source = ",".join(map(str, items(self.source)))
+        seed = integer("seed", self.seed, minimum=0)
         if self.deal is not None:
-            integer("deal", self.deal, 0)
+            integer("deal", self.deal, minimum=0)
         if source in _NAMED:
             one_of("split", self.split, ["train"])
         if self.revision is not None and source != "openai":

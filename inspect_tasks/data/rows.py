@@ -17,7 +17,7 @@ UNRECORDED = "mrcr:unrecorded"
 """In an output's metadata: the file of recorded responses has none for this row."""
 
 
-Pair = tuple[str, str]
+MessageTuple = tuple[str, str]
 """A `Message` as a plain tuple. Converting a file makes millions, and these cost a fraction."""
 
 
@@ -39,10 +39,12 @@ class Entry:
     """Equal for rows that differ only in their question."""
 
 
-class Needles(NamedTuple):
+class NeedleSet(NamedTuple):
+    """The replies to one repeated request, in the conversation's order, and the one that a row asks for."""
+
     texts: tuple[str, ...]
     ordinal: int | None
-    """The wanted one, from 1; None where the needles cannot be found."""
+    """Which needle is wanted, from 1; None where the needles cannot be found."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +57,10 @@ class Row(Entry):
     prefix: str
     chars: int
     messages: Callable[[], list[Message]] = field(repr=False, compare=False)
-    own_needles: Callable[[], Needles] = field(repr=False, compare=False)
-    """Reads the needles alone, which is quick."""
-    all_needles: Callable[[], list[Needles]] = field(repr=False, compare=False)
-    """Those of every row in its file that has its conversation, whether selected or not."""
+    own_needles: Callable[[], NeedleSet] = field(repr=False, compare=False)
+    """Reads this row's needles without the rest of its conversation, which is quick."""
+    all_needles: Callable[[], list[NeedleSet]] = field(repr=False, compare=False)
+    """Reads the needles of every row in its file that has its conversation, whether selected or not."""
     dealt_from: "Row | None" = None
 
 
@@ -91,10 +93,14 @@ def describe(origin: dict[str, str | int]) -> str:
 
 
 def comparable(origin: dict[str, str | int]) -> dict[str, str | int]:
-    """An origin, as far as it must be the same for two runs to hold the same rows."""
+    """The fields of an origin that must be the same for two runs to hold the same rows."""
     # DeepMind's hash covers just the files that a selection needed. The rows' own hashes tell the rest.
     ignored = ("name", "sha256") if origin.get("source") == "deepmind" else ("name",)
     return {name: value for name, value in origin.items() if name not in ignored}
+
+
+def estimated_tokens(chars: int) -> int:
+    return round(chars / CHARS_PER_TOKEN)
 
 
 def row_id(needles: int, row: int) -> str:

@@ -18,14 +18,19 @@ from inspect_tasks.data.rows import Entry, digest
 
 # The answer is wrong only if the first bin that is below passes, or one before it is called below. So the
 # first risk is taken once, and the second is shared among the bins. Together they are 5%.
-_RISK_ABOVE, _RISK_BELOW = 0.025, 0.025
+_RISK_ABOVE = 0.025
+_RISK_BELOW = 0.025
 _STAKES = (0.5, 0.95)
 """A test's wealth is split among bettors who each stake this share of theirs."""
-_FIRST_ROUND, _ROUND = 8, 4
-"""Rows are drawn in rounds, which keeps a server busy. Larger rounds cost more rows past a decision."""
+# Rows are drawn in rounds, which keeps a server busy. Larger rounds cost more rows past a decision.
+_FIRST_ROUND = 8
+_ROUND = 4
 
 Side = Literal["above", "below", "open", "undecided"]
-"""`open` needs more rows. `undecided` has none left, as too many failed or were blocked."""
+"""Where a bin's mean lies against the threshold.
+
+`open` needs more rows. `undecided` has none left, as too many failed or were blocked.
+"""
 
 Results = Mapping[str, float | None]
 """The score of each row that has ended, with 0 for an overflow; None where it is no evidence."""
@@ -35,6 +40,8 @@ Cells = Mapping[Bin, Sequence[str]]
 
 
 class Placed(NamedTuple):
+    """A bin, and the side of the threshold that it is on."""
+
     bin: Bin
     side: Side
     rows: list[str]
@@ -42,6 +49,8 @@ class Placed(NamedTuple):
 
 
 class Length(NamedTuple):
+    """An effective context length."""
+
     tokens: int
     next_bin: Bin | None
     """The bin after the last that passed; None if all did."""
@@ -54,12 +63,14 @@ def parse_threshold(threshold: object, skip: object = None, name: str = "thresho
         return None
     if skip is not None:
         raise InputError("threshold cannot be used with skip: a search must draw from all of a bin's rows.")
-    if not 0 < (parsed := number(name, threshold)) <= 1:
+    parsed = number(name, threshold)
+    if not 0 < parsed <= 1:
         raise refusal(name, threshold, "a number above 0, up to 1")
     return parsed
 
 
 def by_needles(entries: Iterable[Entry]) -> dict[int, Cells]:
+    """The entries' ids by bin, for each needle count in rising order."""
     cells: defaultdict[int, defaultdict[Bin, list[str]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         cells[entry.needles][entry.bin].append(entry.id)
@@ -71,19 +82,31 @@ def search(cells: Cells, results: Results, threshold: float) -> list[Placed]:
     placed = []
     for bin in sorted(cells):
         order = sorted(cells[bin], key=lambda id: digest("search", id))
-        side, count = _place(order, results, _Test(len(order), threshold, _RISK_BELOW / len(cells)))
-        placed.append(Placed(bin, side, order[: max(ceil(count / _ROUND) * _ROUND, _FIRST_ROUND)]))
+        test = _Test(size=len(order), threshold=threshold, risk_below=_RISK_BELOW / len(cells))
+        side, needed = _place(order, results, test)
+        in_whole_rounds = max(ceil(needed / _ROUND) * _ROUND, _FIRST_ROUND)
+        placed.append(Placed(bin, side, order[:in_whole_rounds]))
         if side != "above":
             break
     return placed
 
 
 def by_means(cells: Cells, results: Results, threshold: float) -> list[Placed]:
-    """The same for a run that did not search: a bin's side is that of the mean of its rows."""
+    """The bins up to the first that is not above, each placed by the mean of its rows.
+
+    This is for a run that did not search.
+    """
     placed = []
     for bin in sorted(cells):
-        scores = [score for id in cells[bin] if (score := results.get(id)) is not None]
-        side: Side = "undecided" if not scores else "above" if fmean(scores) >= threshold else "below"
+        found = [results.get(id) for id in cells[bin]]
+        scores = [score for score in found if score is not None]
+        side: Side
+        if not scores:
+            side = "undecided"
+        elif fmean(scores) >= threshold:
+            side = "above"
+        else:
+            side = "below"
         placed.append(Placed(bin, side, list(cells[bin])))
         if side != "above":
             break
@@ -91,60 +114,93 @@ def by_means(cells: Cells, results: Results, threshold: float) -> list[Placed]:
 
 
 def length_of(placed: Sequence[Placed]) -> Length:
+    """The effective context length: the upper edge of the last bin that is above the threshold."""
     passed = [each.bin for each in placed if each.side == "above"]
-    tokens = 0 if not passed else passed[-1].low if passed[-1] == LONG else passed[-1].high
-    return Length(tokens, None if placed[-1].side == "above" else placed[-1].bin, placed[-1].side == "below")
+    if not passed:
+        tokens = 0
+    elif passed[-1] == LONG:
+        # This bin has no upper edge.
+        tokens = LONG.low
+    else:
+        tokens = passed[-1].high
+    last = placed[-1]
+    next_bin = None if last.side == "above" else last.bin
+    return Length(tokens=tokens, next_bin=next_bin, exact=last.side == "below")
 
 
 def evidence(ratio: object, outcome: object) -> float | None:
     """A row's entry in `Results`. A length that the model refuses is not usable, but a block says nothing."""
     if outcome == "overflow":
         return 0.0
-    return float(ratio) if isinstance(ratio, int | float) and ratio >= 0 and outcome != "blocked" else None
+    if outcome == "blocked":
+        return None
+    return float(ratio) if isinstance(ratio, int | float) and ratio >= 0 else None
 
 
 @dataclass(frozen=True)
 class _Test:
+    """The two betting tests of a bin of `size` rows, after the scores that they have seen."""
+
     size: int
     threshold: float
     risk_below: float
     scores: tuple[float, ...] = ()
-    on_above: tuple[float, ...] = (1.0,) * len(_STAKES)
-    on_below: tuple[float, ...] = (1.0,) * len(_STAKES)
+    wealth_above: tuple[float, ...] = (1.0,) * len(_STAKES)
+    """The wealth of each bettor who bets that the bin is above."""
+    wealth_below: tuple[float, ...] = (1.0,) * len(_STAKES)
+    """The wealth of each bettor who bets that the bin is below."""
 
     @property
     def side(self) -> Side:
-        total, left = fsum(self.scores), self.size - len(self.scores)
+        total = fsum(self.scores)
+        left = self.size - len(self.scores)
         if total / self.size >= self.threshold:
             return "above"
         if (total + left) / self.size < self.threshold:
             return "below"
-        if fmean(self.on_above) >= 1 / _RISK_ABOVE:
+        if fmean(self.wealth_above) >= 1 / _RISK_ABOVE:
             return "above"
-        return "below" if fmean(self.on_below) >= 1 / self.risk_below else "open"
+        if fmean(self.wealth_below) >= 1 / self.risk_below:
+            return "below"
+        return "open"
 
     def after(self, score: float) -> Self:
+        """The test once it has seen one more score."""
         # What the rows that are left would average, were the bin's mean exactly the threshold.
         even = (self.size * self.threshold - fsum(self.scores)) / (self.size - len(self.scores))
-        up = score / even - 1 if even > 0 else 0
-        down = (1 - score) / (1 - even) - 1 if even < 1 else 0
-        above = tuple(wealth * (1 + stake * up) for wealth, stake in zip(self.on_above, _STAKES, strict=True))
-        below = tuple(
-            wealth * (1 + stake * down) for wealth, stake in zip(self.on_below, _STAKES, strict=True)
+        gain_above = score / even - 1 if even > 0 else 0
+        gain_below = (1 - score) / (1 - even) - 1 if even < 1 else 0
+        return type(self)(
+            size=self.size,
+            threshold=self.threshold,
+            risk_below=self.risk_below,
+            scores=(*self.scores, score),
+            wealth_above=_after_bet(self.wealth_above, gain_above),
+            wealth_below=_after_bet(self.wealth_below, gain_below),
         )
-        return type(self)(self.size, self.threshold, self.risk_below, (*self.scores, score), above, below)
 
     def rows_to_decide(self, score: float) -> int:
+        """How many more rows would decide the bin, if each had this score."""
         test = self
         while test.side == "open":
             test = test.after(score)
         return len(test.scores) - len(self.scores)
 
 
+def _after_bet(wealths: Sequence[float], gain: float) -> tuple[float, ...]:
+    """Each bettor's wealth after a bet that gains `gain` for each unit staked."""
+    return tuple(wealth * (1 + stake * gain) for wealth, stake in zip(wealths, _STAKES, strict=True))
+
+
 def _place(order: Sequence[str], results: Results, test: _Test) -> tuple[Side, int]:
+    """A bin's side, and how many rows of `order` it took. For an open bin, the fewest that it can take."""
     for count, id in enumerate(order):
         if id not in results:
             return "open", count + min(test.rows_to_decide(0), test.rows_to_decide(1))
-        if (score := results[id]) is not None and (test := test.after(score)).side != "open":
+        score = results[id]
+        if score is None:
+            continue
+        test = test.after(score)
+        if test.side != "open":
             return test.side, count + 1
     return "undecided", len(order)

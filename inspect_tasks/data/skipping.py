@@ -19,7 +19,7 @@ def without_done(data: Data, skip: object) -> tuple[Data, dict[str, str]]:
     for name in (str(item).strip() for item in items(skip)):
         header, samples = _read(name)
         origin = (header.eval.metadata or {})["mrcr"]["data"]
-        changed = any(conversations.get(str(s.id), own := s.metadata["conversation"]) != own for s in samples)
+        changed = any(_has_other_conversation(sample, conversations) for sample in samples)
         if changed or comparable(origin) != comparable(data.origin):
             raise InputError(
                 f"skip: {name} ran on other data, {describe(origin)}, than this run's, {data.name}."
@@ -27,24 +27,36 @@ def without_done(data: Data, skip: object) -> tuple[Data, dict[str, str]]:
         if header.eval.task_version != task_version(data):
             raise InputError(f"skip: {name} was graded by version {header.eval.task_version} of the task.")
         results = Counter(str(sample.id) for sample in samples if has_result(sample))
-        done |= {id for id, count in results.items() if count >= (header.eval.config.epochs or 1)}
+        epochs = header.eval.config.epochs or 1
+        done |= {id for id, count in results.items() if count >= epochs}
         models[name] = header.eval.model
-    if not (rows := [row for row in data.rows if row.id not in done]):
+    rows = [row for row in data.rows if row.id not in done]
+    if not rows:
         raise InputError(f"skip leaves nothing to run: its logs hold all {len(data.rows):,} selected rows.")
     return replace(data, rows=rows), models
 
 
 def has_result(sample: EvalSampleSummary) -> bool:
-    """A score, an overflow or a block. A row that failed, or got no response, has none."""
+    """Whether a sample has a score, an overflow or a block. One that failed, or got no response, has none."""
     values = {name: score.value for name, score in (sample.scores or {}).items()}
-    scored = isinstance(ratio := values.get("ratio"), int | float) and ratio >= 0
+    ratio = values.get("ratio")
+    scored = isinstance(ratio, int | float) and ratio >= 0
     return not sample.error and (scored or values.get("outcome") in ("overflow", "blocked"))
 
 
+def _has_other_conversation(sample: EvalSampleSummary, conversations: dict[str, str]) -> bool:
+    """Whether a selected row has a logged sample's id, but not its conversation."""
+    id = str(sample.id)
+    logged = sample.metadata["conversation"]
+    return id in conversations and conversations[id] != logged
+
+
 def _read(name: str) -> tuple[EvalLog, list[EvalSampleSummary]]:
+    """The header and the samples' summaries of a log, which must be one of MRCR."""
     location = name if "://" in name else str(users_path(name))
     try:
-        header, samples = read_eval_log(location, header_only=True), read_eval_log_sample_summaries(location)
+        header = read_eval_log(location, header_only=True)
+        samples = read_eval_log_sample_summaries(location)
     # Inspect passes on whatever its file systems and formats raise.
     except Exception as error:
         raise InputError(f"skip needs log files, and {name} cannot be read as one: {error!r:.200}") from None

@@ -23,12 +23,15 @@ logger = logging.getLogger(__name__)
 
 def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: dict[str, str | int]) -> Data:
     """The selected rows, numbered within their needle count in the files' order."""
-    records = [(file, r) for file in files for r in file.records if r.needles in selection.needles]
+    records = [
+        (file, record) for file in files for record in file.records if record.needles in selection.needles
+    ]
     counted = lengths(records)
     numbers: Counter[int] = Counter()
     rows = []
     for (file, record), tokens in zip(records, counted.tokens, strict=True):
-        needles, number = record.needles, numbers[record.needles]
+        needles = record.needles
+        number = numbers[needles]
         numbers[needles] += 1
         id = row_id(needles, number)
         row = file.row(record, id=id, needles=needles, row=number, bin=bin_of(tokens), tokens=tokens)
@@ -43,19 +46,22 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
             f"The rows with needles={listing(selection.needles)} are in the bins: {listing(present)}."
         )
     _warn_of_repeats(selected, describe(origin))
-    return Data(selected, origin | {"lengths": "estimated"} if counted.estimated else origin)
+    if counted.estimated:
+        origin = origin | {"lengths": "estimated"}
+    return Data(selected, origin)
 
 
 def _warn_of_repeats(rows: Sequence[Row], name: str) -> None:
-    first: dict[tuple[str, str], Row] = {}
-    repeats = [
-        (row, same)
-        for row in rows
-        if (same := first.setdefault((row.conversation, row.question), row)) is not row
-    ]
+    originals: dict[tuple[str, str], Row] = {}
+    repeats = []
+    for row in rows:
+        original = originals.setdefault((row.conversation, row.question), row)
+        if original is not row:
+            repeats.append((row, original))
     if repeats:
+        repeat, original = repeats[0]
         warn_once(
             logger,
-            f"{name}: {len(repeats)} of {len(rows)} rows are duplicates, such as {repeats[0][0].id} of "
-            f"{repeats[0][1].id}. They run twice and count twice. Is one file there in two formats?",
+            f"{name}: {len(repeats)} of {len(rows)} rows are duplicates, such as {repeat.id} of "
+            f"{original.id}. They run twice and count twice. Is one file there in two formats?",
         )

@@ -31,16 +31,19 @@ def writing_to(path: Path) -> Iterator[None]:
         ) from None
 
 
-def read_note(path: Path) -> str:
-    """A note's text, which is empty if it is missing. The caller checks it."""
+def read_small_file(path: Path) -> str:
+    """The text of a small file in the cache, or "" if it cannot be read. The caller checks the text."""
     try:
         return path.read_text(encoding="utf-8")
     except (OSError, ValueError):
         return ""
 
 
-def write_note(path: Path, text: str) -> None:
-    """Write a small file that only saves time, so that another process sees all of it or none."""
+def write_small_file(path: Path, text: str) -> None:
+    """Write a small file in the cache, so that another process sees all of it or none.
+
+    A failure is ignored, as such a file only saves time.
+    """
     draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -24,11 +24,11 @@ from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.dialogue import find_needles, read_dialogue
 from inspect_tasks.data.files.cache import writing_to
 from inspect_tasks.data.files.reading import read_records
-from inspect_tasks.data.files.records import DOUBTS, Doubt, Record
-from inspect_tasks.data.rows import Format, Message, Needles, Pair, Row, digest
+from inspect_tasks.data.files.records import ROW_WARNINGS, Record, RowWarning
+from inspect_tasks.data.rows import Format, Message, MessageTuple, NeedleSet, Row, digest
 
 _DIGEST_CHARS = 20
-_PAIRS = TypeAdapter(list[Pair])
+_HISTORY = TypeAdapter(list[MessageTuple])
 
 logger = logging.getLogger(__name__)
 
@@ -69,11 +69,13 @@ class _Index(BaseModel):
     size: int
     records: list[CachedRecord]
     # Version 0.1.0 wrote neither of these.
-    doubts: dict[Doubt, list[int]] = {}
+    doubts: dict[RowWarning, list[int]] = {}
+    """The rows, from 1, that each warning applies to. Stored entries fix this field's name."""
     checksum: str | None = None
 
     def computed_checksum(self) -> str:
-        return digest(self.sha256, *(repr(list(vars(record).values())) for record in self.records))
+        values = (list(vars(record).values()) for record in self.records)
+        return digest(self.sha256, *map(repr, values))
 
 
 @dataclass(frozen=True)
@@ -92,18 +94,19 @@ class CachedFile:
         *history, (role, last) = json.loads(blob)
         return [*map(Message._make, history), Message(role, last + record.question)]
 
-    def needles(self, record: CachedRecord) -> Needles:
+    def needles(self, record: CachedRecord) -> NeedleSet:
         if record.needle_spans is None:
-            turns, ordinal = find_needles(read_dialogue(self.messages(record)), record.answer, record.prefix)
-            return Needles(tuple(turn.reply for turn in turns), ordinal)
+            dialogue = read_dialogue(self.messages(record))
+            turns, ordinal = find_needles(dialogue, record.answer, record.prefix)
+            return NeedleSet(tuple(turn.reply for turn in turns), ordinal)
         try:
             with (self.folder / "text").open("rb") as text:
                 texts = [_read_text(text, record.offset + start, size) for start, size in record.needle_spans]
         except (OSError, ValueError):
             raise self._damaged() from None
-        return Needles(tuple(texts), record.ordinal)
+        return NeedleSet(tuple(texts), record.ordinal)
 
-    def all_needles(self, conversation: str) -> list[Needles]:
+    def all_needles(self, conversation: str) -> list[NeedleSet]:
         return [self.needles(record) for record in self.records if record.conversation == conversation]
 
     def _damaged(self) -> InputError:
@@ -137,27 +140,33 @@ def cached_file(folder: Path, name: str, fetch: Fetch) -> CachedFile:
         fetch: Provides the file, if it is needed.
     """
     index = _read_index(folder) or _convert(folder, name, fetch)
-    doubts = dict(index.doubts)
-    doubts["other_answer"] = [
+    rows_by_warning = dict(index.doubts)
+    rows_by_warning["other_answer"] = [
         row for row, record in enumerate(index.records, 1) if not record.answer_is_needle
     ]
-    for doubt, rows in doubts.items():
+    for warning, rows in rows_by_warning.items():
         if rows:
             where = f"{name}: in {len(rows)} of {len(index.records)} rows, first in row {rows[0]}"
-            warn_once(logger, f"{where}, {DOUBTS[doubt]}")
+            warn_once(logger, f"{where}, {ROW_WARNINGS[warning]}")
     return CachedFile(folder, index.sha256, index.records)
 
 
 def _read_index(folder: Path) -> _Index | None:
+    """An entry's index, or None if the entry is absent or damaged."""
     try:
         index = _Index.model_validate_json((folder / "index.json").read_bytes())
         whole = (folder / "text").stat().st_size == index.size
     except (OSError, ValueError):
         return None
-    return index if whole and index.records and index.checksum in (None, index.computed_checksum()) else None
+    if not whole or not index.records:
+        return None
+    if index.checksum is not None and index.checksum != index.computed_checksum():
+        return None
+    return index
 
 
 def _convert(folder: Path, name: str, fetch: Fetch) -> _Index:
+    """Make a file's entry and return its index. Another process sees all of the entry or none."""
     from filelock import FileLock
 
     draft = folder.with_name(f"{folder.name}.partial")
@@ -166,7 +175,8 @@ def _convert(folder: Path, name: str, fetch: Fetch) -> _Index:
             return made_meanwhile
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            (scratch := draft / "scratch").mkdir(parents=True)
+            scratch = draft / "scratch"
+            scratch.mkdir(parents=True)
             with fetch() as source:
                 records = read_records(source.path, source.kind, name, scratch)
                 index = _write_entry(records, source.sha256, name, draft)
@@ -183,9 +193,10 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
 
     cached = []
     offsets: dict[str, int] = {}
-    doubts: defaultdict[Doubt, list[int]] = defaultdict(list)
+    rows_by_warning: defaultdict[RowWarning, list[int]] = defaultdict(list)
     with (folder / "text").open("wb") as text:
-        for row, record in enumerate(tqdm(records, f"Indexing {name}", unit=" rows", leave=False), 1):
+        progress = tqdm(records, desc=f"Indexing {name}", unit=" rows", leave=False)
+        for row, record in enumerate(progress, 1):
             blob = _as_json(record.history)
             conversation = _conversation_digest(blob)
             if conversation not in offsets:
@@ -194,31 +205,36 @@ def _write_entry(records: Iterable[Record], sha256: str, name: str, folder: Path
             place = {"conversation": conversation, "offset": offsets[conversation], "size": len(blob)}
             needles = {"ordinal": record.found.ordinal, "needle_spans": _spans(blob, record.found.texts)}
             cached.append(CachedRecord.model_validate(vars(record) | place | needles))
-            for doubt in record.doubts:
-                doubts[doubt].append(row)
-        index = _Index(sha256=sha256, size=text.tell(), records=cached, doubts=doubts)
+            for warning in record.warnings:
+                rows_by_warning[warning].append(row)
+        index = _Index(sha256=sha256, size=text.tell(), records=cached, doubts=rows_by_warning)
     index.checksum = index.computed_checksum()
     (folder / "index.json").write_text(index.model_dump_json(), encoding="utf-8")
     return index
 
 
 def _spans(blob: bytes, texts: Iterable[str]) -> list[tuple[int, int]] | None:
-    spans, start = [], 0
+    """The offset and the size of each text within a conversation's JSON; None if one is not there."""
+    spans = []
+    start = 0
     for text in texts:
-        if (start := blob.find(escaped := json.dumps(text)[1:-1].encode(), start)) < 0:
+        escaped = json.dumps(text)[1:-1].encode()
+        start = blob.find(escaped, start)
+        if start < 0:
             return None
         spans.append((start, len(escaped)))
     return spans
 
 
 def _read_text(file: BinaryIO, offset: int, size: int) -> str:
+    """The text that a span of a JSON file spells. The span leaves out the quotes."""
     file.seek(offset)
     return str(json.loads(b'"%s"' % file.read(size)))
 
 
-def _as_json(history: list[Pair]) -> bytes:
+def _as_json(history: list[MessageTuple]) -> bytes:
     """The bytes of a compact `json.dumps`, but faster. Logs hold their hash, so they must not change."""
-    return _PAIRS.dump_json(history, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
+    return _HISTORY.dump_json(history, ensure_ascii=True).replace(b"\x7f", b"\\u007f")
 
 
 def _conversation_digest(blob: bytes) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from inspect_tasks.data.files.cache import read_note, write_note
+from inspect_tasks.data.files.cache import read_small_file, write_small_file
 
 Approve = Callable[[int], None]
 """Is told the bytes of a download before it starts, and raises to prevent it."""
@@ -42,19 +42,21 @@ def with_retries(request: Callable[[], Result]) -> Result:
 def download(url: str, target: Path, approve: Approve | None = None) -> None:
     """Fetch a file, going on from what an earlier try left in `target` if the file is still the same."""
     while not with_retries(partial(_fetch_rest, url, target, approve)):
+        # One approval covers the whole file.
         approve = None
 
 
 def discard(target: Path) -> None:
     target.unlink(missing_ok=True)
-    _version_note(target).unlink(missing_ok=True)
+    _version_file(target).unlink(missing_ok=True)
 
 
 def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
-    """True once the file is whole; False if another request can bring it further."""
+    """Add to `target` what it lacks. True once it is whole; False if another request is needed."""
     from tqdm import tqdm
 
-    version, had = read_note(_version_note(target)), target.stat().st_size if target.exists() else 0
+    version = read_small_file(_version_file(target))
+    had = target.stat().st_size if target.exists() else 0
     # Asking for the last byte again makes the range valid for a file that is already whole.
     rest = {"Range": f"bytes={had - 1}-", "If-Range": version} if had and version else {}
     headers = rest | {"Accept-Encoding": "identity"}
@@ -67,14 +69,12 @@ def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
         size = int(reply.headers.get("Content-Length", 0))
         if approve:
             approve(size)
-        progress = tqdm(
-            desc=url.rpartition("/")[2], initial=start, total=start + size, unit="B", unit_scale=True
-        )
+        name = url.rpartition("/")[2]
+        progress = tqdm(desc=name, initial=start, total=start + size, unit="B", unit_scale=True)
         with progress, target.open("ab") as file:
             file.truncate(start)
-            write_note(
-                _version_note(target), reply.headers.get("ETag") or reply.headers.get("Last-Modified", "")
-            )
+            served_version = reply.headers.get("ETag") or reply.headers.get("Last-Modified", "")
+            write_small_file(_version_file(target), served_version)
             written = start
             try:
                 for chunk in reply.iter_bytes():
@@ -87,12 +87,16 @@ def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
     return True
 
 
-def _version_note(target: Path) -> Path:
+def _version_file(target: Path) -> Path:
+    """The small file that holds the server's version of a download, such as its ETag."""
     return target.with_name(f"{target.name}.version")
 
 
 def _busy_response(error: BaseException | None) -> httpx.Response | None:
-    """The hub's client has error classes of its own, and wraps some of them in others."""
+    """The response that says the server is busy, if an error or one of its causes holds one.
+
+    The hub's client has error classes of its own, and wraps some of them in others.
+    """
     while error is not None:
         response: httpx.Response | None = getattr(error, "response", None)
         if response is not None and response.status_code in _BUSY:
@@ -102,6 +106,9 @@ def _busy_response(error: BaseException | None) -> httpx.Response | None:
 
 
 def _wait(state: RetryCallState) -> float:
-    response = _busy_response(state.outcome.exception() if state.outcome else None)
+    """The seconds before the next try: as many as the server asks for, or else twice as many each time."""
+    error = state.outcome.exception() if state.outcome else None
+    response = _busy_response(error)
     asked = response.headers.get("Retry-After", "") if response else ""
-    return min(int(asked) if asked.isdigit() else 1 << state.attempt_number, _MAX_WAIT_SECONDS)
+    seconds = int(asked) if asked.isdigit() else 2**state.attempt_number
+    return min(seconds, _MAX_WAIT_SECONDS)

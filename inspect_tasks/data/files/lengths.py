@@ -12,7 +12,7 @@ from typing import NamedTuple
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.files.cache import cache_path, writing_to
 from inspect_tasks.data.files.converted import CachedFile, CachedRecord
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, digest
+from inspect_tasks.data.rows import digest, estimated_tokens
 
 _VOCABULARY_SECONDS = 25
 
@@ -27,16 +27,21 @@ class Lengths(NamedTuple):
 def lengths(records: Sequence[tuple[CachedFile, CachedRecord]]) -> Lengths:
     """Each record's tokens: as stated, as counted before, counted now, or failing that estimated."""
     keys = [digest(record.conversation, record.question, record.answer) for _, record in records]
-    unstated = {key: pair for key, pair in zip(keys, records, strict=True) if pair[1].tokens is None}
+    unstated = {
+        key: (file, record)
+        for key, (file, record) in zip(keys, records, strict=True)
+        if record.tokens is None
+    }
     counts = _counts(unstated) if unstated else {}
     tokens = [
-        record.tokens or counts.get(key) or round((record.chars + len(record.answer)) / CHARS_PER_TOKEN)
+        record.tokens or counts.get(key) or estimated_tokens(record.chars + len(record.answer))
         for key, (_, record) in zip(keys, records, strict=True)
     ]
-    return Lengths(tokens, estimated=not unstated.keys() <= counts.keys())
+    return Lengths(tokens, estimated=any(key not in counts for key in unstated))
 
 
 def _counts(records: dict[str, tuple[CachedFile, CachedRecord]]) -> dict[str, int]:
+    """The cache's token counts by key, after adding those of `records` that can be counted."""
     path = cache_path("tokens.sqlite")
     try:
         with writing_to(path), closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
@@ -57,7 +62,10 @@ def _count_missing(
     database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
     counts = dict(database.execute("SELECT row, tokens FROM counts"))
     missing = [key for key in records if key not in counts]
-    if not missing or (count := _counter()) is None:
+    if not missing:
+        return counts
+    count = _counter()
+    if count is None:
         return counts
 
     def count_row(key: str) -> int:
@@ -68,7 +76,8 @@ def _count_missing(
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         counted = zip(missing, pool.map(count_row, missing), strict=True)
-        for key, tokens in tqdm(counted, "Counting tokens", len(missing), unit=" rows", leave=False):
+        progress = tqdm(counted, desc="Counting tokens", total=len(missing), unit=" rows", leave=False)
+        for key, tokens in progress:
             counts[key] = tokens
             database.execute("INSERT OR REPLACE INTO counts VALUES (?, ?)", (key, tokens))
     finally:
@@ -77,6 +86,7 @@ def _count_missing(
 
 
 def _counter() -> Callable[[str], int] | None:
+    """A function that counts a text's tokens; None, with a warning, if the vocabulary cannot be loaded."""
     import tiktoken
 
     loading: Future[tiktoken.Encoding] = Future()

@@ -26,18 +26,19 @@ from inspect_tasks.data.files.unpacking import (
 )
 
 MAX_JSON_CHARS = 2_000_000_000
-"""For one JSON value, such as an array of rows, which is read whole. Arrow's texts end near here."""
+"""The longest JSON value, such as an array of rows, which is read whole. Arrow's texts end near here."""
 
 Parsed = TypeVar("Parsed")
 
 _MAX_LINES_ABOVE_HEADER = 1000
 _REQUIRED_COLUMNS = 3
+_SEPARATORS = ",;\t|"
 _SPACE = re.compile(r"\s*")
 
 
 def read_records(path: Path, kind: str, name: str, scratch: Path) -> Iterator[Record]:
     """Every record of a file, checked."""
-    return _read_rows(path, kind, name, scratch, parse_record, records.KNOWN_COLUMNS)
+    return _read_rows(path, kind, name, scratch, parse=parse_record, known=records.KNOWN_COLUMNS)
 
 
 def read_users_rows(argument: str, path: Path, take: Callable[[object], None], known: Sequence[str]) -> None:
@@ -49,7 +50,7 @@ def read_users_rows(argument: str, path: Path, take: Callable[[object], None], k
     if kind is None or not path.is_file():
         raise InputError(f"{argument} names {path}, which is no file in one of the formats {FORMATS}.")
     with TemporaryDirectory() as scratch:
-        list(_read_rows(path, kind, str(path), Path(scratch), take, known))
+        list(_read_rows(path, kind, name=str(path), scratch=Path(scratch), parse=take, known=known))
 
 
 def _read_rows(
@@ -133,11 +134,14 @@ def _csv_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[objec
         layout = {"skiprows": above, "sep": separator, "names": list(as_text), "converters": as_text}
         lines = _stream("csv", path, scratch, engine="python", keep_default_na=False, chunksize=1, **layout)
         rows = ([cell for cell in line.values() if cell is not None] for line in lines)
-        for fields in islice(dropwhile(lambda row: list(map(column_name, row)) != header, rows), 1, None):
+        from_header = dropwhile(lambda row: list(map(column_name, row)) != header, rows)
+        for fields in islice(from_header, 1, None):
             if any(field and not field.isspace() for field in fields):
                 yield _named(fields, header)
     except (csv.Error, ValueError) as error:
-        raise BadRecord(records.TOO_LARGE) if "field limit" in str(error) else error from None
+        if "field limit" in str(error):
+            raise BadRecord(records.TOO_LARGE) from None
+        raise error from None
     finally:
         csv.field_size_limit(previous_limit)
 
@@ -148,21 +152,23 @@ def _find_header(path: Path, known: Sequence[str]) -> tuple[int, str, list[str]]
         first = ""
         for above, line in enumerate(islice(file, _MAX_LINES_ABOVE_HEADER)):
             first = first or line.strip()[:200]
-            for separator in ",;\t|":
+            for separator in _SEPARATORS:
                 names = [column_name(name) for name in next(csv.reader([line], delimiter=separator))]
-                if len(found := [name for name in names if name in known]) > 1:
-                    if repeated := sorted({name for name in found if found.count(name) > 1}):
-                        raise BadRecord(f"the header repeats the column {listing(repeated)}")
+                found = [name for name in names if name in known]
+                repeated = sorted({name for name in found if found.count(name) > 1})
+                if repeated:
+                    raise BadRecord(f"the header repeats the column {listing(repeated)}")
+                if len(found) > 1:
                     return above, separator, names
     if not first:
         raise BadRecord("the file has no rows")
-    missing = [
-        name for name in known[:_REQUIRED_COLUMNS] if name not in map(column_name, re.split("[,;\t|]", first))
-    ]
+    present = [column_name(name) for name in re.split(f"[{_SEPARATORS}]", first)]
+    missing = [name for name in known[:_REQUIRED_COLUMNS] if name not in present]
     raise BadRecord(f"it lacks the column {listing(missing)}; its first line is {first!r}")
 
 
 def _named(fields: list[str], header: list[str]) -> dict[str, str]:
+    """A row's fields by their column's name. Refuses a row that is shorter or longer than the header."""
     if any(header[len(fields) :]) or any(fields[len(header) :]):
         raise BadRecord(
             f"it has {len(fields)} fields and the header has {len(header)}, so the file is cut off, "
@@ -177,22 +183,31 @@ def _json_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[obje
     The JSON loader of `datasets` fixes the columns and their types from a file's first 10 MB, which can be
     two rows, and refuses a later row that differs, or one of many megabytes. So its text loader reads them.
     """
-    for value in _json_values(line["text"] for line in _stream("text", path, scratch, keep_linebreaks=True)):
+    lines = (line["text"] for line in _stream("text", path, scratch, keep_linebreaks=True))
+    for value in _json_values(lines):
         if isinstance(value, dict) and not any(column_name(name) in known for name in value):
             arrays = [item for item in value.values() if isinstance(item, list)]
-            value = arrays[0] if len(arrays) == 1 else value
-        yield from value if isinstance(value, list) else [value]
+            if len(arrays) == 1:
+                value = arrays[0]
+        if isinstance(value, list):
+            yield from value
+        else:
+            yield value
 
 
 def _json_values(lines: Iterator[str]) -> Iterator[object]:
-    decoder, text = json.JSONDecoder(), ""
+    """The JSON values that follow one another in a text, wherever its lines break."""
+    decoder = json.JSONDecoder()
+    text = ""
     # A value that is not whole yet is tried again with twice the text, which keeps the time linear.
     while more := "".join(_at_least(len(text), lines)):
-        text, start = text + more, 0
+        text += more
+        start = _after_space(text, 0)
         try:
-            while (start := _SPACE.match(text, start).end()) < len(text):  # type: ignore[union-attr]
-                value, start = decoder.raw_decode(text, start)
+            while start < len(text):
+                value, end = decoder.raw_decode(text, start)
                 yield value
+                start = _after_space(text, end)
         except json.JSONDecodeError as error:
             if text[error.pos :].strip():
                 raise
@@ -203,8 +218,14 @@ def _json_values(lines: Iterator[str]) -> Iterator[object]:
         raise ValueError("it ends inside a value")
 
 
+def _after_space(text: str, start: int) -> int:
+    return _SPACE.match(text, start).end()  # type: ignore[union-attr]
+
+
 def _at_least(chars: int, lines: Iterable[str]) -> Iterator[str]:
+    """The next lines, up to the one that takes their length past `chars`."""
     for line in lines:
         yield line
-        if (chars := chars - len(line)) < 0:
+        chars -= len(line)
+        if chars < 0:
             return

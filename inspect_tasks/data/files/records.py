@@ -12,19 +12,19 @@ from pydantic_core import from_json
 
 from inspect_tasks.core.arguments import as_integer, listing
 from inspect_tasks.data.dialogue import Dialogue, find_needles, inline_question, read_dialogue
-from inspect_tasks.data.rows import Format, Needles, Pair
+from inspect_tasks.data.rows import Format, MessageTuple, NeedleSet
 
 MAX_ROW_CHARS = 100_000_000
-"""About twice the text of a row of 8M tokens."""
+"""The longest row: about twice the text of a row of 8M tokens."""
 MAX_NESTING = 100
 
 TOO_LARGE = f"it is over the limit of {MAX_ROW_CHARS:,} characters for one row"
 TOO_DEEP = f"its lists and objects are nested deeper than the limit of {MAX_NESTING} levels"
 
-Doubt = Literal["other_answer", "other_count", "no_prefix"]
+RowWarning = Literal["other_answer", "other_count", "no_prefix"]
 """A fault of a row that does not keep it from running."""
 
-DOUBTS: dict[Doubt, str] = {
+ROW_WARNINGS: dict[RowWarning, str] = {
     "other_answer": "the answer is not the reply that the question asks for. They run, and are graded "
     "against the answer as stored.",
     "other_count": "n_needles or num_relevant is not the number of needles that the conversation holds. "
@@ -53,18 +53,18 @@ class BadRecord(Exception):
 @dataclass(frozen=True)
 class Record:
     format: Format
-    history: list[Pair]
+    history: list[MessageTuple]
     """The conversation, with the question cut from the end of its last message."""
     question: str
     answer: str
     prefix: str
     needles: int
-    """0 where neither a column nor the conversation tells."""
+    """The number of needles; 0 where neither a column nor the conversation tells."""
     tokens: int | None
     chars: int
     answer_is_needle: bool
-    doubts: list[Doubt]
-    found: Needles
+    warnings: list[RowWarning]
+    found: NeedleSet
 
 
 @lru_cache(maxsize=1000)
@@ -72,23 +72,28 @@ def column_name(name: str) -> str:
     return name.strip().lower().replace(" ", "_").replace("-", "_")
 
 
-def _missing_columns(names: Collection[str]) -> str | None:
-    missing = [name for name in _REQUIRED[_format(names)] if name not in names]
-    return f"it lacks the column {listing(missing)}" if missing else None
+def by_column_name(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {column_name(name): value for name, value in fields.items()}
 
 
 def parse_record(raw: object) -> Record:
+    """A file's row as a record. Raises `BadRecord` if it cannot be used."""
     columns = _columns(raw)
     format = _format(columns)
     answer = _text(columns, "answer")
     if format == "openai":
         messages = _messages(columns["prompt"])
-        question, prefix = messages[-1][1], _text(columns, "random_string_to_prepend").strip()
-        needles, tokens = _count(columns, "n_needles"), None
+        _, question = messages[-1]
+        prefix = _text(columns, "random_string_to_prepend").strip()
+        stated_needles = _count(columns, "n_needles")
+        tokens = None
     else:
-        messages = [("user", _without_added_returns(_text(columns, "queries")))]
-        question, prefix = inline_question(messages[0][1]), answer.strip()[:_DEEPMIND_PREFIX_CHARS]
-        needles, tokens = _count(columns, "num_relevant"), _count(columns, "context_len")
+        queries = _without_added_returns(_text(columns, "queries"))
+        messages = [("user", queries)]
+        question = inline_question(queries)
+        prefix = answer.strip()[:_DEEPMIND_PREFIX_CHARS]
+        stated_needles = _count(columns, "num_relevant")
+        tokens = _count(columns, "context_len")
     # Converting a CSV to CRLF rewrites the line ends in the answer, but not those escaped in the prompt.
     if "\r\n" in answer and not any("\r\n" in text for _, text in messages):
         answer = answer.replace("\r\n", "\n")
@@ -98,14 +103,16 @@ def parse_record(raw: object) -> Record:
         raise BadRecord(TOO_LARGE)
     _check_characters([answer, prefix, *(text for _, text in messages)])
     body = answer.strip() if format == "deepmind" else answer
-    given = any(prefix in text for _, text in reversed(messages))
-    _check_prefix(format, prefix, body, dialogue, given)
+    prefix_given = any(prefix in text for _, text in reversed(messages))
+    _check_prefix(dialogue, format=format, prefix=prefix, answer=body, prefix_given=prefix_given)
 
-    needle, (found, ordinal) = body.removeprefix(prefix), find_needles(dialogue, answer, prefix)
-    doubts: dict[Doubt, bool] = {
-        "other_count": bool(needles and found) and needles != len(found),
-        "no_prefix": not given,
-    }
+    needle = body.removeprefix(prefix)
+    found, ordinal = find_needles(dialogue, answer, prefix)
+    warnings: list[RowWarning] = []
+    if stated_needles and found and stated_needles != len(found):
+        warnings.append("other_count")
+    if not prefix_given:
+        warnings.append("no_prefix")
     role, last = messages[-1]
     question = (question or last)[-_MAX_QUESTION_CHARS:]
     return Record(
@@ -114,12 +121,12 @@ def parse_record(raw: object) -> Record:
         question=question,
         answer=answer,
         prefix=prefix,
-        needles=needles or len(found),
+        needles=stated_needles or len(found),
         tokens=tokens,
         chars=dialogue.chars,
         answer_is_needle=ordinal is not None and found[ordinal - 1].reply.strip() == needle.strip(),
-        found=Needles(tuple(turn.reply for turn in found), ordinal),
-        doubts=[doubt for doubt, holds in doubts.items() if holds],
+        found=NeedleSet(tuple(turn.reply for turn in found), ordinal),
+        warnings=warnings,
     )
 
 
@@ -128,14 +135,16 @@ def _format(names: Collection[str]) -> Format:
 
 
 def _columns(raw: object) -> dict[str, Any]:
+    """A row's values under the releases' names for its columns. Refuses a row that lacks one."""
     _check_nesting(raw)
     if not isinstance(raw, Mapping):
         raise BadRecord(f"it is a {type(raw).__name__}, not an object with columns")
-    columns = {column_name(name): value for name, value in raw.items()}
-    names = listing(columns)[:300]
-    columns = {own: columns[other] for other, own in _OTHER_NAMES.items() if other in columns} | columns
-    if missing := _missing_columns(columns):
-        raise BadRecord(f"{missing}; it has: {names}")
+    given = by_column_name(raw)
+    renamed = {own: given[other] for other, own in _OTHER_NAMES.items() if other in given}
+    columns = renamed | given
+    missing = [name for name in _REQUIRED[_format(columns)] if name not in columns]
+    if missing:
+        raise BadRecord(f"it lacks the column {listing(missing)}; it has: {listing(given)[:300]}")
     return columns
 
 
@@ -163,11 +172,14 @@ def _check_characters(texts: list[str]) -> None:
         raise BadRecord(f"it holds half of a surrogate pair, which is no character: {near!a}") from None
 
 
-def _check_prefix(format: Format, prefix: str, answer: str, dialogue: Dialogue, given: bool) -> None:
+def _check_prefix(
+    dialogue: Dialogue, *, format: Format, prefix: str, answer: str, prefix_given: bool
+) -> None:
+    """Refuse a row whose prompt, question and answer do not agree on the prefix."""
     # A conversation in the releases' wording always ends by giving the prefix.
     worded = format == "deepmind" or any(turn.request.startswith("write a") for turn in dialogue.turns)
     asked = dialogue.question.prefix if dialogue.question else prefix
-    if worded and not given and answer.startswith(prefix):
+    if worded and not prefix_given and answer.startswith(prefix):
         raise BadRecord(
             f"the prompt never gives the prefix {prefix!r} that the answer starts with, so its end is "
             f"missing or the answer is another row's{_spreadsheet_hint(dialogue.chars)}"
@@ -201,7 +213,7 @@ def _count(columns: Mapping[str, Any], name: str) -> int | None:
     return count
 
 
-def _messages(stored: object) -> list[Pair]:
+def _messages(stored: object) -> list[MessageTuple]:
     prompt = stored
     if isinstance(stored, str):
         try:
@@ -213,23 +225,28 @@ def _messages(stored: object) -> list[Pair]:
     if not isinstance(prompt, list) or not prompt:
         raise BadRecord("prompt is not a list of messages")
     messages = _plain_messages(prompt) or [_message(number, item) for number, item in enumerate(prompt, 1)]
-    if messages[-1][0] != "user" or not messages[-1][1]:
+    role, last = messages[-1]
+    if role != "user" or not last:
         raise BadRecord("prompt does not end with a question from the user")
     return messages
 
 
-def _plain_messages(prompt: list[Any]) -> list[Pair] | None:
-    """The usual case, several times faster: each message has a known `role`, and text as its `content`."""
+def _plain_messages(prompt: list[Any]) -> list[MessageTuple] | None:
+    """The messages, if each has a known `role` and text as its `content`; otherwise None.
+
+    This is the usual case, and is several times faster than `_message` for each.
+    """
     with suppress(LookupError, TypeError):
-        pairs: list[Pair] = list(map(itemgetter("role", "content"), prompt))
-        if all(role in _ROLES and isinstance(content, str) for role, content in pairs):
-            return pairs
+        messages: list[MessageTuple] = list(map(itemgetter("role", "content"), prompt))
+        if all(role in _ROLES and isinstance(content, str) for role, content in messages):
+            return messages
     return None
 
 
-def _message(number: int, item: object) -> Pair:
-    fields = {column_name(name): value for name, value in item.items()} if isinstance(item, dict) else {}
-    role, content = fields.get("role"), fields.get("content")
+def _message(number: int, item: object) -> MessageTuple:
+    fields = by_column_name(item) if isinstance(item, dict) else {}
+    role = fields.get("role")
+    content = fields.get("content")
     if isinstance(content, list) and content and all(map(_is_text_part, content)):
         content = "".join(part["text"] for part in content)
     if not isinstance(content, str):
@@ -256,5 +273,9 @@ def _is_text_part(part: object) -> bool:
 
 
 def _without_added_returns(queries: str) -> str:
-    """DeepMind separates turns with bare line feeds, so CRLF there came from converting the file."""
-    return queries.replace("\r\n", "\n") if queries.rstrip().endswith("\r\n\r\nAssistant:") else queries
+    """One of DeepMind's prompts, with its line feeds restored if the file was converted to CRLF.
+
+    DeepMind separates turns with bare line feeds, so CRLF there came from such a conversion.
+    """
+    converted = queries.rstrip().endswith("\r\n\r\nAssistant:")
+    return queries.replace("\r\n", "\n") if converted else queries

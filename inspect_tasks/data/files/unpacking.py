@@ -56,7 +56,7 @@ def kind_of(path: Path) -> str | None:
 
 
 def plain_table(path: Path, copy: Path) -> Path:
-    """The file itself, or `copy` once it is unpacked there."""
+    """The path of a table that is not packed: `path` itself, or `copy` after unpacking it there."""
     if path.suffix.lower() not in COMPRESSIONS:
         return path
     with copy.open("wb") as file:
@@ -65,15 +65,19 @@ def plain_table(path: Path, copy: Path) -> Path:
 
 
 def plain_text(path: Path, copy: Path, max_line_chars: int) -> Path:
-    """`copy`, once it holds the file's text in UTF-8."""
+    """Write a file's text to `copy`, unpacked and in UTF-8, and return `copy`."""
     import webencodings
 
     line_chars = 0
     with copy.open("w", encoding="utf-8", newline="") as file:
         try:
-            for text in webencodings.iter_decode(_unpacked(path), "utf-8", errors="strict")[0]:
+            texts, _ = webencodings.iter_decode(_unpacked(path), "utf-8", errors="strict")
+            for text in texts:
                 line_end = max(text.rfind("\n"), text.rfind("\r"))
-                line_chars = line_chars + len(text) if line_end < 0 else len(text) - line_end - 1
+                if line_end < 0:
+                    line_chars += len(text)
+                else:
+                    line_chars = len(text) - line_end - 1
                 if line_chars > max_line_chars:
                     raise UnreadableFile(f"a line is over the limit of {max_line_chars:,} characters")
                 file.write(text)
@@ -96,11 +100,13 @@ def _unpacked(path: Path) -> Iterator[bytes]:
 
 
 def _zip_member(path: Path) -> str:
+    """The name of the one file in a zip archive."""
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not (n.startswith("__MACOSX/") or n.endswith("/"))]
+            members = archive.namelist()
     except (OSError, zipfile.BadZipFile) as error:
         raise UnreadableFile(f"the file is cut off or damaged: {error}") from None
+    names = [name for name in members if not name.startswith("__MACOSX/") and not name.endswith("/")]
     if len(names) != 1:
         raise UnreadableFile(f"a zip archive must hold one file, not: {listing(names)[:300] or 'none'}")
     return names[0]

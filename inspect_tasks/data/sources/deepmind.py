@@ -14,7 +14,7 @@ from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
 from inspect_tasks.data.files.cache import cache_path, file_sha256
 from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.data.files.downloading import Approve, discard, download
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, digest
+from inspect_tasks.data.rows import Data, Row, digest, estimated_tokens
 from inspect_tasks.data.selection import NEEDLES, Available, Selection
 
 URL_SETTING = "INSPECT_TASKS_DEEPMIND_URL"
@@ -36,7 +36,7 @@ def load(selection: Selection, approve: Approve | None = None) -> Data:
             for number, record in enumerate(file.records):
                 # Rows are numbered within their file, so the id names the bin too.
                 id = f"{needles}n-{bin.edge}-{number:04d}"
-                tokens = record.tokens or round(record.chars / CHARS_PER_TOKEN)
+                tokens = record.tokens or estimated_tokens(record.chars)
                 found.append(file.row(record, id=id, needles=needles, row=number, bin=bin, tokens=tokens))
         rows += replace(selection, num_examples=None).apply(found)
     return Data(rows[: selection.num_examples], {"source": "deepmind", "sha256": digest(*hashes)})
@@ -52,7 +52,10 @@ def _file(needles: int, bin: Bin, approve: Approve | None) -> CachedFile:
 
 @contextmanager
 def _downloaded(url: str, folder: Path, approve: Approve | None) -> Iterator[SourceFile]:
-    """The download stays after a failure of the network or the disk, so that the next run resumes it."""
+    """Download a file, provide it while it is converted, and then remove it.
+
+    The download stays after a failure of the network or the disk, so that the next run resumes it.
+    """
     target = folder.with_name(f"{folder.name}.download")
     try:
         download(url, target, approve)

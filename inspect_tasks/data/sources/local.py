@@ -13,7 +13,7 @@ from inspect_ai.util import warn_once
 from inspect_tasks.core.arguments import InputError, listing, one_of
 from inspect_tasks.data.bins import ALL
 from inspect_tasks.data.files.binning import select_by_length
-from inspect_tasks.data.files.cache import cache_path, file_sha256, read_note, write_note
+from inspect_tasks.data.files.cache import cache_path, file_sha256, read_small_file, write_small_file
 from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.data.files.unpacking import COMPRESSIONS, FORMATS, KINDS, UnreadableFile, kind_of
 from inspect_tasks.data.rows import Data, digest
@@ -25,7 +25,7 @@ _SPLIT = re.compile(
     r"(?<![a-z])(train|test|validation|valid|val|dev)(?![a-z])|(?<=^data/)\w+(?=-\d{5}-of-\d{5})"
 )
 _CHECKS = 2
-"""Rises when the checks of a row do. A user's file is at hand, so it is then converted again."""
+"""The version of the checks on a row. A user's file is at hand, so a new version converts it again."""
 
 logger = logging.getLogger(__name__)
 
@@ -41,16 +41,18 @@ def load(path: Path, split: str, filters: Filters) -> Data:
             f"source={path} mixes rows in OpenAI's columns with rows in DeepMind's. "
             "Their graders differ, so run them apart."
         )
-    selection = filters.resolve(Available(sorted({record.needles for record in records}), ALL))
+    needle_counts = sorted({record.needles for record in records})
+    selection = filters.resolve(Available(needle_counts, ALL))
     sha256 = files[0].sha256 if path.is_file() else digest(*(file.sha256 for file in files))
     return select_by_length(files, selection, {"source": "local", "name": path.name, "sha256": sha256})
 
 
 def _data_files(path: Path, split: str) -> list[Path]:
+    """The data files of a split, where `path` is a file, a folder of files or one from `save_to_disk`."""
     if (path / "dataset_dict.json").is_file():
-        return _data_files(
-            path / one_of("split", split, _saved(path / "dataset_dict.json", "splits")), "train"
-        )
+        splits = _saved(path / "dataset_dict.json", "splits")
+        folder = path / one_of("split", split, splits)
+        return _data_files(folder, "train")
     if path.is_file():
         return _in_split([path], path.parent, split)
     if (path / "state.json").is_file() and (path / "dataset_info.json").is_file():
@@ -71,6 +73,7 @@ def _data_files(path: Path, split: str) -> list[Path]:
 
 
 def _saved(path: Path, field: str) -> list[Any]:
+    """The list under `field` in a JSON file that `save_to_disk` wrote."""
     try:
         return list(json.loads(path.read_bytes())[field])
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -84,7 +87,8 @@ def _in_split(files: list[Path], folder: Path, split: str) -> list[Path]:
     present = sorted(set(splits.values()))
     if len(present) == 1 and split == "train":
         return files
-    chosen = [file for file in files if splits[file] == one_of("split", split, present)]
+    one_of("split", split, present)
+    chosen = [file for file in files if splits[file] == split]
     if len(present) > 1 and not all(words.values()):
         others = listing(file.name for file in files if file not in chosen)[:300]
         warn_once(logger, f"split={split} of {folder} leaves out files whose names give another: {others}.")
@@ -93,7 +97,8 @@ def _in_split(files: list[Path], folder: Path, split: str) -> list[Path]:
 
 def _file(path: Path) -> CachedFile:
     try:
-        kind, sha256 = kind_of(path), _sha256(path)
+        kind = kind_of(path)
+        sha256 = _sha256(path)
     except (OSError, UnreadableFile) as error:
         raise InputError(f"Could not read {path}: {error}") from None
     if kind is None:
@@ -103,10 +108,12 @@ def _file(path: Path) -> CachedFile:
 
 
 def _sha256(path: Path) -> str:
-    """The file's hash, from a stamp if its size and times are as they were."""
+    """The file's hash, from the cache if its size and times are as they were."""
     stat = path.stat()
     state = digest(str(path.resolve()), str((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
-    stamp = cache_path("local", "stamps", state)
-    if not re.fullmatch(r"[0-9a-f]{64}", sha256 := read_note(stamp)):
-        write_note(stamp, sha256 := file_sha256(path))
+    hash_file = cache_path("local", "stamps", state)
+    sha256 = read_small_file(hash_file)
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+        sha256 = file_sha256(path)
+        write_small_file(hash_file, sha256)
     return sha256

@@ -13,7 +13,13 @@ from pydantic import TypeAdapter
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.bins import ALL, BY_LABEL, TO_1M
 from inspect_tasks.data.files.binning import select_by_length
-from inspect_tasks.data.files.cache import cache_path, file_sha256, read_note, write_note, writing_to
+from inspect_tasks.data.files.cache import (
+    cache_path,
+    file_sha256,
+    read_small_file,
+    write_small_file,
+    writing_to,
+)
 from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.data.files.downloading import Approve, with_retries
 from inspect_tasks.data.rows import Data, Entry, digest, row_id
@@ -54,7 +60,8 @@ def pinned_entries() -> Iterator[Entry]:
             label, tokens = _BLOCKS[row // _ROWS_PER_BLOCK]
             bin = BY_LABEL[label]
             if row in _ONE_BIN_LOWER[needles]:
-                bin, tokens = TO_1M[TO_1M.index(bin) - 1], bin.low
+                tokens = bin.low
+                bin = TO_1M[TO_1M.index(bin) - 1]
             id = row_id(needles, row)
             yield Entry(id=id, needles=needles, row=row, bin=bin, tokens=tokens, conversation=id)
 
@@ -106,11 +113,13 @@ def _file(commit: str, name: str, approve: Approve | None) -> CachedFile:
 
 @contextmanager
 def _downloaded(commit: str, name: str, approve: Approve | None) -> Iterator[SourceFile]:
+    """Provide a file from the hub's cache, after downloading it if it is not there."""
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(REPOSITORY, name, None, commit, "dataset")
+    found = try_to_load_from_cache(REPOSITORY, name, revision=commit, repo_type="dataset")
     path = Path(found) if isinstance(found, str) else _download(commit, name, approve)
-    sha256, blob = file_sha256(path), path.resolve()
+    sha256 = file_sha256(path)
+    blob = path.resolve()
     remedy = f"The download {blob} may be damaged: delete it and run again."
     # The hub's cache names a large file after its checksum.
     if len(blob.name) == len(sha256) and blob.name != sha256:
@@ -131,7 +140,8 @@ def _download(commit: str, name: str, approve: Approve | None) -> Path:
         try:
             if approve:
                 url = hf_hub_url(REPOSITORY, name, repo_type="dataset", revision=commit)
-                approve(with_retries(partial(get_hf_file_metadata, url)).size or 0)
+                metadata = with_retries(partial(get_hf_file_metadata, url))
+                approve(metadata.size or 0)
             return Path(with_retries(fetch))
         except Exception as error:
             if isinstance(error, InputError) or (isinstance(error, OSError) and error.errno in _DISK_ERRORS):
@@ -141,14 +151,15 @@ def _download(commit: str, name: str, approve: Approve | None) -> Path:
 
 def _resolve(revision: str) -> tuple[str, list[str]]:
     """A revision's commit and data files. Offline, a branch or tag means what it meant last."""
-    note = cache_path("openai", "revisions", digest(revision))
-    commit, names = "", list[str]()
+    last_answer = cache_path("openai", "revisions", digest(revision))
+    commit = ""
+    names: list[str] = []
     with suppress(ValueError):
-        commit, names = TypeAdapter(tuple[str, list[str]]).validate_json(read_note(note))
+        commit, names = TypeAdapter(tuple[str, list[str]]).validate_json(read_small_file(last_answer))
     if not commit.startswith(revision):
         try:
             commit, names = _ask_hub(revision)
-            write_note(note, json.dumps([commit, names]))
+            write_small_file(last_answer, json.dumps([commit, names]))
         except InputError:
             if not commit:
                 raise
@@ -157,6 +168,7 @@ def _resolve(revision: str) -> tuple[str, list[str]]:
 
 
 def _ask_hub(revision: str) -> tuple[str, list[str]]:
+    """A revision's commit and its Parquet files. If some are in folders, only those count."""
     from huggingface_hub import HfApi
     from huggingface_hub.errors import RevisionNotFoundError
 
@@ -171,7 +183,9 @@ def _ask_hub(revision: str) -> tuple[str, list[str]]:
     except Exception as error:
         raise _unreachable("the list of files", error) from error
     names = sorted(file.rfilename for file in info.siblings or [] if file.rfilename.endswith(".parquet"))
-    return info.sha or revision, [name for name in names if "/" in name] or names
+    commit = info.sha or revision
+    in_folders = [name for name in names if "/" in name]
+    return commit, in_folders or names
 
 
 def _unreachable(what: str, error: Exception) -> InputError:

@@ -95,16 +95,21 @@ _POOL_SIZE = 8000
 def _pool() -> list[str]:
     """Sentences made once, so that writing a row of millions of tokens is only choosing."""
     rng = Random(0)
-    sentences = (
-        re.sub(r"<(\w+)>", lambda slot: rng.choice(_SLOTS[slot[1]]), rng.choice(_SENTENCES))
-        for _ in range(_POOL_SIZE)
-    )
-    return [re.sub(r"\w", lambda letter: letter[0].upper(), sentence, count=1) for sentence in sentences]
+    return [_sentence(rng) for _ in range(_POOL_SIZE)]
+
+
+def _sentence(rng: Random) -> str:
+    pattern = rng.choice(_SENTENCES)
+    filled = re.sub(r"<(\w+)>", lambda slot: rng.choice(_SLOTS[slot[1]]), pattern)
+    return re.sub(r"\w", lambda letter: letter[0].upper(), filled, count=1)
 
 
 def write(rng: Random, format: str, topic: str) -> str:
     """A piece of about 120 to 450 tokens."""
     opening, ending, separator = FORMATS[format]
-    paragraphs = [separator.join(rng.sample(_pool(), rng.randint(4, 6))) for _ in range(rng.randint(2, 5))]
+    paragraphs = []
+    for _ in range(rng.randint(2, 5)):
+        sentences = rng.sample(_pool(), rng.randint(4, 6))
+        paragraphs.append(separator.join(sentences))
     text = opening + "\n\n".join(paragraphs) + ending
     return text.replace("{topic}", topic).replace("{name}", rng.choice(_SLOTS["name"]))

@@ -6,12 +6,12 @@ from random import Random
 
 from inspect_tasks.core.arguments import InputError, refusal
 from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
-from inspect_tasks.data.rows import Data, Message, Needles, Row, digest, row_id
+from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest, row_id
 from inspect_tasks.data.selection import NEEDLES, Available, Filters, Selection
 from inspect_tasks.data.sources import prose
 
 VERSION = 1
-"""Changes whenever the text of any row does."""
+"""The generator's version, which changes whenever the text of any row does."""
 
 AVAILABLE = Available((*NEEDLES, 16, 32, 64), STANDARD, default_needles=NEEDLES, default_bins=TO_128K)
 
@@ -26,7 +26,10 @@ Subject = tuple[str, str]
 
 
 def select(filters: Filters) -> Selection:
-    """A bin that is too short for a needle count is refused if it was named, and otherwise left out."""
+    """The selection that the filters make, checked for bins that are too short for a needle count.
+
+    Such a bin is refused if it was named or no other is left. Otherwise `load` leaves it out.
+    """
     selection = filters.resolve(AVAILABLE)
     needles = max(selection.needles)
     short = [bin for bin in selection.bins if not _fits(needles, bin)]
@@ -40,7 +43,7 @@ def select(filters: Filters) -> Selection:
 
 
 def _fits(needles: int, bin: Bin) -> bool:
-    """The needles then take up no more of a row than 8 do in the shortest bin."""
+    """Whether this many needles take up no more of a row in this bin than 8 do in the shortest bin."""
     return needles * STANDARD[0].low <= max(NEEDLES) * bin.low
 
 
@@ -80,8 +83,10 @@ class _Plan:
         turns = []
         while room > 0:
             subject = self._other_subject(rng)
-            turns.append((_request(subject), prose.write(rng, *subject)))
-            room -= sum(map(len, turns[-1]))
+            request = _request(subject)
+            reply = prose.write(rng, *subject)
+            turns.append((request, reply))
+            room -= len(request) + len(reply)
         gaps = len(turns) + 1
         for index, (depth, needle) in enumerate(zip(self.depths, needles, strict=True)):
             turns.insert(int(depth * gaps) + index, (_request(self.subject), needle))
@@ -91,10 +96,12 @@ class _Plan:
         return [*messages, Message("user", self.question)]
 
     def _other_subject(self, rng: Random) -> Subject:
+        """A subject that is not the needles'. Some are near misses, which share their format or topic."""
+        own_format, own_topic = self.subject
         while True:
             format, topic = _any_subject(rng)
             if rng.random() < _NEAR_MISS_SHARE:
-                format, topic = rng.choice([(format, self.subject[1]), (self.subject[0], topic)])
+                format, topic = rng.choice([(format, own_topic), (own_format, topic)])
             if (format, topic) != self.subject:
                 return format, topic
 
@@ -104,16 +111,20 @@ def _row(seed: int, needles: int, bin: Bin, index: int) -> Row:
     key = f"{VERSION}/{seed}/{needles}/{number}"
     rng = Random(key)
     # Steps of the golden ratio spread any first N rows of a cell evenly over the depths.
-    depth = (Random(f"{seed}/{needles}/{bin.label}").random() + index * _GOLDEN_RATIO) % 1
+    first_depth = Random(f"{seed}/{needles}/{bin.label}").random()
+    depth = (first_depth + index * _GOLDEN_RATIO) % 1
     depths = sorted([depth, *(rng.random() for _ in range(needles - 1))])
-    subject, prefix = _any_subject(rng), _prefix(rng)
+    ordinal = depths.index(depth) + 1
+    subject = _any_subject(rng)
+    prefix = _prefix(rng)
     # The margins absorb the error of judging tokens by characters, the last turn, and the answer.
     tokens = int(rng.uniform(1.08 * bin.low, 0.93 * bin.high - 900))
-    question = _question(prefix, depths.index(depth) + 1, subject)
-    plan = _Plan(key, subject, depths, question, int(tokens * prose.CHARS_PER_TOKEN))
+    chars = int(tokens * prose.CHARS_PER_TOKEN)
+    question = _question(prefix, ordinal, subject)
+    plan = _Plan(key=key, subject=subject, depths=depths, question=question, chars=chars)
 
-    def own_needles() -> Needles:
-        return Needles(tuple(map(plan.needle, range(needles))), depths.index(depth) + 1)
+    def own_needles() -> NeedleSet:
+        return NeedleSet(tuple(map(plan.needle, range(needles))), ordinal)
 
     return Row(
         id=row_id(needles, number),
@@ -124,7 +135,7 @@ def _row(seed: int, needles: int, bin: Bin, index: int) -> Row:
         conversation=digest("synthetic", key)[:20],
         format="openai",
         question=question,
-        answer=prefix + plan.needle(depths.index(depth)),
+        answer=prefix + plan.needle(ordinal - 1),
         prefix=prefix,
         chars=plan.chars,
         messages=plan.messages,
@@ -146,15 +157,20 @@ def _request(subject: Subject) -> str:
 
 
 def _question(prefix: str, ordinal: int, subject: Subject) -> str:
-    suffix = {1: "st", 2: "nd", 3: "rd"}.get(ordinal if ordinal < 20 else ordinal % 10, "th")
+    format, topic = subject
+    last_word = ordinal if ordinal < 20 else ordinal % 10
+    suffix = {1: "st", 2: "nd", 3: "rd"}.get(last_word, "th")
     return (
-        f"Prepend {prefix} to the {ordinal}{suffix} (1 indexed) {subject[0]} about {subject[1]}. "
+        f"Prepend {prefix} to the {ordinal}{suffix} (1 indexed) {format} about {topic}. "
         "Do not include any other text in your response."
     )
 
 
 def _opening(rng: Random, subject: Subject) -> str:
-    prefix, first, second = _prefix(rng), *(prose.write(rng, *subject)[:200] for _ in range(2))
+    """The first message, which holds a worked example."""
+    prefix = _prefix(rng)
+    first = prose.write(rng, *subject)[:200]
+    second = prose.write(rng, *subject)[:200]
     return (
         "This example shows what you will be asked at the end of our conversation.\n\n"
         f"User: {_request(subject)}\nAssistant: {first}\n"
