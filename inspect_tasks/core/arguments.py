@@ -22,12 +22,14 @@ class InputError(click.ClickException, ValueError):
 
 
 def refusal(name: str, value: object, allowed: str) -> InputError:
+    """The error for an argument's value, which says what is allowed in its place."""
     return InputError(f"{name}={value!r} is not allowed. Use {allowed}.")
 
 
 def check_unknown(task: Callable[..., object], unknown: Iterable[str]) -> None:
     """Refuse a misspelt argument of a task. Others only warn, as one `-T` goes to every task of a command."""
-    known = [name for name, p in signature(task).parameters.items() if p.kind != p.VAR_KEYWORD]
+    parameters = signature(task).parameters.values()
+    known = [parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
     for name in unknown:
         if close := get_close_matches(name.lower(), known, n=1, cutoff=_CLOSE):
             raise InputError(f"{task.__name__} has no argument {name}. Did you mean {close[0]}?")
@@ -48,6 +50,7 @@ def items(value: object) -> list[object]:
 
 
 def one_of(name: str, value: object, allowed: Sequence[Option]) -> Option:
+    """The allowed option that equals an argument's value. Refuses any other value."""
     for option in allowed:
         if value == option:
             return option
@@ -81,6 +84,10 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
     except ValueError:
         parsed = math.nan
     if not (math.isfinite(parsed) and low <= parsed <= high):
-        bounds = f" from {low:g}" * math.isfinite(low) + f" to {high:g}" * math.isfinite(high)
-        raise refusal(name, value, f"a number{bounds}")
+        allowed = "a number"
+        if math.isfinite(low):
+            allowed += f" from {low:g}"
+        if math.isfinite(high):
+            allowed += f" to {high:g}"
+        raise refusal(name, value, allowed)
     return parsed

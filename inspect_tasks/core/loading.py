@@ -16,13 +16,19 @@ def split_reference(text: str) -> tuple[Path, str] | None:
     """The file and the name, which may be empty, if the text is `file.py` or `file.py@name`."""
     file, at, name = text.rpartition("@")
     if not (at and file.endswith(".py")):
-        file, name = text, ""
-    return (users_path(file).resolve(), name) if file.endswith(".py") else None
+        file = text
+        name = ""
+    if not file.endswith(".py"):
+        return None
+    return users_path(file).resolve(), name
 
 
 @contextmanager
 def running(argument: str, path: Path) -> Iterator[ModuleType]:
-    """A file's module. Within the block its folder is the working directory and can be imported from."""
+    """Run a file and provide its module.
+
+    Within the block, the file's folder is the working directory and can be imported from.
+    """
     spec = spec_from_file_location(f"inspect_tasks_{argument}_{path.stem}", path)
     if not (path.is_file() and spec and spec.loader):
         raise InputError(f"{argument} names the file {path}, which does not exist.")
@@ -31,8 +37,9 @@ def running(argument: str, path: Path) -> Iterator[ModuleType]:
     sys.path = [entry for entry in original if not is_package_folder(Path(entry))] + [str(path.parent)]
     try:
         with chdir(path.parent):
+            module = module_from_spec(spec)
             # Only while it runs: a module that stayed would make Inspect log this file as the task's.
-            module = sys.modules[spec.name] = module_from_spec(spec)
+            sys.modules[spec.name] = module
             try:
                 spec.loader.exec_module(module)
             except Exception as error:
@@ -45,7 +52,9 @@ def running(argument: str, path: Path) -> Iterator[ModuleType]:
 
 
 def function_in(module: ModuleType, argument: str, name: str) -> Callable[..., Any]:
-    functions: dict[str, Callable[..., Any]] = {k: v for k, v in vars(module).items() if callable(v)}
+    functions: dict[str, Callable[..., Any]] = {
+        key: value for key, value in vars(module).items() if callable(value)
+    }
     if name not in functions:
         own = [key for key, value in functions.items() if getattr(value, "__module__", "") == module.__name__]
         raise InputError(

@@ -10,7 +10,7 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 
 from inspect_tasks.core.arguments import one_of
 from inspect_tasks.data.dialogue import read_dialogue, read_question
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, Message, digest
+from inspect_tasks.data.rows import Message, digest, estimated_tokens
 
 _MODELS = ("reader", "random-needle", "random-reply")
 _LOST = "I cannot find what you ask for in our conversation."
@@ -18,7 +18,10 @@ _LOST = "I cannot find what you ask for in our conversation."
 
 @modelapi("mrcr-baseline")
 class Baseline(ModelAPI):
-    """`reader` finds the needle by parsing; the other two pick a needle, or any reply, at random."""
+    """A model that answers from the prompt alone.
+
+    `reader` finds the needle by parsing. `random-needle` picks any needle, and `random-reply` any reply.
+    """
 
     def __init__(self, model_name: str, **options: Any) -> None:
         super().__init__(one_of("mrcr-baseline model", model_name, _MODELS), **options)
@@ -30,21 +33,24 @@ class Baseline(ModelAPI):
     ) -> ModelOutput:
         messages = [Message(message.role, message.text) for message in input]
         prompt = digest(*(message.content for message in messages))
-        self._times_sent.set(times_sent := self._times_sent.get(Counter[str]()))
+        times_sent = self._times_sent.get(Counter[str]())
+        self._times_sent.set(times_sent)
         times_sent[prompt] += 1
-        text = _respond(self.model_name, messages, Random(f"{prompt}/{times_sent[prompt]}"))
+        rng = Random(f"{prompt}/{times_sent[prompt]}")
+        text = _respond(self.model_name, messages, rng)
         output = ModelOutput.from_content(self.model_name, text)
-        read = round(sum(len(message.content) for message in messages) / CHARS_PER_TOKEN)
-        written = round(len(text) / CHARS_PER_TOKEN)
+        read = estimated_tokens(sum(len(message.content) for message in messages))
+        written = estimated_tokens(len(text))
         output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
         return output
 
 
 def _respond(model: str, messages: list[Message], rng: Random) -> str:
     questions = [read_question(content) if role == "user" else None for role, content in messages]
-    question = next(filter(None, reversed(questions)), None)
-    if question is None:
+    asked = [question for question in questions if question is not None]
+    if not asked:
         return _LOST
+    question = asked[-1]
     # Feedback may repeat the question, so the conversation ends where it was asked first.
     end = questions.index(question) + 1
     dialogue = read_dialogue(messages[:end])
@@ -53,4 +59,5 @@ def _respond(model: str, messages: list[Message], rng: Random) -> str:
     if model == "reader":
         return answers[question.ordinal - 1] if question.ordinal <= len(answers) else _LOST
     tried = {content for role, content in messages[end:] if role == "assistant"}
-    return rng.choice([answer for answer in answers if answer not in tried] or answers or [_LOST])
+    untried = [answer for answer in answers if answer not in tried]
+    return rng.choice(untried or answers or [_LOST])

@@ -11,7 +11,7 @@ from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dialogue import read_question
 from inspect_tasks.data.files.reading import read_users_rows
-from inspect_tasks.data.files.records import BadRecord, column_name
+from inspect_tasks.data.files.records import BadRecord, by_column_name
 from inspect_tasks.data.rows import UNRECORDED
 
 _PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
@@ -34,9 +34,12 @@ class Recorded(ModelAPI):
         end = input[-1].text[-_QUESTION_CHARS:]
         question = read_question(end)
         asked = [question.prefix] if question else [prefix for prefix in self._responses if prefix in end]
-        response = self._responses.get(max(asked, key=len, default=""))
+        longest = max(asked, key=len, default="")
+        response = self._responses.get(longest)
         output = ModelOutput.from_content(self.model_name, response or "")
-        return output.model_copy(update={"metadata": {UNRECORDED: True}}) if response is None else output
+        if response is None:
+            return output.model_copy(update={"metadata": {UNRECORDED: True}})
+        return output
 
 
 def read_responses(path: Path) -> dict[str, str]:
@@ -45,15 +48,19 @@ def read_responses(path: Path) -> dict[str, str]:
 
     def add(raw: object) -> None:
         prefix, response = _parse(raw)
-        if response is not None and responses.setdefault(prefix, response) != response:
+        if response is None:
+            return
+        if prefix in responses and responses[prefix] != response:
             raise BadRecord(f"an earlier row has a different response for the prefix {prefix!r}")
+        responses[prefix] = response
 
-    read_users_rows("file", path, add, ["response", *_PREFIX_COLUMNS])
+    read_users_rows("file", path, take=add, known=["response", *_PREFIX_COLUMNS])
     return responses
 
 
 def _parse(raw: object) -> tuple[str, str | None]:
-    columns = {column_name(name): value for name, value in raw.items()} if isinstance(raw, Mapping) else {}
+    """A row's prefix and its response."""
+    columns = by_column_name(raw) if isinstance(raw, Mapping) else {}
     prefix = next((columns[name] for name in _PREFIX_COLUMNS if columns.get(name)), None)
     if prefix is None or "response" not in columns:
         names = listing(columns)[:300]
