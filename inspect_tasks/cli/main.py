@@ -36,13 +36,18 @@ def plan(
     arguments: tuple[str, ...], price: float | None, model: str | None, epochs: int, format: str
 ) -> None:
     """Show the rows, tokens and cost of an MRCR selection. No model is called."""
-    price = price and number("--price", price, 0)
+    if price is not None:
+        price = number("--price", price, low=0)
     entries, threshold = select(arguments)
     if threshold and epochs > 1:
         raise InputError("threshold cannot be used with --epochs: a search scores each row once.")
-    planner = Planner(entries, model, Prices.find(model) if model else None, price, epochs, threshold)
+    prices = Prices.find(model) if model else None
+    planner = Planner(
+        entries=entries, model=model, prices=prices, flat_price=price, epochs=epochs, threshold=threshold
+    )
     if format == "table":
-        text.print_terminal([planner.section(listing(arguments) or "all of openai/mrcr")])
+        selection = listing(arguments) or "all of openai/mrcr"
+        text.print_terminal([planner.section(selection)])
         return
     if model and not planner.prices and price is None:
         click.echo(f"No prices are known for {model}. Give the price of input with --price.", err=True)
@@ -79,9 +84,11 @@ def report(
 ) -> None:
     """Turn logs, or folders of them, into tables and plots."""
     parse_threshold(threshold, name="--threshold")
-    made = build_report(logs, threshold, combine, labels, read_references(reference) if reference else [])
-    for note in [*made.notes, *(f"Skipped {log}: {reason}." for log, reason in made.skipped)]:
-        click.echo(text_of(note), err=True)
+    references = read_references(reference) if reference else []
+    made = build_report(logs, threshold, combine, labels, references)
+    skipped = [f"Skipped {log}: {reason}." for log, reason in made.skipped]
+    for message in [*made.notes, *skipped]:
+        click.echo(text_of(message), err=True)
     if not made.runs:
         raise InputError("There is no usable MRCR or retry log to report on.")
     try:
@@ -94,17 +101,20 @@ def report(
         click.echo(text.markdown(overview(made), percent, images), nl=False)
     elif format == "latex":
         click.echo(latex(overview(made), percent), nl=False)
+    elif format == "json":
+        click.echo(text.as_json(made), nl=False)
     else:
-        click.echo(text.as_json(made) if format == "json" else text.as_csv(data_sections(made)), nl=False)
+        click.echo(text.as_csv(data_sections(made)), nl=False)
 
 
 def _write_files(made: Report, html: Path | None, plots: Path | None, percent: bool) -> dict[str, str]:
-    """Returns the address of each plot that it wrote as a file."""
+    """Write the page and the plots that were asked for, and return the address of each plot's PNG file."""
     # Imported here, as matplotlib takes longer to import than most reports take to make.
     from inspect_tasks.report.render.page import html_page
     from inspect_tasks.report.render.plots import draw_plots
 
-    drawn = list(draw_plots(made, ["svg", "png", "pdf"] if plots else ["svg"], percent))
+    suffixes = ["svg", "png", "pdf"] if plots else ["svg"]
+    drawn = list(draw_plots(made, suffixes, percent))
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(html_page(overview(made), drawn, percent), encoding="utf-8")
@@ -112,9 +122,8 @@ def _write_files(made: Report, html: Path | None, plots: Path | None, percent: b
         return {}
     plots.mkdir(parents=True, exist_ok=True)
     for plot in drawn:
-        (plots / f"{plot.name}.txt").write_text(
-            "\n".join([plot.title, *plot.provenance, ""]), encoding="utf-8"
-        )
+        caption = "\n".join([plot.title, *plot.provenance, ""])
+        (plots / f"{plot.name}.txt").write_text(caption, encoding="utf-8")
         for suffix, image in plot.images.items():
             (plots / f"{plot.name}.{suffix}").write_bytes(image)
     return {plot.name: quote(f"{plots.as_posix()}/{plot.name}.png") for plot in drawn}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from inspect_ai.model import ModelUsage
 
 from inspect_tasks.data.bins import Bin
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, Entry, Row
+from inspect_tasks.data.rows import Entry, Row, estimated_tokens
 from inspect_tasks.data.search import by_needles, search
 from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.render.cells import Line, Section, Table
@@ -18,8 +18,12 @@ from inspect_tasks.report.statistics import mean_interval
 
 _MEAN_ANSWER_TOKENS = 374
 _SPREAD = 20
+"""The number of lengths at which a row is priced when only its bin's mean length is known."""
 _MOST_PROVIDER_TOKENS = 1.21
-"""What a provider has been seen to count for each o200k token."""
+"""The most tokens that a provider has been seen to count for each o200k token."""
+
+Fits = Literal["yes", "not all", "no"]
+"""Whether a bin's rows fit in the model's window."""
 
 
 class Amount(TypedDict):
@@ -33,7 +37,7 @@ class Amount(TypedDict):
 class PlanCell(Amount):
     needles: int
     bin: str
-    fits: Literal["yes", "not all", "no"] | None
+    fits: Fits | None
 
 
 class Plan(Amount):
@@ -60,25 +64,27 @@ class Planner:
             PlanCell(needles=needles, bin=bin.label, fits=self._fits(bin), **self._amount(entries))
             for (needles, bin), entries in self._cells().items()
         ]
-        window, source = (self.prices.window, self.prices.source) if self.prices else (None, None)
-        searches: dict[str, Amount] = {}
-        if self.threshold:
-            # The cheapest search finds the shortest bin below at once.
-            zeros = {entry.id: 0 for entry in self.entries}
-            first = [search(cells, zeros, self.threshold)[0] for cells in by_needles(self.entries).values()]
-            least = [entry for entry in self.entries if any(entry.id in placed.rows for placed in first)]
-            searches = {"least": self._amount(least), "most": self._amount(self.entries)}
-        total = self._amount(self.entries)
-        return Plan(model=self.model, window=window, prices=source, **total, cells=cells, search=searches)
+        return Plan(
+            model=self.model,
+            window=self._window(),
+            prices=self.prices.source if self.prices else None,
+            **self._amount(self.entries),
+            cells=cells,
+            search=self._search_amounts(),
+        )
 
     def section(self, selection: str) -> Section:
+        """The plan as tables for the terminal. `selection` is what they call the selected rows."""
         plan = self.plan()
-        lines = [
-            _line(cell["needles"], cell["bin"], cell, entries)
-            | ({"fits": cell["fits"]} if plan["window"] else {})
-            for cell, entries in zip(plan["cells"], self._cells().values(), strict=True)
-        ]
-        total = _line("all", "all", plan, self.entries) | ({"fits": ""} if plan["window"] else {})
+        lines = []
+        for cell, entries in zip(plan["cells"], self._cells().values(), strict=True):
+            line = _line(cell, entries, needles=cell["needles"], bin=cell["bin"])
+            if plan["window"]:
+                line["fits"] = cell["fits"]
+            lines.append(line)
+        total = _line(plan, self.entries, needles="all", bin="all")
+        if plan["window"]:
+            total["fits"] = ""
         searches: list[Line] = [
             {"search": name} | _amount_line(each) for name, each in plan["search"].items()
         ]
@@ -88,11 +94,25 @@ class Planner:
         ]
         return Section("MRCR plan", self._facts(selection), [table for table in tables if table.rows])
 
+    def _search_amounts(self) -> dict[str, Amount]:
+        """The `least` and the `most` that a search can take; empty with no threshold."""
+        if not self.threshold:
+            return {}
+        # The cheapest search finds the shortest bin below at once.
+        zeros = {entry.id: 0 for entry in self.entries}
+        needed: set[str] = set()
+        for cells in by_needles(self.entries).values():
+            shortest = search(cells, zeros, self.threshold)[0]
+            needed.update(shortest.rows)
+        least = [entry for entry in self.entries if entry.id in needed]
+        return {"least": self._amount(least), "most": self._amount(self.entries)}
+
     def _facts(self, selection: str) -> dict[str, str]:
         epochs = "one epoch" if self.epochs == 1 else f"{self.epochs} epochs"
+        excess = _MOST_PROVIDER_TOKENS - 1
         facts = {
             "selection": selection,
-            "tokens": f"approximate, for {epochs}; a provider may count up to 21% more",
+            "tokens": f"approximate, for {epochs}; a provider may count up to {excess:.0%} more",
             "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
         }
         if self.flat_price is not None:
@@ -112,42 +132,64 @@ class Planner:
             cells[entry.needles, entry.bin].append(entry)
         return dict(sorted(cells.items()))
 
-    def _fits(self, bin: Bin) -> Literal["yes", "not all", "no"] | None:
-        if not (window := self.prices and self.prices.window):
+    def _window(self) -> int | None:
+        return self.prices.window if self.prices else None
+
+    def _fits(self, bin: Bin) -> Fits | None:
+        window = self._window()
+        if not window:
             return None
-        return (
-            "no" if window <= bin.low else "not all" if window < _MOST_PROVIDER_TOKENS * bin.high else "yes"
-        )
+        if window <= bin.low:
+            return "no"
+        if window < _MOST_PROVIDER_TOKENS * bin.high:
+            return "not all"
+        return "yes"
 
     def _amount(self, entries: Sequence[Entry]) -> Amount:
         tokens = self.epochs * sum(entry.tokens for entry in entries)
-        costs = [_cost(entry, self.prices) for entry in entries] if self.prices else []
-        read, written = (
-            self.epochs * sum(cost[side] for cost in costs) if costs else None for side in (0, 1)
-        )
+        input_cost = None
+        output_cost = None
+        if self.prices and entries:
+            costs = [_cost(entry, self.prices) for entry in entries]
+            input_cost = self.epochs * sum(cost.input for cost in costs)
+            output_cost = self.epochs * sum(cost.output for cost in costs)
+        if self.flat_price is not None:
+            input_cost = tokens / 1e6 * self.flat_price
         return Amount(
             rows=len(entries),
             input_tokens=tokens,
             output_tokens=self.epochs * sum(map(_answer_tokens, entries)),
-            input_cost=read if self.flat_price is None else tokens / 1e6 * self.flat_price,
-            output_cost=written,
+            input_cost=input_cost,
+            output_cost=output_cost,
         )
 
 
+class _Cost(NamedTuple):
+    """The dollars for one row."""
+
+    input: float
+    output: float
+
+
 def _answer_tokens(entry: Entry) -> int:
-    return round(len(entry.answer) / CHARS_PER_TOKEN) if isinstance(entry, Row) else _MEAN_ANSWER_TOKENS
+    return estimated_tokens(len(entry.answer)) if isinstance(entry, Row) else _MEAN_ANSWER_TOKENS
 
 
-def _cost(entry: Entry, prices: Prices) -> tuple[float, float]:
-    return _spread_cost(prices, entry.tokens, _answer_tokens(entry), 1 if isinstance(entry, Row) else _SPREAD)
+def _cost(entry: Entry, prices: Prices) -> _Cost:
+    sizes = 1 if isinstance(entry, Row) else _SPREAD
+    return _spread_cost(prices, tokens=entry.tokens, answer_tokens=_answer_tokens(entry), sizes=sizes)
 
 
 @cache
-def _spread_cost(prices: Prices, tokens: int, answer: int, sizes: int) -> tuple[float, float]:
-    """A pinned row has its bin's mean length. The real ones spread around it, across price tiers."""
+def _spread_cost(prices: Prices, tokens: int, answer_tokens: int, sizes: int) -> _Cost:
+    """The mean cost of a row at `sizes` lengths, spread evenly from 2/3 to 4/3 of `tokens`.
+
+    A pinned row has its bin's mean length. The real ones spread around it, across price tiers.
+    """
     lengths = [round(tokens * (2 + 2 * (step + 0.5) / sizes) / 3) for step in range(sizes)]
-    costs = [prices.of(ModelUsage(input_tokens=length, output_tokens=answer)) for length in lengths]
-    return fmean(cost[0] for cost in costs), fmean(cost[1] for cost in costs)
+    costs = [prices.of(ModelUsage(input_tokens=length, output_tokens=answer_tokens)) for length in lengths]
+    input_costs, output_costs = zip(*costs, strict=True)
+    return _Cost(input=fmean(input_costs), output=fmean(output_costs))
 
 
 def _amount_line(amount: Amount) -> dict[str, object]:
@@ -156,6 +198,15 @@ def _amount_line(amount: Amount) -> dict[str, object]:
     return {"rows": amount["rows"], "input tokens": amount["input_tokens"], **shown}
 
 
-def _line(needles: int | str, bin: str, amount: Amount, entries: Sequence[Entry]) -> dict[str, object]:
-    _, low, high = mean_interval([0.5] * len(entries), [entry.conversation for entry in entries])
-    return {"needles": needles, "bin": bin, **_amount_line(amount), "interval": f"±{50 * (high - low):.1f}"}
+def _line(amount: Amount, entries: Sequence[Entry], *, needles: int | str, bin: str) -> dict[str, object]:
+    """A line of the plan's table, with the interval that these rows would give at a score of 50."""
+    scores = [0.5] * len(entries)
+    conversations = [entry.conversation for entry in entries]
+    _, low, high = mean_interval(scores, conversations)
+    half_width_in_points = 50 * (high - low)
+    return {
+        "needles": needles,
+        "bin": bin,
+        **_amount_line(amount),
+        "interval": f"±{half_width_in_points:.1f}",
+    }

@@ -21,7 +21,7 @@ _UNASKED_BYTES = 500_000_000
 
 
 def select(task_arguments: Sequence[str]) -> tuple[Sequence[Entry], float | None]:
-    """The rows, and the threshold of a search."""
+    """The rows that a run with these `-T` arguments would select, and its threshold if it would search."""
     given = dict(map(_argument, task_arguments))
     one_of("on_overflow", given.get("on_overflow", "unscored"), ["unscored", "zero"])
     flag("join_user_turns", given.get("join_user_turns", False))
@@ -30,7 +30,9 @@ def select(task_arguments: Sequence[str]) -> tuple[Sequence[Entry], float | None
     request = DataRequest(**{name: given[name] for name in _REQUEST if name in given}, filters=filters)
     if given.get("skip") is None:
         return request.entries(_DownloadLimit()), threshold
-    return without_done(request.load(_DownloadLimit()), given["skip"])[0].rows, threshold
+    data = request.load(_DownloadLimit())
+    left, _ = without_done(data, given["skip"])
+    return left.rows, threshold
 
 
 class _DownloadLimit:
@@ -40,11 +42,16 @@ class _DownloadLimit:
         self._total = 0
 
     def __call__(self, size: int) -> None:
-        before, self._total = self._total, self._total + size
-        if before <= _UNASKED_BYTES < self._total and not _confirmed(
+        before = self._total
+        self._total += size
+        passes_limit = before <= _UNASKED_BYTES < self._total
+        if not passes_limit:
+            return
+        question = (
             f"To count these rows, plan must download at least {self._total / 1e9:.1f} GB, which a run "
             "then finds in the cache. Go on?"
-        ):
+        )
+        if not _confirmed(question):
             raise InputError(
                 "No plan was made. Select fewer bins, or answer y: echo y | inspect-tasks plan …"
             )
@@ -58,11 +65,13 @@ def _confirmed(question: str) -> bool:
 
 
 def _argument(text: str) -> tuple[str, Any]:
+    """The name and the value in `name=value`. The value is read as YAML, as Inspect reads it."""
     name, equals, value = text.partition("=")
+    name = name.replace("-", "_")
     allowed = [*_REQUEST, *_FILTERS, *_OTHERS]
-    if not equals or name.replace("-", "_") not in allowed:
+    if not equals or name not in allowed:
         raise InputError(f"-T {text} is not name=value with one of the names: {listing(allowed)}.")
     try:
-        return name.replace("-", "_"), yaml.safe_load(value)
+        return name, yaml.safe_load(value)
     except yaml.YAMLError:
         raise InputError(f"The value in -T {text} is not valid YAML, as Inspect needs. Quote it.") from None
