@@ -12,14 +12,16 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
 
-MRCR, RETRY, RIVALS = "inspect_tasks/mrcr.py", "inspect_tasks/retry.py", "benchmarks/rivals.py"
+MRCR = "inspect_tasks/mrcr.py"
+RETRY = "inspect_tasks/retry.py"
+RIVALS = "benchmarks/rivals.py"
 
 
 def full(bench: Bench) -> Iterator[str]:
     run = bench.eval(MRCR)
     yield (
         f"2,400 rows with the first download: {run.cpu / 60:.1f} CPU minutes, {run.megabytes:,.0f} MB of "
-        f"memory, a log of {_megabytes(run):.0f} MB"
+        f"memory, a log of {_log_megabytes(run):.0f} MB"
     )
     read = "import sys, inspect_ai.log as log; log.read_eval_log_sample_summaries(sys.argv[1])"
     yield _compare(
@@ -51,33 +53,39 @@ def start(bench: Bench) -> Iterator[str]:
 
 
 def sample(bench: Bench, rows: int = 20) -> Iterator[str]:
-    def each(task: str, *options: str) -> float:
-        one, many = (bench.eval(task, *options, needles=8, bins="1m", per_bin=n) for n in (1, rows + 1))
+    def cpu_per_row(task: str, *options: str) -> float:
+        one = bench.eval(task, *options, needles=8, bins="1m", per_bin=1)
+        many = bench.eval(task, *options, needles=8, bins="1m", per_bin=rows + 1)
         return (many.cpu - one.cpu) / rows
 
     bench.eval(MRCR, needles=8, bins="1m", per_bin=1)
     floor = float(bench.run("python", RIVALS, bench.environment["BENCH_BASE_URL"], rows).output)
-    usual = each(f"{RIVALS}@usual")
+    usual = cpu_per_row(f"{RIVALS}@usual")
     yield f"a 512k-1m sample: the usual design {usual:.2f} CPU s, the floor {floor:.3f}"
     for name, options in (("this task", ()), ("with --log-model-api", ("--log-model-api",))):
-        own = each(MRCR, *options)
+        own = cpu_per_row(MRCR, *options)
         yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual, {own / floor:.1f} times the floor"
 
 
 def log(bench: Bench) -> Iterator[str]:
-    own, usual = (_megabytes(bench.eval(task, per_bin=2)) for task in (MRCR, f"{RIVALS}@usual"))
+    own = _log_megabytes(bench.eval(MRCR, per_bin=2))
+    usual = _log_megabytes(bench.eval(f"{RIVALS}@usual", per_bin=2))
     yield f"2 rows of each needle count and bin: {own:.1f} MB against {usual:.1f} MB, {own / usual:.3f}"
 
 
 def length(bench: Bench) -> Iterator[str]:
-    """Both bins get about the same number of tokens, and a run of one short row is taken off."""
+    """The CPU and memory for a million tokens, in a long bin and in a much longer one.
+
+    Both bins get about the same number of tokens, and the cost of a run of one short row is taken off.
+    """
     idle = bench.eval(MRCR, source="synthetic", needles=8, bins="8k", per_bin=1)
-    cpu, memory = [], []
+    cpu = []
+    memory = []
     for bin, rows in (("512k-1m", 32), ("4m-8m", 4)):
-        tokens = [
-            row.tokens for row in DataRequest("synthetic", filters=Filters(8, bin, per_bin=rows)).entries()
-        ]
-        one, many = (bench.eval(MRCR, source="synthetic", needles=8, bins=bin, per_bin=n) for n in (1, rows))
+        request = DataRequest("synthetic", filters=Filters(needles=8, bins=bin, per_bin=rows))
+        tokens = [row.tokens for row in request.entries()]
+        one = bench.eval(MRCR, source="synthetic", needles=8, bins=bin, per_bin=1)
+        many = bench.eval(MRCR, source="synthetic", needles=8, bins=bin, per_bin=rows)
         cpu.append((many.cpu - idle.cpu) / sum(tokens) * 1e6)
         memory.append((one.megabytes - idle.megabytes) / tokens[0] * 1e6)
         yield f"{bin}, for a million tokens: {cpu[-1]:.2f} CPU s, {memory[-1]:.0f} MB"
@@ -107,32 +115,42 @@ def csv(bench: Bench) -> Iterator[str]:
 
 
 def diagnosis(bench: Bench) -> Iterator[str]:
-    """The slowest case: a response that is no needle, looked for in the whole conversation."""
-    rows = DataRequest("synthetic", filters=Filters(8, "1m", per_bin=50)).load().rows
+    """The CPU of the slowest diagnosis: a response that is no needle, looked for in every reply."""
+    rows = DataRequest("synthetic", filters=Filters(needles=8, bins="1m", per_bin=50)).load().rows
     messages = max(rows, key=lambda row: row.tokens).messages()
     begun = time.process_time()
     replies = [turn.reply for turn in read_dialogue(messages).turns]
-    response = replies[-5][:-20]
+    distractor = replies[-5]
+    response = distractor[:-20]
     likely = shortlist(response, replies)
     match = copied_from(response, [replies[index] for index in likely])
     spent = time.process_time() - begun
-    if match is None or replies[likely[match]] != replies[-5]:
+    if match is None or replies[likely[match]] != distractor:
         raise RuntimeError("The distractor was not found.")
     yield f"finding a distractor among {len(replies):,} replies: {spent:.3f} CPU s"
 
 
 def search(bench: Bench) -> Iterator[str]:
     folder = ROOT.parent / "shared" / "data"
-    yield from replay(folder) if folder.exists() else [f"skipped, as it needs {folder}"]
+    if folder.exists():
+        yield from replay(folder)
+    else:
+        yield f"skipped, as it needs {folder}"
 
 
 def _compare(name: str, own: Callable[[], Cost], other: Callable[[], Cost]) -> str:
-    pairs = [(own().cpu, other().cpu) for _ in range(3)]
-    first, second = map(median, zip(*pairs, strict=True))
+    """A line that compares the CPU of two commands, which run three times in turn."""
+    own_cpu = []
+    other_cpu = []
+    for _ in range(3):
+        own_cpu.append(own().cpu)
+        other_cpu.append(other().cpu)
+    first = median(own_cpu)
+    second = median(other_cpu)
     return f"{name}: {first:.1f} CPU s against {second:.1f}, {first / second:.2f} times (medians of 3)"
 
 
-def _megabytes(run: Cost) -> float:
+def _log_megabytes(run: Cost) -> float:
     return run.log.stat().st_size / 1e6 if run.log else 0.0
 
 

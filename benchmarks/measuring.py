@@ -33,20 +33,26 @@ class Bench:
     def run(self, program: str, *arguments: object) -> Cost:
         command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
         with tempfile.TemporaryFile("w+") as output:
-            start, peak = time.perf_counter(), 0
+            start = time.perf_counter()
+            peak = 0
             child = psutil.Popen(
                 command, env=os.environ | self.environment, cwd=ROOT, stdout=output, stderr=subprocess.STDOUT
             )
-            while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+            while True:
+                ended_pid, status, usage = os.wait4(child.pid, os.WNOHANG)
+                if ended_pid:
+                    break
                 with suppress(psutil.Error):
                     peak = max(peak, child.memory_info().rss)
                 time.sleep(0.02)
             output.seek(0)
-            _, status, usage = ended
             if status:
                 raise RuntimeError(f"{command} failed:\n{output.read()}")
             return Cost(
-                usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak / 1e6, output.read()
+                cpu=usage.ru_utime + usage.ru_stime,
+                seconds=time.perf_counter() - start,
+                megabytes=peak / 1e6,
+                output=output.read(),
             )
 
     def eval(self, task: str, *options: str, **arguments: object) -> Cost:

@@ -37,19 +37,22 @@ def plain_ratio() -> Scorer:
 
 @task
 def usual(per_bin: int, needles: int | None = None, bins: str | None = None) -> Task:
-    """Whole conversations in `Sample.input`. To its advantage, they come from the suite's cache."""
+    """MRCR in the usual design, with whole conversations in `Sample.input`.
+
+    To its advantage, they come from the suite's cache.
+    """
     kinds = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}
-    samples = [
-        Sample([kinds[role](content=text) for role, text in row.messages()], target=row.answer, id=row.id)
-        for row in DataRequest(filters=Filters(needles, bins, per_bin=per_bin)).load().rows
-    ]
+    samples = []
+    for row in DataRequest(filters=Filters(needles=needles, bins=bins, per_bin=per_bin)).load().rows:
+        messages = [kinds[role](content=text) for role, text in row.messages()]
+        samples.append(Sample(messages, target=row.answer, id=row.id))
     return Task(samples, scorer=plain_ratio())
 
 
 def floor(url: str, rows: int) -> float:
-    """Parse a stored prompt, serialise the request and post it."""
+    """The mean CPU seconds to parse a stored prompt, serialise the request and post it."""
     spent = 0.0
-    for row in DataRequest(filters=Filters(8, "1m", per_bin=rows)).load().rows:
+    for row in DataRequest(filters=Filters(needles=8, bins="1m", per_bin=rows)).load().rows:
         stored = json.dumps([message._asdict() for message in row.messages()])
         start = time.process_time()
         body = json.dumps({"model": "m", "messages": json.loads(stored)}).encode()

@@ -24,7 +24,8 @@ def record(row: Row) -> dict[str, str]:
 
 def write_release(folder: Path) -> None:
     for needles in NEEDLES:
-        made = synthetic.load(Selection((needles,), tuple(openai.AVAILABLE.bins), per_bin=110), seed=0).rows
+        selection = Selection(needles=(needles,), bins=tuple(openai.AVAILABLE.bins), per_bin=110)
+        made = synthetic.load(selection, seed=0).rows
         unused = {bin: iter([row for row in made if row.bin == bin]) for bin in openai.AVAILABLE.bins}
         rows = (next(unused[entry.bin]) for entry in openai.pinned_entries() if entry.needles == needles)
         (folder / f"{needles}needle").mkdir(parents=True, exist_ok=True)
@@ -34,7 +35,7 @@ def write_release(folder: Path) -> None:
 
 
 def write_csv(path: Path) -> None:
-    longest = Selection((8,), (BY_LABEL["512k-1m"],), per_bin=1)
+    longest = Selection(needles=(8,), bins=(BY_LABEL["512k-1m"],), per_bin=1)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, ["prompt", "answer", "random_string_to_prepend"])
         writer.writeheader()
@@ -46,4 +47,7 @@ def write_csv(path: Path) -> None:
 
 if __name__ == "__main__":
     target = Path(sys.argv[1])
-    (write_csv if target.suffix == ".csv" else write_release)(target)
+    if target.suffix == ".csv":
+        write_csv(target)
+    else:
+        write_release(target)
