@@ -71,9 +71,13 @@ def mrcr(
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
     joined = flag("join_user_turns", join_user_turns)
     threshold = parse_threshold(threshold, skip)
-    filters = Filters(needles, bins, max_context, per_bin, num_examples)
-    data = DataRequest(source, split, revision, seed, filters, deal).load()
-    data, skipped_models = (data, {}) if skip is None else without_done(data, skip)
+    filters = Filters(
+        needles=needles, bins=bins, max_context=max_context, per_bin=per_bin, num_examples=num_examples
+    )
+    data = DataRequest(source, split=split, revision=revision, seed=seed, filters=filters, deal=deal).load()
+    skipped_models: dict[str, str] = {}
+    if skip is not None:
+        data, skipped_models = without_done(data, skip)
     search = Search(data, threshold) if threshold else None
     return Task(
         dataset=search or as_dataset(data),

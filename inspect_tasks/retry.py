@@ -42,7 +42,14 @@ def retry(
     check_unknown(retry, unknown)
     # Checked first, as building the base may mean a long download.
     settings = Settings.parse(
-        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+        max_attempts=max_attempts,
+        accept_threshold=accept_threshold,
+        feedback=feedback,
+        score_key=score_key,
+        mode=mode,
+        verifier=verifier,
+        stop_early=stop_early,
+        feedback_from=feedback_from,
     )
     reward = retry_reward(retry_penalty)
     return wrap(load_base(base, base_env, base_kwargs), settings, reward)

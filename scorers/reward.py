@@ -26,29 +26,38 @@ def retry_means() -> Metric:
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        columns: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for sample in scores:
-            for key, value in (sample.score.as_dict() | _solved(sample.score.metadata or {})).items():
-                column = columns[key]
-                if isinstance(value, int | float) and not math.isnan(value):
-                    column[sample.sample_id].append(value)
-        rewards = [fmean(epochs) for epochs in columns["reward"].values()]
-        means = {key: fmean(map(fmean, rows.values())) if rows else math.nan for key, rows in columns.items()}
+        columns = _by_key(scores)
+        means = {key: fmean(values) if values else math.nan for key, values in columns.items()}
+        rewards = columns.get("reward", [])
         stderr = stdev(rewards) / math.sqrt(len(rewards)) if len(rewards) > 1 else 0.0
-        errors = sum((sample.score.metadata or {}).get("stop") == "error" for sample in scores)
-        counts = {"scored": len(rewards)} | ({"errors": errors} if errors else {})
-        return {"reward": means["reward"], "stderr": stderr} | means | counts
+        counts = {"scored": len(rewards)}
+        if errors := sum((sample.score.metadata or {}).get("stop") == "error" for sample in scores):
+            counts["errors"] = errors
+        return {"reward": means.get("reward", math.nan), "stderr": stderr} | means | counts
 
     return compute
 
 
+def _by_key(scores: list[SampleScore]) -> dict[str, list[float]]:
+    """For each key, the value of each sample that has a number for it, averaged over its epochs."""
+    epochs: dict[str, defaultdict[object, list[float]]] = {}
+    for sample in scores:
+        values = sample.score.as_dict() | _solved(sample.score.metadata or {})
+        for key, value in values.items():
+            by_sample = epochs.setdefault(key, defaultdict(list))
+            if isinstance(value, int | float) and not math.isnan(value):
+                by_sample[sample.sample_id].append(value)
+    return {key: list(map(fmean, by_sample.values())) for key, by_sample in epochs.items()}
+
+
 def _solved(metadata: dict[str, Any]) -> dict[str, float]:
-    attempts = metadata.get("attempts") or [{"score": None}]
-    if attempts[0]["score"] is None:
+    """`solved@k` for each k, from a reward's metadata; empty if the first attempt was not graded."""
+    if not metadata.get("attempts"):
         return {}
-    standing = {k: attempts[:k][-1]["score"] for k in range(1, metadata["max_attempts"] + 1)}
-    threshold = metadata["accept_threshold"]
-    return {f"solved@{k}": float(score is not None and score >= threshold) for k, score in standing.items()}
+    history = History.from_fields(metadata)
+    if history.attempts[0].score is None:
+        return {}
+    return {f"solved@{k}": float(history.solved(k)) for k in range(1, history.max_attempts + 1)}
 
 
 @scorer(metrics=[retry_means()])
@@ -61,11 +70,12 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         retry_penalty: From 0 to 1.
     """
     penalty = number("retry_penalty", retry_penalty, 0, 1)
-    warned: list[bool] = []
+    warned = False
 
     def warn_once(message: str) -> None:
+        nonlocal warned
         if not warned:
-            warned.append(True)
+            warned = True
             logger.warning(message)
 
     async def score(state: TaskState, target: Target) -> Score | None:
@@ -77,24 +87,31 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         values = _final_values(state, history)
         _update_final_attempt(history, deciding_score(values, history.score_key), state, warn_once)
         history.attempts[-1].scores = named_numbers(values)
-        first, raw = (
-            math.nan if a.score is None else a.score for a in (history.attempts[0], history.attempts[-1])
-        )
         used = len(history.attempts)
+        own = {
+            "reward": _or_nan(history.reward(penalty, used)),
+            "raw_final_score": _or_nan(history.attempts[-1].score),
+            "attempts_used": used,
+            "first_score": _or_nan(history.attempts[0].score),
+        }
         finals = {"_".join(("final", *path)): value for path, value in numbers(values).items()}
-        reward = raw * penalty ** (used - 1)
+        metadata = asdict(history) | {"retry_penalty": penalty}
+        del metadata["final"]
         return Score(
-            value={"reward": reward, "raw_final_score": raw, "attempts_used": used, "first_score": first}
-            | finals,
+            value=own | finals,
             explanation=f"Attempt {used} of {history.max_attempts} is final. Stop: {history.stop}.",
-            metadata={key: value for key, value in asdict(history).items() if key != "final"}
-            | {"retry_penalty": penalty},
+            metadata=metadata,
         )
 
     return score
 
 
+def _or_nan(score: float | None) -> float:
+    return math.nan if score is None else score
+
+
 def _without_loop() -> Score:
+    """No score if a limit came before the loop. Otherwise the loop was replaced, which is an error."""
     if transcript().history.find_last(lambda event: event.event == "sample_limit"):
         return Score.unscored(explanation="A limit ended the sample before the retry loop began.")
     raise InputError(
@@ -106,10 +123,10 @@ def _without_loop() -> Score:
 def _final_values(state: TaskState, history: History) -> dict[str, Value | None]:
     """The base's scores as they stand now, which under `inspect score` are new."""
     scores = {name: score.value for name, score in (state.scores or {}).items()}
-    rewards = [index for index, name in enumerate(scores, 1) if name.startswith("retry_reward")]
-    fresh = list(scores.values())[rewards[-1] :] if rewards else []
+    reward_places = [index for index, name in enumerate(scores) if name.startswith("retry_reward")]
+    fresh = list(scores.values())[reward_places[-1] + 1 :] if reward_places else []
     if history.final is None:
-        earlier = list(scores)[: rewards[0] - 1] if rewards else list(scores)
+        earlier = list(scores)[: reward_places[0]] if reward_places else list(scores)
         recorded: dict[str, Value | None] = {name: scores[name] for name in earlier}
     else:
         recorded = {name: scores.get(name, value) for name, value in history.final.items()}
@@ -121,6 +138,7 @@ def _final_values(state: TaskState, history: History) -> dict[str, Value | None]
 def _update_final_attempt(
     history: History, score: float | None, state: TaskState, warn: Callable[[str], None]
 ) -> None:
+    """Give the final attempt its score as it stands now, and warn if the loop saw another."""
     attempt = history.attempts[-1]
     if history.final is not None and score != attempt.score:
         warn(

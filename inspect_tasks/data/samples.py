@@ -44,10 +44,11 @@ def log_metadata(data: Data, threshold: float | None) -> dict[str, Any]:
 
 
 def task_version(data: Data) -> int:
-    """Version 1 graded DeepMind's rows by a stricter rule than their published one."""
+    """The task's version on this data. Version 1 graded DeepMind's rows more strictly than DeepMind does."""
     return 2 if data.rows[0].format == "deepmind" else 1
 
 
 def size_of(rows: Sequence[Entry]) -> str:
+    """The number of rows and their tokens, in words."""
     tokens = float(f"{sum(row.tokens for row in rows):.3g}")
     return f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, about {tokens:,.0f} input tokens"

@@ -23,7 +23,7 @@ from inspect_tasks.report.runs import (
     unfinished_ids,
 )
 from inspect_tasks.report.statistics import area_under_curve
-from inspect_tasks.report.warnings import as_warnings, troubled_rows
+from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 
 _SEARCH = (
@@ -33,15 +33,22 @@ _SEARCH = (
 
 
 def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
+    """An MRCR run's figures. `threshold` defines the effective length, unless the run searched by its own."""
     rows = row_scores(log.samples, partial(score_of, "ratio"))
-    lenient = row_scores(log.samples, partial(score_of, "lenient_ratio"))
-    scored, lenient_by_cell, ids = by_cell(rows), by_cell(lenient), selected_ids(log)
-    selected = {place: own for place, members in logged_cells(log).items() if (own := members & ids)}
-    searched, lengths = search_threshold(log), effective_lengths(log, threshold)
-    troubles, deal = troubled_rows(log), log.metadata["mrcr"]["data"].get("deal")
+    scored = by_cell(rows)
+    lenient_by_cell = by_cell(row_scores(log.samples, partial(score_of, "lenient_ratio")))
+    ids = selected_ids(log)
+    selected = {place: members & ids for place, members in logged_cells(log).items() if members & ids}
+    searched = search_threshold(log)
+    lengths = effective_lengths(log, threshold)
+    warned = warned_rows(log)
+    deal = log.metadata["mrcr"]["data"].get("deal")
     recall = None if deal is None else published_answers(log.samples)
+    warnings = [*as_warnings(warned), *recall_warnings(recall), *failure_warnings(log)]
+    if searched:
+        warnings.append(RunWarning(kind="search", rows=len(ids), message=_SEARCH))
     marked = [
-        *troubles.items(),
+        *warned.items(),
         ("failed", unfinished_ids(log)),
         ("search", ids if searched else set()),
         ("memorised", _recalled(log) if recall_warnings(recall) else set()),
@@ -58,9 +65,12 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         )
 
     def areas(needles: int) -> dict[str, float]:
-        means = {bin: mean for bin in TO_1M if (mean := mean_of(scored[needles, bin])) is not None}
+        if searched:
+            return {}
+        every_mean = {bin: mean_of(scored[needles, bin]) for bin in TO_1M}
+        means = {bin: mean for bin, mean in every_mean.items() if mean is not None}
         found = {"128k": area_under_curve(means, TO_128K), "1m": area_under_curve(means, TO_1M)}
-        return {edge: area for edge, area in found.items() if area is not None and not searched}
+        return {edge: area for edge, area in found.items() if area is not None}
 
     tools = any(outcome_metadata(sample).get("tools") for sample in log.samples)
     options = next(scorer.options or {} for scorer in log.header.eval.scorers or [] if scorer.name == "ratio")
@@ -69,12 +79,7 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         task="mrcr",
         **provenance(log, tools, {"on_overflow": options.get("on_overflow", "unscored")}),
         **summary(list(selected)),
-        warnings=[
-            *as_warnings(troubles),
-            *recall_warnings(recall),
-            *failure_warnings(log),
-            *([RunWarning(kind="search", rows=len(ids), message=_SEARCH)] if searched else []),
-        ],
+        warnings=warnings,
         deal=deal,
         published_answers=recall,
         search=searched is not None,
@@ -97,16 +102,21 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         },
         auc={str(n): areas(n) for n in counts},
         outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
-        input_cut_rows=sorted(troubles.get("input_cut", [])),
+        input_cut_rows=sorted(warned.get("input_cut", [])),
     )
     measures = {"ratio": rows}
     if len(counts) > 1:
         measures |= {f"ratio, {n} needles": [r for r in rows if r.metadata["needles"] == n] for n in counts}
-    pool, published = (
-        f"mrcr {log.header.eval.task_version} {data_pool(log, each)}" for each in (False, True)
+    grading = f"mrcr {log.header.eval.task_version}"
+    return RunReport(
+        fields=fields,
+        pool=f"{grading} {data_pool(log)}",
+        measures=measures,
+        samples=log.samples,
+        published_pool=None if deal is None else f"{grading} {data_pool(log, undealt=True)}",
     )
-    return RunReport(fields, pool, measures, log.samples, published_pool=None if deal is None else published)
 
 
 def _recalled(log: Log) -> set[str]:
+    """The ids of the dealt rows that got their published answer."""
     return {str(sample.id) for sample in log.samples if outcome_metadata(sample).get("published")}

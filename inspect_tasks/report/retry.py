@@ -25,7 +25,7 @@ from inspect_tasks.report.runs import (
     row_scores,
     selected_ids,
 )
-from inspect_tasks.report.warnings import as_warnings, troubled_rows
+from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK
 from inspect_tasks.state.retry import WARNINGS, History, Stop
 
@@ -33,6 +33,7 @@ _OTHER_PENALTIES = (1.0, 0.9, 0.75, 0.5)
 
 
 def retry_report(log: Log) -> RunReport[RetryRun]:
+    """A retry run's figures."""
     samples = [sample for sample in log.samples if reward_metadata(sample).get("attempts")]
     histories = {
         (sample.id, sample.epoch): History.from_fields(reward_metadata(sample)) for sample in samples
@@ -49,9 +50,12 @@ def retry_report(log: Log) -> RunReport[RetryRun]:
     ) -> list[RowScore]:
         return row_scores(among, lambda sample: measure(histories[sample.id, sample.epoch]))
 
-    solved = {k: rows(partial(_solved, k), graded) for k in numbers}
-    spent = {k: rows(partial(_spent, k), graded) for k in numbers}
-    reward = rows(partial(_reward, penalty, len(numbers)), samples)
+    def rewards(penalty: float, max_attempts: int) -> list[RowScore]:
+        return rows(partial(History.reward, penalty=penalty, by=max_attempts), samples)
+
+    solved = {k: rows(partial(History.solved, by=k), graded) for k in numbers}
+    spent = {k: rows(partial(History.spent, by=k), graded) for k in numbers}
+    reward = rewards(penalty, len(numbers))
     options = [len(sample.choices or []) or mrcr_metadata(sample).get("needles", 0) for sample in graded]
     # Chance has these levels only where the loop stops at the right answer.
     by_chance = options if all(options) and loop and loop.stop_early and not loop.verifier else []
@@ -79,12 +83,12 @@ def retry_report(log: Log) -> RunReport[RetryRun]:
         scored=len(reward),
         selected=len(selected_ids(log)),
         warnings=_warnings(histories) + _mrcr_warnings(log) + failure_warnings(log),
-        tokens=sum(_spent(history.max_attempts, history) for history in histories.values()),
+        tokens=sum(history.spent(history.max_attempts) for history in histories.values()),
         attempts=[attempt(k) for k in numbers],
         stops={stop: stops[stop] for stop in get_args(Stop)},
         **_changes(list(histories.values())),
         rewards=[
-            Reward(penalty=p, max_attempts=k, reward=mean_of(rows(partial(_reward, p, k), samples)))
+            Reward(penalty=p, max_attempts=k, reward=mean_of(rewards(p, k)))
             for p in sorted({penalty, *_OTHER_PENALTIES}, reverse=True)
             for k in numbers
         ],
@@ -93,17 +97,22 @@ def retry_report(log: Log) -> RunReport[RetryRun]:
     if numbers and fields["low"] is not None:
         measures[f"reward, penalty {penalty:g}, {len(numbers)} attempts"] = reward
     return RunReport(
-        fields, _pool(log, loop), measures, log.samples, [(spent[k], solved[k]) for k in numbers]
+        fields=fields,
+        pool=_pool(log, loop),
+        measures=measures,
+        samples=log.samples,
+        curve=[(spent[k], solved[k]) for k in numbers],
     )
 
 
 def _settings(log: Log, loop: History | None, penalty: float) -> dict[str, JsonValue]:
+    """The loop's settings, as any one sample's history records them."""
     if loop is None:
         return {}
-    # A log of version 1 has the feedback only among the task's arguments.
-    feedback = loop.feedback or (
-        None if loop.feedback_from else log.header.eval.task_args_passed.get("feedback")
-    )
+    feedback = loop.feedback
+    if not (feedback or loop.feedback_from):
+        # A log of version 1 has the feedback only among the task's arguments.
+        feedback = log.header.eval.task_args_passed.get("feedback")
     return {
         "mode": loop.mode,
         "max_attempts": loop.max_attempts,
@@ -118,6 +127,7 @@ def _settings(log: Log, loop: History | None, penalty: float) -> dict[str, JsonV
 
 
 def _pool(log: Log, loop: History | None) -> str:
+    """A key that is equal for retries that may be compared."""
     spec = log.header.eval
     data = data_pool(log) or spec.task_args_passed.get("base_kwargs") or None
     deciding = [loop.score_key, loop.accept_threshold] if loop else []
@@ -132,28 +142,9 @@ def _warnings(histories: dict[tuple[int | str, int], History]) -> list[RunWarnin
 
 
 def _mrcr_warnings(log: Log) -> list[RunWarning]:
-    """Those of the final attempts. The loop has its own for overflows and blocks."""
-    troubles = troubled_rows(log) if "mrcr" in log.metadata else {}
-    return as_warnings({kind: ids for kind, ids in troubles.items() if kind not in WARNINGS})
-
-
-def _solved(by: int, history: History) -> float:
-    score = history.attempts[:by][-1].score
-    return float(score is not None and score >= history.accept_threshold)
-
-
-def _spent(by: int, history: History) -> int:
-    """The feedback on an attempt is a cost of the next one."""
-    made = history.attempts[:by]
-    paid_for = made if len(history.attempts) <= by else made[:-1]
-    unfinished = history.unfinished_tokens * (len(history.attempts) < by)
-    return sum(each.tokens for each in made) + sum(each.feedback_tokens for each in paid_for) + unfinished
-
-
-def _reward(penalty: float, max_attempts: int, history: History) -> float | None:
-    """The reward had the loop been set so. The model never sees either number, so nothing else changes."""
-    made = history.attempts[:max_attempts]
-    return None if made[-1].score is None else made[-1].score * penalty ** (len(made) - 1)
+    """MRCR's warnings about the final attempts, but for overflows and blocks, where the loop has its own."""
+    warned = warned_rows(log) if "mrcr" in log.metadata else {}
+    return as_warnings({kind: ids for kind, ids in warned.items() if kind not in WARNINGS})
 
 
 def _changes(histories: list[History]) -> Changes:

@@ -2,40 +2,35 @@
 
 from collections import defaultdict
 
-from inspect_ai.log import EvalSampleSummary
-
+from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.report.figures import RunWarning
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
-from inspect_tasks.scorers.mrcr.remedies import REMEDIES, Trouble
-from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count, given_one_response
+from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
+from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning
 
 
-def troubled_rows(log: Log) -> dict[Trouble, set[str]]:
+def warned_rows(log: Log) -> dict[MrcrWarning, set[str]]:
+    """The ids of the rows that each kind of warning touches, for the kinds that touch any."""
     found: defaultdict[str, set[str]] = defaultdict(set)
+    counts = []
+    hashes = []
     for sample in log.samples:
-        # The outcomes of a log of release 0.1.0 list no troubles, but some are troubles themselves.
-        for trouble in outcome_metadata(sample).get("troubles", [score_of("outcome", sample)]):
-            found[trouble].add(str(sample.id))
-    counted = [
-        Counted(str(sample.id), sample.metadata["conversation"], sample.metadata["chars"], tokens)
-        for sample in log.samples
-        if (tokens := outcome_metadata(sample).get("tokens_seen", _prompt_tokens(sample)))
-    ]
-    found["input_cut"] |= {row.id for row in cut_to_one_count(counted)}
-    hashes = [(str(sample.id), outcome_metadata(sample).get("response_hash")) for sample in log.samples]
-    found["same_response"] = set(given_one_response((id, hashed) for id, hashed in hashes if hashed))
-    return {trouble: found[trouble] for trouble in REMEDIES if found[trouble]}
+        id = str(sample.id)
+        metadata = outcome_metadata(sample)
+        # A log of release 0.1.0 lists no warnings, but some of its outcomes are warnings themselves.
+        for kind in metadata.get("troubles", [score_of("outcome", sample)]):
+            found[kind].add(id)
+        if tokens := metadata.get("tokens_seen", sum(map(prompt_tokens, sample.model_usage.values()))):
+            counts.append(Counted(id, sample.metadata["conversation"], sample.metadata["chars"], tokens))
+        if response_hash := metadata.get("response_hash"):
+            hashes.append((id, response_hash))
+    found["input_cut"] |= {row.id for row in cut_to_one_count(counts)}
+    found["same_response"] = set(given_one_response(hashes))
+    return {kind: found[kind] for kind in WARNINGS if found[kind]}
 
 
-def as_warnings(troubles: dict[Trouble, set[str]]) -> list[RunWarning]:
+def as_warnings(warned: dict[MrcrWarning, set[str]]) -> list[RunWarning]:
     return [
-        RunWarning(kind=kind, rows=len(ids), message=REMEDIES[kind][0].upper() + REMEDIES[kind][1:])
-        for kind, ids in troubles.items()
+        RunWarning(kind=kind, rows=len(ids), message=WARNINGS[kind][0].upper() + WARNINGS[kind][1:])
+        for kind, ids in warned.items()
     ]
-
-
-def _prompt_tokens(sample: EvalSampleSummary) -> int:
-    return sum(
-        usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-        for usage in sample.model_usage.values()
-    )

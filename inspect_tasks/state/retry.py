@@ -13,9 +13,9 @@ from inspect_tasks.core.arguments import InputError, listing
 
 Mode = Literal["feedback", "resample"]
 Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked", "error"]
-Trouble = Literal["overflow", "blocked", "range", "leak", "sandbox", "uncopied", "temperature"]
+RetryWarning = Literal["overflow", "blocked", "range", "leak", "sandbox", "uncopied", "temperature"]
 
-WARNINGS: dict[Trouble, str] = {
+WARNINGS: dict[RetryWarning, str] = {
     "overflow": "A first attempt was refused as too long, and is scored as an empty response.",
     "blocked": "A first attempt was blocked by the provider's filter, and is scored as an empty response.",
     "range": "The deciding score is outside 0 to 1. Check that higher is better: if not, accept_threshold "
@@ -39,6 +39,8 @@ looping: ContextVar[bool] = ContextVar("retry_looping", default=False)
 
 @dataclass
 class Attempt:
+    """The record of one attempt."""
+
     score: float | None
     """The deciding score; None if the attempt could not be graded."""
     answer: str
@@ -58,13 +60,15 @@ class Attempt:
 
 @dataclass
 class History:
+    """The record of one sample's attempts, with the settings that they ran under."""
+
     max_attempts: int
     accept_threshold: float
     score_key: str | None
     mode: Mode
     attempts: list[Attempt] = field(default_factory=list)
     stop: Stop = "limit"
-    """A time limit cancels the loop with no chance to say why, so that is the default."""
+    """Why the loop ended. A time limit cancels it with no chance to say why, so that is the default."""
     final: dict[str, Value | None] | None = None
     """Each scorer's value for the final attempt; None if a limit came before the loop could grade it."""
     tools: bool = False
@@ -74,7 +78,30 @@ class History:
     feedback_from: str | None = None
     unfinished_tokens: int = 0
     """What a later attempt spent before it was cut short."""
-    warnings: list[Trouble] = field(default_factory=list)
+    warnings: list[RetryWarning] = field(default_factory=list)
+
+    def solved(self, by: int) -> bool:
+        """Whether the answer that stands after this many attempts is accepted."""
+        score = self.attempts[:by][-1].score
+        return score is not None and score >= self.accept_threshold
+
+    def reward(self, penalty: float, by: int) -> float | None:
+        """The reward had the loop stopped after at most this many attempts; None if that one is ungraded.
+
+        The model sees neither number, so no attempt would have been different.
+        """
+        made = self.attempts[:by]
+        score = made[-1].score
+        return None if score is None else score * penalty ** (len(made) - 1)
+
+    def spent(self, by: int) -> int:
+        """The tokens spent after this many attempts. The feedback on an attempt is a cost of the next one."""
+        made = self.attempts[:by]
+        with_feedback = made if len(self.attempts) <= by else made[:-1]
+        tokens = sum(each.tokens for each in made) + sum(each.feedback_tokens for each in with_feedback)
+        if len(self.attempts) < by:
+            tokens += self.unfinished_tokens
+        return tokens
 
     def save(self, state: TaskState) -> None:
         state.store.set(_KEY, asdict(self))
@@ -86,7 +113,7 @@ class History:
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
-        """From the store, or from the reward's metadata, which holds more."""
+        """Read a history from the store's fields, or from the reward's metadata, which holds more."""
         own = cls(**{name: value for name, value in fields.items() if name in cls.__dataclass_fields__})
         return replace(own, attempts=[Attempt(**attempt) for attempt in fields["attempts"]])
 
@@ -127,13 +154,15 @@ def deciding_score(
         score_key: `scorer`, `key` or `scorer.key`.
         argument: The argument that an error names.
     """
-    key, found = score_key or next(iter(values), ""), _named(values, score_key)
+    key = score_key or next(iter(values), "")
+    found = _named(values, score_key)
     usable = listing(".".join(path) for path in numbers(values)) or "none, as no score is a number"
     if len(found) > 1:
         raise InputError(f"{argument}={key!r} is ambiguous. Use one of: {listing(map('.'.join, found))}.")
     if not found:
         # The key may belong to a scorer that gave nothing this time.
-        owners = [key.partition(".")[0]] if key.partition(".")[0] in values else list(values)
+        scorer = key.partition(".")[0]
+        owners = [scorer] if scorer in values else list(values)
         if not values or any(_ungraded(values[name]) for name in owners):
             return None
         raise InputError(f"{argument}={key!r} names no score. The usable keys are: {usable}.")
@@ -142,9 +171,8 @@ def deciding_score(
         return None
     number = as_number(value)
     if number is None:
-        kind = "dict" if isinstance(value, Mapping) else "label" if isinstance(value, str) else "list"
         raise InputError(
-            f"The score {key!r} is a {kind} ({value!r:.100}), not a number. "
+            f"The score {key!r} is a {_kind_of(value)} ({value!r:.100}), not a number. "
             f"{argument} must name a number. The usable keys are: {usable}."
         )
     return number
@@ -156,6 +184,7 @@ def scorer_of(values: Mapping[str, Value | None], score_key: str | None) -> str:
 
 
 def _named(values: Mapping[str, Value | None], score_key: str | None) -> dict[tuple[str, ...], object]:
+    """The values that `score_key` could mean, by their scorer and, within a dict, their key."""
     key = score_key or next(iter(values), "")
     whole: dict[tuple[str, ...], object] = {(key,): values[key]} if key in values else {}
     if whole and not (score_key and isinstance(values[key], Mapping)):
@@ -168,6 +197,12 @@ def _named(values: Mapping[str, Value | None], score_key: str | None) -> dict[tu
         if key in (item, f"{name}.{item}")
     }
     return inner or whole
+
+
+def _kind_of(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "dict"
+    return "label" if isinstance(value, str) else "list"
 
 
 def _ungraded(value: object) -> bool:

@@ -50,13 +50,20 @@ def with_retry(
             names a function that writes it.
     """
     settings = Settings.parse(
-        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+        max_attempts=max_attempts,
+        accept_threshold=accept_threshold,
+        feedback=feedback,
+        score_key=score_key,
+        mode=mode,
+        verifier=verifier,
+        stop_early=stop_early,
+        feedback_from=feedback_from,
     )
     return wrap(task, settings, retry_reward(retry_penalty))
 
 
 def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
-    """`with_retry`, for arguments that are checked already."""
+    """A copy of a task with the loop around its solver and the reward after its scorers."""
     steps = steps_of(task.solver)
     if not task.scorer:
         raise InputError(f"base={task.name} has no scorer, so nothing could tell whether to try again.")
@@ -64,7 +71,8 @@ def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
         raise InputError(f"base={task.name} chooses its samples by their scores. Leave out its threshold.")
     if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
-    grader, limits = BaseGrader(task.scorer, reward), Limits.from_task(task)
+    grader = BaseGrader(task.scorer, reward)
+    limits = Limits.from_task(task)
     if settings.verifier:
         settings.verifier.check(grader.base)
     scorers = [registry_info(scorer).name for scorer in task.scorer]
@@ -91,7 +99,10 @@ def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
 
 
 def _anonymous_copy(task: Task) -> Task:
-    """With the base's registration, `eval-retry` would finish a retry's log with the bare task."""
+    """A copy of a task without its registration.
+
+    With the base's, `eval-retry` would finish a retry's log with the bare task.
+    """
     anonymous = copy(task)
     for name, value in vars(task).items():
         if isinstance(value, RegistryInfo):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from inspect_tasks.data.rows import Format
 from inspect_tasks.scorers.mrcr.grading import after_prefix, graded_text, needle_of
 from inspect_tasks.scorers.mrcr.matching import copied_from
-from inspect_tasks.scorers.mrcr.remedies import Trouble
+from inspect_tasks.scorers.mrcr.warnings import MrcrWarning
 
 INPUT_CUT_SHARE = 0.75
 _EXCERPT_CHARS = 40
@@ -16,7 +16,7 @@ _EXCERPT_CHARS = 40
 Ending = Literal["own", "limit", "window", "limit or window"]
 """What ended a response: the model, the output limit, or a full context window."""
 
-_CUTS: dict[Ending, tuple[str, tuple[Trouble, ...]]] = {
+_CUTS: dict[Ending, tuple[str, tuple[MrcrWarning, ...]]] = {
     "limit": ("The output limit", ("output_cut",)),
     "window": ("The full context window", ("window_full",)),
     "limit or window": (
@@ -27,7 +27,7 @@ _CUTS: dict[Ending, tuple[str, tuple[Trouble, ...]]] = {
 
 
 class Outcome(StrEnum):
-    """In order: a response gets the first that fits."""
+    """What became of a row. It gets the first of these that fits."""
 
     OVERFLOW = "overflow"
     BLOCKED = "blocked"
@@ -49,12 +49,22 @@ class Diagnosis(NamedTuple):
     explanation: str
     returned: int | None = None
     """The needle that the response copies, from 1."""
-    troubles: tuple[Trouble, ...] = ()
+    warnings: tuple[MrcrWarning, ...] = ()
     """Faults of the set-up that the response shows."""
+
+
+class Recall(NamedTuple):
+    """How a wrong needle in a dealt row relates to the row's published answer."""
+
+    is_published: bool
+    chance: float
+    """The chance that a wrong needle picked at random is the published one."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """A response, and what it is judged against."""
+
     format: Format
     response: str
     answer: str
@@ -77,27 +87,30 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
             reads the whole conversation, so it is not called for a needle copied word for word.
     """
     found = _by_text(case, find_distractor)
-    if (recall := as_published(case.needles, case.ordinal, found.returned, case.published)) and recall[0]:
+    recall = as_published(case.needles, case.ordinal, found.returned, case.published)
+    if recall and recall.is_published:
         found = found._replace(explanation=f"{found.explanation} That is the published answer to this row.")
     if not (case.tokens_seen and case.tokens_sent and case.tokens_seen < INPUT_CUT_SHARE * case.tokens_sent):
         return found
     said = f"The server counted {case.tokens_seen:,} prompt tokens of about {case.tokens_sent:,.0f} sent."
     outcome = Outcome.INPUT_CUT if found.outcome in _MISSES else found.outcome
-    return Diagnosis(outcome, f"{said} {found.explanation}", found.returned, (*found.troubles, "input_cut"))
+    return Diagnosis(outcome, f"{said} {found.explanation}", found.returned, (*found.warnings, "input_cut"))
 
 
 def as_published(
     needles: Sequence[str], ordinal: int | None, returned: int | None, published: str | None
-) -> tuple[bool, float] | None:
-    """For a wrong needle in a dealt row: whether it is the published answer, and the chance of that."""
+) -> Recall | None:
+    """Compare a wrong needle with the published answer. None unless the row is dealt and the needle wrong."""
     if not (published and ordinal and returned) or needles[returned - 1] == needles[ordinal - 1]:
         return None
     wrong = [needle for needle in needles if needle != needles[ordinal - 1]]
-    return needles[returned - 1] == published, wrong.count(published) / len(wrong)
+    return Recall(is_published=needles[returned - 1] == published, chance=wrong.count(published) / len(wrong))
 
 
 def _by_text(case: Case, find_distractor: Callable[[str], str | None]) -> Diagnosis:
-    needle, graded = needle_of(case.answer, case.prefix), graded_text(case.format, case.response, case.prefix)
+    """The diagnosis as far as the response's text and its ending tell it."""
+    needle = needle_of(case.answer, case.prefix)
+    graded = graded_text(case.format, case.response, case.prefix)
     if graded is not None and graded.strip() == needle:
         return Diagnosis(Outcome.EXACT, _exact(case), case.ordinal)
 
@@ -107,12 +120,13 @@ def _by_text(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
     match = copied_from(copy, needles)
     returned = case.ordinal if match == 0 else match
     if case.ending != "own" and needle not in case.response:
-        cause, troubles = _CUTS[case.ending]
+        cause, warnings = _CUTS[case.ending]
         said = f"{cause} ended the response after {len(case.response):,} characters."
         return Diagnosis(
-            Outcome.OUTPUT_CUT, f"{said} The answer has {len(case.answer):,}.", returned, troubles
+            Outcome.OUTPUT_CUT, f"{said} The answer has {len(case.answer):,}.", returned, warnings
         )
-    if copy and copy not in needles and (request := find_distractor(copy)) is not None:
+    request = find_distractor(copy) if copy and copy not in needles else None
+    if request is not None:
         return Diagnosis(Outcome.DISTRACTOR, f'Returned the reply to another request: "{request}".')
     if match is None:
         return _no_copy(case, copy, needles)
@@ -132,7 +146,7 @@ def _no_copy(case: Case, copy: str, needles: Sequence[str]) -> Diagnosis:
     in_reasoning = case.prefix in case.reasoning and case.prefix not in case.response
     if in_reasoning and copied_from(after_prefix(case.reasoning, case.prefix), needles) is not None:
         said = f"The answer came in the reasoning field. The response is {_excerpt(copy)}."
-        return Diagnosis(Outcome.OTHER, said, troubles=("in_reasoning",))
+        return Diagnosis(Outcome.OTHER, said, warnings=("in_reasoning",))
     if not copy:
         return Diagnosis(Outcome.OTHER, "The response is empty, or only the prefix.")
     return Diagnosis(Outcome.OTHER, f"Copies no reply in the conversation. It reads {_excerpt(copy)}.")
@@ -154,4 +168,7 @@ def _first_difference(copy: str, needle: str) -> str:
 
 
 def _excerpt(text: str) -> str:
-    return repr(text[:_EXCERPT_CHARS]) + "…" * (len(text) > _EXCERPT_CHARS) if text else "nothing"
+    if not text:
+        return "nothing"
+    ellipsis = "…" if len(text) > _EXCERPT_CHARS else ""
+    return f"{text[:_EXCERPT_CHARS]!r}{ellipsis}"

@@ -8,44 +8,52 @@ from difflib import SequenceMatcher
 
 from inspect_tasks.data.rows import Format
 
-Pair = tuple[str, str]
+Compared = tuple[str, str]
 """`SequenceMatcher`'s `a` and `b`."""
 
 DEEPMIND_GRADER = "deepmind, after the last prefix"
 """Marks a score. One of DeepMind's rows without it was graded by a stricter rule, and is not comparable."""
 
 
-def official_pair(format: Format, response: str, answer: str, prefix: str) -> Pair | None:
+def official_pair(format: Format, response: str, answer: str, prefix: str) -> Compared | None:
     """The texts that a release's grader compares, or None where it gives 0 outright."""
-    if (graded := graded_text(format, response, prefix)) is None:
+    graded = graded_text(format, response, prefix)
+    if graded is None:
         return None
-    return (
-        (graded, answer.removeprefix(prefix)) if format == "openai" else (needle_of(answer, prefix), graded)
-    )
+    if format == "openai":
+        return graded, answer.removeprefix(prefix)
+    return needle_of(answer, prefix), graded
 
 
-def lenient_pair(format: Format, response: str, answer: str, prefix: str) -> Pair | None:
-    """The same for the text after the last occurrence of the prefix, both sides stripped."""
+def lenient_pair(format: Format, response: str, answer: str, prefix: str) -> Compared | None:
+    """The text after the prefix's last occurrence and the needle, stripped; None if there is no prefix."""
     if prefix not in response:
         return None
-    pair = after_prefix(response, prefix), needle_of(answer, prefix)
-    return pair if format == "openai" else pair[::-1]
+    copy = after_prefix(response, prefix)
+    needle = needle_of(answer, prefix)
+    return (copy, needle) if format == "openai" else (needle, copy)
 
 
-def similarity(pair: Pair | None) -> float:
+def similarity(pair: Compared | None) -> float:
+    """The ratio of two texts, or 0 where there is nothing to compare."""
     if pair is None:
         return 0.0
-    return 1.0 if pair[0] == pair[1] else SequenceMatcher(None, *pair).ratio()
+    a, b = pair
+    return 1.0 if a == b else SequenceMatcher(None, a, b).ratio()
 
 
 def graded_text(format: Format, response: str, prefix: str) -> str | None:
-    """OpenAI needs the prefix at the very start. DeepMind takes what follows its last occurrence."""
+    """The part of a response that is graded; None if the prefix is not where it must be.
+
+    OpenAI needs the prefix at the very start. DeepMind takes what follows its last occurrence.
+    """
     if format == "openai":
         return response.removeprefix(prefix) if response.startswith(prefix) else None
     return after_prefix(response, prefix) if prefix in response else None
 
 
 def needle_of(text: str, prefix: str) -> str:
+    """A text without its prefix and the whitespace around it."""
     return text.strip().removeprefix(prefix).strip()
 
 

@@ -41,12 +41,15 @@ def copied_from(response: str, originals: Sequence[str]) -> int | None:
 
 
 def shortlist(response: str, originals: Sequence[str]) -> list[int]:
-    """The few texts, out of thousands, that hold the most excerpts of a response."""
+    """The indices of the few texts, out of thousands, that hold the most excerpts of a response."""
     text = response[:_END_CHARS]
-    starts = range(0, max(len(text) - _PROBE_CHARS, 0) + 1, max(len(text) // _PROBES, _PROBE_CHARS // 2))
+    last_start = max(len(text) - _PROBE_CHARS, 0)
+    step = max(len(text) // _PROBES, _PROBE_CHARS // 2)
+    starts = range(0, last_start + 1, step)
     probes = {text[start : start + _PROBE_CHARS] for start in starts} - {""}
     hits = [sum(probe in original for probe in probes) for original in originals]
-    return [index for index in nlargest(_SHORTLIST, range(len(hits)), hits.__getitem__) if hits[index]]
+    best = nlargest(_SHORTLIST, range(len(hits)), key=hits.__getitem__)
+    return [index for index in best if hits[index]]
 
 
 def _overlap(response: Trigrams, original: Trigrams) -> float:

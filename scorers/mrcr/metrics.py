@@ -27,7 +27,10 @@ def conversation_stderr() -> Metric:
 
 @metric
 def effective_context() -> Metric:
-    """A search's answer. It comes from the search, as overflows count and Inspect hides them from metrics."""
+    """The effective context length that a search found, for each needle count.
+
+    It comes from the search itself, as overflows count and Inspect hides them from metrics.
+    """
 
     def compute(scores: list[SampleScore]) -> Value:
         found = sorted(effective_lengths.get({}).items())

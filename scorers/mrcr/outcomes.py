@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
 
+from inspect_tasks.core.usage import tokens_seen
 from inspect_tasks.data.rows import digest
-from inspect_tasks.scorers.mrcr.diagnosis import Outcome, as_published
-from inspect_tasks.scorers.mrcr.remedies import REMEDIES, Trouble
-from inspect_tasks.scorers.mrcr.response import explain, no_response, sent_share, tokens_seen
-from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count, given_one_response
+from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
+from inspect_tasks.scorers.mrcr.diagnosis import Diagnosis, Outcome, as_published
+from inspect_tasks.scorers.mrcr.response import explain, no_response, sent_share
+from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning
 from inspect_tasks.state.mrcr import Haystack, SentRequest
 
 _WHOLE = 0.99
@@ -22,77 +23,81 @@ logger = logging.getLogger(__name__)
 @scorer(metrics=[frequency(Outcome)])
 def outcome() -> Scorer:
     """A label and an explanation for each MRCR response. Warns once of each kind of set-up fault."""
-    runs: defaultdict[str, _Run] = defaultdict(_Run)
+    watchers: defaultdict[str, _Watcher] = defaultdict(_Watcher)
 
     async def score(state: TaskState, target: Target) -> Score:
-        haystack, sent = Haystack.load(state), SentRequest.from_output(state.output)
+        haystack = Haystack.load(state)
+        sent = SentRequest.from_output(state.output)
         missing = no_response(state, haystack)
         found = missing or explain(state, target, haystack)
-        share, tokens = sent_share(state, haystack), None if missing else tokens_seen(state.output)
-        troubles: list[Trouble] = [*found.troubles]
+        share = sent_share(state, haystack)
+        tokens = None if missing else tokens_seen(state.output)
+        response_hash = None if _is_explained(found) else digest(ascii(state.output.completion))[:12]
+
+        watcher = watchers[str(state.model)]
+        warnings = list(found.warnings)
+        for kind in warnings:
+            watcher.warn(state, kind)
         if share is not None and share < _WHOLE:
-            troubles.append("shortened")
-        explained = (
-            found.returned or found.outcome == Outcome.DISTRACTOR or set(found.troubles) - {"input_cut"}
-        )
-        response = digest(ascii(state.output.completion))[:12] if not explained else None
-        runs[str(state.model)].watch(state, troubles, tokens, response, share)
-        recall = as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published)
-        return Score(
-            value=found.outcome.value,
-            explanation=found.explanation,
-            metadata={
-                "returned": found.returned,
-                "tools": bool(state.tools or (sent and sent.tools)),
-                "troubles": troubles,
-                "tokens_seen": tokens,
-                "sent_share": share,
-                "response_hash": response,
-                **({"published": recall[0], "published_chance": recall[1]} if recall else {}),
-            },
-        )
+            warnings.append("shortened")
+            watcher.warn(state, "shortened", f" It sent {share:.1%} of the characters.")
+        if tokens:
+            watcher.add_count(state, tokens)
+        if response_hash:
+            watcher.add_response(state, response_hash)
+
+        metadata: dict[str, object] = {
+            "returned": found.returned,
+            "tools": bool(state.tools or (sent and sent.tools)),
+            "troubles": warnings,
+            "tokens_seen": tokens,
+            "sent_share": share,
+            "response_hash": response_hash,
+        }
+        if recall := as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published):
+            metadata |= {"published": recall.is_published, "published_chance": recall.chance}
+        return Score(value=found.outcome.value, explanation=found.explanation, metadata=metadata)
 
     return score
 
 
-@dataclass
-class _Run:
-    """What has been seen of one model's responses."""
+def _is_explained(found: Diagnosis) -> bool:
+    """Whether the diagnosis accounts for the response's text. A cut prompt does not."""
+    copies_a_reply = found.returned is not None or found.outcome == Outcome.DISTRACTOR
+    return copies_a_reply or any(kind != "input_cut" for kind in found.warnings)
 
-    warned: set[Trouble] = field(default_factory=set)
+
+@dataclass
+class _Watcher:
+    """Follows one model's responses, and gives each kind of warning once."""
+
+    warned: set[MrcrWarning] = field(default_factory=set)
     highest: list[Counted] = field(default_factory=list)
     responses: list[tuple[str, str]] = field(default_factory=list)
 
-    def watch(
-        self,
-        state: TaskState,
-        troubles: list[Trouble],
-        tokens: int | None,
-        response: str | None,
-        share: float | None,
-    ) -> None:
-        id = str(state.sample_id)
-        for trouble in troubles:
-            self._warn(
-                state, trouble, f" It sent {share:.1%} of the characters." if trouble == "shortened" else ""
-            )
-        if tokens:
-            counted = Counted(id, state.metadata["conversation"], state.metadata["chars"], tokens)
-            self.highest = [row for row in self.highest if row.tokens >= tokens] + [counted]
-            if cut := cut_to_one_count(self.highest):
-                self._warn(
-                    state,
-                    "input_cut",
-                    f" {len(cut)} different prompts were all counted as {cut[0].tokens:,} tokens.",
-                )
-        if response and "same_response" not in self.warned:
-            self.responses.append((id, response))
-            if given_one_response(self.responses):
-                self._warn(state, "same_response", f" It reads {state.output.completion[:200]!r}.")
+    def add_count(self, state: TaskState, tokens: int) -> None:
+        """Take in a row's prompt tokens, and warn if several rows seem cut to one count."""
+        counted = Counted(
+            id=str(state.sample_id),
+            conversation=state.metadata["conversation"],
+            chars=state.metadata["chars"],
+            tokens=tokens,
+        )
+        self.highest = [row for row in self.highest if row.tokens >= tokens] + [counted]
+        if cut := cut_to_one_count(self.highest):
+            detail = f" {len(cut)} different prompts were all counted as {cut[0].tokens:,} tokens."
+            self.warn(state, "input_cut", detail)
 
-    def _warn(self, state: TaskState, trouble: Trouble, detail: str) -> None:
-        if trouble not in self.warned:
-            self.warned.add(trouble)
+    def add_response(self, state: TaskState, response_hash: str) -> None:
+        """Take in a row's unexplained response, and warn if several rows got the same."""
+        if "same_response" not in self.warned:
+            self.responses.append((str(state.sample_id), response_hash))
+            if given_one_response(self.responses):
+                self.warn(state, "same_response", f" It reads {state.output.completion[:200]!r}.")
+
+    def warn(self, state: TaskState, kind: MrcrWarning, detail: str = "") -> None:
+        if kind not in self.warned:
+            self.warned.add(kind)
             logger.warning(
-                f"MRCR {trouble} with {state.model}, seen in {state.sample_id}: {REMEDIES[trouble]}{detail}"
+                f"MRCR {kind} with {state.model}, seen in {state.sample_id}: {WARNINGS[kind]}{detail}"
             )

@@ -8,7 +8,13 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 
 from inspect_tasks.core.arguments import one_of
-from inspect_tasks.scorers.mrcr.grading import DEEPMIND_GRADER, Pair, lenient_pair, official_pair, similarity
+from inspect_tasks.scorers.mrcr.grading import (
+    DEEPMIND_GRADER,
+    Compared,
+    lenient_pair,
+    official_pair,
+    similarity,
+)
 from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage, effective_context
 from inspect_tasks.scorers.mrcr.response import explain, no_response
 from inspect_tasks.state.mrcr import Haystack
@@ -42,10 +48,10 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         haystack = Haystack.load(state)
-        mark = {"grader": DEEPMIND_GRADER} if official and haystack.format == "deepmind" else None
+        metadata = {"grader": DEEPMIND_GRADER} if official and haystack.format == "deepmind" else None
         if missing := no_response(state, haystack):
             if missing.outcome in ("overflow", "blocked") and overflow_is_zero:
-                return Score(value=0.0, explanation=missing.explanation, metadata=mark)
+                return Score(value=0.0, explanation=missing.explanation, metadata=metadata)
             return Score.unscored(explanation=missing.explanation)
         response = state.output.completion
         pair_of = official_pair if official else lenient_pair
@@ -53,13 +59,16 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
         if not official:
             return Score(value=value)
         explanation = explain(state, target, haystack).explanation
-        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation, metadata=mark)
+        return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation, metadata=metadata)
 
     return score
 
 
-async def _similarity(pair: Pair | None) -> float:
-    """A looping response takes difflib many seconds, with the GIL held, so it gets its own process."""
+async def _similarity(pair: Compared | None) -> float:
+    """The ratio of two texts, computed in another process if one is long.
+
+    A looping response takes difflib many seconds, with the GIL held.
+    """
     if pair is None or max(map(len, pair)) <= _INLINE_CHARS:
         return similarity(pair)
     result = await subprocess([sys.executable, "-I", "-c", _GRADER], input=json.dumps(pair))

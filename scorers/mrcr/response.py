@@ -8,6 +8,7 @@ from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
+from inspect_tasks.core.usage import tokens_seen
 from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import UNRECORDED, digest
@@ -25,17 +26,17 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
     output = state.output
     if output.empty and not output.completion:
         said = "No response arrived: a limit or an error ended the sample first."
-        return Diagnosis(Outcome.OTHER, said, troubles=("no_response",))
+        return Diagnosis(Outcome.OTHER, said, warnings=("no_response",))
     if (output.metadata or {}).get(UNRECORDED):
-        return Diagnosis(Outcome.OTHER, "No response to this row was recorded.", troubles=("unrecorded",))
+        return Diagnosis(Outcome.OTHER, "No response to this row was recorded.", warnings=("unrecorded",))
     verdict = judge(output)
     if verdict.kind == "overflow":
         return Diagnosis(
-            Outcome.OVERFLOW, f"The prompt was refused as too long: {verdict.quote}", troubles=("overflow",)
+            Outcome.OVERFLOW, f"The prompt was refused as too long: {verdict.quote}", warnings=("overflow",)
         )
     if verdict.kind == "blocked":
         return Diagnosis(
-            Outcome.BLOCKED, f"The provider's filter blocked it: {verdict.quote}", troubles=("blocked",)
+            Outcome.BLOCKED, f"The provider's filter blocked it: {verdict.quote}", warnings=("blocked",)
         )
     if verdict.kind == "failure":
         raise RuntimeError(f"The model call failed: {verdict.quote}")
@@ -53,20 +54,12 @@ def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:
     return diagnose(_case(state.output, target, haystack), partial(_distractor, state, haystack))
 
 
-def tokens_seen(output: ModelOutput) -> int | None:
-    """The prompt tokens that the server counted, cached ones included."""
-    if output.input_context_tokens or not (usage := output.usage):
-        return output.input_context_tokens
-    return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-
-
 def sent_share(state: TaskState, haystack: Haystack) -> float | None:
     """The sample's largest request as a share of its conversation, up to 1; None if it made no request."""
     if state.uuid in running_rows and _SENT_CHARS not in state.store:
         calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
-        state.store.set(
-            _SENT_CHARS, max((_chars_sent(call) for call in calls if not call.error), default=None)
-        )
+        largest = max((_chars_sent(call) for call in calls if not call.error), default=None)
+        state.store.set(_SENT_CHARS, largest)
     chars: int | None = state.store.get(_SENT_CHARS)
     return None if chars is None or not haystack.chars else min(chars / haystack.chars, 1.0)
 
@@ -95,30 +88,41 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
 
 
 def _ending(output: ModelOutput, max_tokens: int | None) -> Ending:
-    reason, usage = None if output.empty else output.stop_reason, output.usage
-    # Some providers leave reasoning out of the output tokens, but none out of the total.
-    written = max(usage.output_tokens, usage.total_tokens - (tokens_seen(output) or 0)) if usage else None
+    """What ended a response."""
+    reason = None if output.empty else output.stop_reason
     if reason == "model_length":
         return "window"
-    if reason == "max_tokens" and max_tokens is None:
-        return "limit or window"
+    if max_tokens is None:
+        return "limit or window" if reason == "max_tokens" else "own"
+    written = _tokens_written(output)
     if reason == "max_tokens":
         # llama.cpp and vLLM give the same reason when the window fills.
-        return "window" if written and max_tokens and written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
+        return "window" if 0 < written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
     # The hf provider gives no reason when it reaches the limit.
-    return "limit" if reason == "unknown" and written and max_tokens and written >= max_tokens else "own"
+    return "limit" if reason == "unknown" and 0 < max_tokens <= written else "own"
+
+
+def _tokens_written(output: ModelOutput) -> int:
+    """The output tokens, reasoning included; 0 if the server did not say."""
+    if output.usage is None:
+        return 0
+    # Some providers leave reasoning out of the output tokens, but none out of the total.
+    return max(output.usage.output_tokens, output.usage.total_tokens - (tokens_seen(output) or 0))
 
 
 def _distractor(state: TaskState, haystack: Haystack, copy: str) -> str | None:
     """The request of a reply that a text is more like than any needle. Stored, for `inspect score`."""
     key = digest(ascii(copy))[:16]
     found: dict[str, str | None] = state.store.get(_DISTRACTORS, {})
-    if key not in found and (row := running_rows.get(state.uuid)):
+    row = running_rows.get(state.uuid)
+    if row and key not in found:
         turns = read_dialogue(row.messages()).turns
         likely = [turns[index] for index in shortlist(copy, [turn.reply for turn in turns])]
         needles = [row.answer.strip().removeprefix(row.prefix), *haystack.needles]
         match = copied_from(copy, [*needles, *(turn.reply for turn in likely)])
-        other = None if match is None or match < len(needles) else likely[match - len(needles)]
-        found = found | {key: other and other.request[:200]}
+        request = None
+        if match is not None and match >= len(needles):
+            request = likely[match - len(needles)].request[:200]
+        found = found | {key: request}
         state.store.set(_DISTRACTORS, found)
     return found.get(key)

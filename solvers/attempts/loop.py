@@ -27,8 +27,8 @@ from inspect_tasks.state.retry import (
     WARNINGS,
     Attempt,
     History,
+    RetryWarning,
     Stop,
-    Trouble,
     deciding_score,
     looping,
     named_numbers,
@@ -59,8 +59,12 @@ class Loop:
 
 
 class _Sample:
+    """One sample's way through the loop."""
+
     def __init__(self, loop: Loop, state: TaskState, generate: Generate) -> None:
-        self._loop, self._settings, self._state = loop, loop.settings, state
+        self._loop = loop
+        self._settings = loop.settings
+        self._state = state
         self._resample = loop.settings.mode == "resample"
         self._history = History(**loop.settings.for_the_log())
         self._replay = Replay(loop.steps, state, generate, self._resample)
@@ -91,6 +95,7 @@ class _Sample:
                 await self._loop.grader.keep_despite_error(self._state)
 
     async def _attempt(self, number: int) -> Stop | None:
+        """Make, grade and verify an attempt. Returns why the loop stops, or None if it goes on."""
         verdict = await self._solve(number)
         refused = verdict.kind if verdict.kind in ("overflow", "blocked") else None
         if refused and number > 1:
@@ -116,6 +121,7 @@ class _Sample:
         return None
 
     async def _solve(self, number: int) -> Verdict:
+        """Run the base's solver once, and return the verdict on how it ended."""
         failed = None
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
@@ -129,10 +135,12 @@ class _Sample:
 
     def _check_it_was_a_retry(self, number: int) -> None:
         calls = self._replay.model_events()
-        if number > 1 and (feedback := self._history.attempts[-1].feedback) is not None:
-            self._checks.feedback_arrived(feedback, calls)
-        elif number > 1:
-            self._checks.answer_is_fresh(calls)
+        if number > 1:
+            feedback = self._history.attempts[-1].feedback
+            if feedback is None:
+                self._checks.answer_is_fresh(calls)
+            else:
+                self._checks.feedback_arrived(feedback, calls)
         self._checks.note(calls)
         if self._resample and self._settings.max_attempts > 1:
             if any(call.config.temperature == 0 and not call.role for call in calls):
@@ -142,18 +150,22 @@ class _Sample:
 
     async def _grade(self, number: int) -> tuple[Attempt, Graded]:
         """Grade the attempt, and make it the final one until another is."""
-        state, verifier = self._state, self._settings.verifier
-        calls, tokens = self._replay.model_events(), state.token_usage - self._counted_tokens
+        state = self._state
+        verifier = self._settings.verifier
+        calls = self._replay.model_events()
+        tokens = state.token_usage - self._counted_tokens
         with _as_for_scoring(state):
             graded = await self._loop.grader.grade(state, verifier.name if verifier else None)
         first = next(filter(None, graded.scores.values()), None)
-        attempt = record((first and first.answer) or state.output.completion, tokens, calls)
+        answer = first.answer if first and first.answer else state.output.completion
+        attempt = record(answer, tokens, calls)
         attempt.score = deciding_score(graded.values, self._settings.score_key)
         attempt.scores = named_numbers(graded.values)
         if attempt.score is not None and not 0 <= attempt.score <= 1:
             self._warn("range", attempt.score)
         self._history.attempts.append(attempt)
-        self._history.final, self._counted_tokens = graded.values, state.token_usage
+        self._history.final = graded.values
+        self._counted_tokens = state.token_usage
         snapshot = Snapshot.take(state, deep=self._resample)
         settles = isinstance(self._loop.grader, BaseGrader)
         # Independent attempts are no conversation, so scorers that will run again must not see them as one.
@@ -166,6 +178,7 @@ class _Sample:
         return attempt, graded
 
     async def _verify(self, attempt: Attempt, graded: Graded) -> Score | None:
+        """Set the attempt's `verified`, and return the score that it came from."""
         verifier = self._settings.verifier
         if verifier and verifier.scorer:
             with _as_for_scoring(self._state):
@@ -174,21 +187,24 @@ class _Sample:
         key = verifier.name if verifier else self._settings.score_key
         attempt.verified = deciding_score(graded.values, key, "verifier" if verifier else "score_key")
         scorer = scorer_of(graded.values, key)
-        attempt.feedback_tokens += graded.tokens.get(scorer, 0) if verifier else 0
+        if verifier:
+            attempt.feedback_tokens += graded.tokens.get(scorer, 0)
         return graded.scores.get(scorer)
 
     async def _write_feedback(self, attempt: Attempt, scores: Scores, verified: Score | None) -> None:
         # With a verifier, the scores that know the answer are kept from the feedback.
         shown = filter(None, [verified] if self._settings.verifier else scores.values())
         attempt.feedback = await self._settings.feedback.write(self._state, list(shown), verified)
-        if gives_away(
-            attempt.feedback, self._state.target, f"{attempt.answer}\n{self._state.output.completion}"
-        ):
+        answer = f"{attempt.answer}\n{self._state.output.completion}"
+        if gives_away(attempt.feedback, self._state.target, answer):
             self._warn("leak")
 
     @contextmanager
     def _charged_to(self, attempt: Attempt) -> Iterator[None]:
-        """Verifiers and feedback spend the sample's tokens, cost and time, but not its messages or turns."""
+        """Count the tokens spent in this block as the attempt's feedback tokens.
+
+        Verifiers and feedback spend the sample's tokens, cost and time, but not its messages or turns.
+        """
         try:
             with message_limit(None), suspend_turn_limit():
                 yield
@@ -197,7 +213,9 @@ class _Sample:
             self._counted_tokens = self._state.token_usage
 
     def _finish(self) -> None:
-        state, tokens = self._state, self._state.token_usage - self._counted_tokens
+        """Put the final attempt back into the state, and save the history."""
+        state = self._state
+        tokens = state.token_usage - self._counted_tokens
         if self._final:
             snapshot, scores = self._final
             snapshot.restore(state)
@@ -210,8 +228,10 @@ class _Sample:
             )
         self._history.save(state)
 
-    def _warn(self, kind: Trouble, detail: object = None) -> None:
-        self._history.warnings += [kind] * (kind not in self._history.warnings)
+    def _warn(self, kind: RetryWarning, detail: object = None) -> None:
+        """Record a warning for this sample, and log it if it is the task's first of its kind."""
+        if kind not in self._history.warnings:
+            self._history.warnings.append(kind)
         if kind not in self._loop.warned:
             self._loop.warned.add(kind)
             seen = f"Seen in sample {self._state.sample_id}" + (f": {detail}" if detail else ".")
@@ -220,7 +240,9 @@ class _Sample:
 
 @contextmanager
 def _as_for_scoring(state: TaskState) -> Iterator[None]:
-    completed, state.completed = state.completed, True
+    """Show the state as a scorer would see it at the end of the sample."""
+    completed = state.completed
+    state.completed = True
     try:
         with message_limit(None), suspend_turn_limit():
             yield

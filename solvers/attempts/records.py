@@ -6,17 +6,15 @@ from collections.abc import Sequence
 
 from inspect_ai.event import ModelEvent
 
+from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.state.retry import Attempt
 
 _ANSWER_CHARS = 20_000
 
 
 def record(answer: str, tokens: int, calls: Sequence[ModelEvent]) -> Attempt:
-    """An attempt that is not graded yet."""
+    """The record of an attempt that is not graded yet."""
     usages = [call.output.usage for call in calls if call.output.usage and call.cache != "read"]
-    read = sum(
-        u.input_tokens + (u.input_tokens_cache_read or 0) + (u.input_tokens_cache_write or 0) for u in usages
-    )
     used = [
         [tool.function, tool.arguments]
         for call in calls
@@ -28,7 +26,7 @@ def record(answer: str, tokens: int, calls: Sequence[ModelEvent]) -> Attempt:
         score=None,
         answer=answer[:_ANSWER_CHARS],
         tokens=tokens,
-        input_tokens=read,
+        input_tokens=sum(map(prompt_tokens, usages)),
         output_tokens=sum(usage.output_tokens for usage in usages),
         tool_calls=hashed if used else None,
     )

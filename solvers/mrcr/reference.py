@@ -24,8 +24,9 @@ class Conversation:
 
     @property
     def reference(self) -> str:
-        """It holds the conversation's hash, so `--cache` tells two conversations apart."""
-        row, joined = self.row, ", user turns joined" * self.join_user_turns
+        """The text that stands in for the conversation. Its hash lets `--cache` tell two apart."""
+        row = self.row
+        joined = ", user turns joined" if self.join_user_turns else ""
         named = f"MRCR conversation {row.conversation}, about {row.tokens:,} tokens{joined}"
         return f"[{named}, is sent here. It ends:]\n\n{row.question}"
 
@@ -35,7 +36,7 @@ class Conversation:
             _MESSAGE_TYPES[role](id=f"{self.row.id}-{index}", content=content, source="input")
             for index, (role, content) in enumerate(stored)
         ]
-        return _joined([], messages, ["user"] * self.join_user_turns)
+        return _joined([], messages, ["user"]) if self.join_user_turns else messages
 
     def expand(self, messages: list[ChatMessage], joined_roles: Collection[str]) -> list[ChatMessage]:
         """The messages with the reference replaced by the conversation; the same list if they hold none.
@@ -49,18 +50,17 @@ class Conversation:
         at = next((index for index, message in enumerate(messages) if message.content == reference), None)
         if at is None:
             return messages
-        return (
-            _joined(messages[:at], self.chat_messages(self.row.messages()), joined_roles) + messages[at + 1 :]
-        )
+        conversation = self.chat_messages(self.row.messages())
+        return _joined(messages[:at], conversation, joined_roles) + messages[at + 1 :]
 
 
 def _joined(start: list[ChatMessage], more: list[ChatMessage], roles: Collection[str]) -> list[ChatMessage]:
+    """Two lists of messages as one. A message with one of the roles joins its like just before it."""
     messages = list(start)
     for message in more:
         if messages and message.role in roles and message.role == messages[-1].role:
-            messages.append(
-                message.model_copy(update={"content": f"{messages.pop().text}\n{message.content}"})
-            )
+            content = f"{messages[-1].text}\n{message.content}"
+            messages[-1] = message.model_copy(update={"content": content})
         else:
             messages.append(message)
     return messages

@@ -17,8 +17,8 @@ from inspect_tasks.data.bins import bin_of
 from inspect_tasks.data.rows import CHARS_PER_TOKEN
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, outcome, ratio
+from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count
 from inspect_tasks.scorers.mrcr.diagnosis import INPUT_CUT_SHARE
-from inspect_tasks.scorers.mrcr.signs import Counted, cut_to_one_count
 from inspect_tasks.state.mrcr import running_rows
 from support.evals import failure, metrics, quiz, report, run, scripted, synthetic, values
 from support.rows import deepmind_record, openai_record, piece, save

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Trouble = Literal[
+MrcrWarning = Literal[
     "overflow",
     "blocked",
     "input_cut",
@@ -16,7 +16,7 @@ Trouble = Literal[
     "unrecorded",
 ]
 
-REMEDIES: dict[Trouble, str] = {
+WARNINGS: dict[MrcrWarning, str] = {
     "overflow": "the model refused the prompt as too long. Leave out the bins that do not fit with "
     "-T max_context=N, or count such rows as 0 with -T on_overflow=zero.",
     "blocked": "the provider's filter blocked the prompt or the response. Ask for a model without that "

@@ -1,4 +1,4 @@
-"""Signs of a faulty server that show only across the rows of a run. The run and the report both use them."""
+"""Faults of a server that show only across the rows of a run. The run and the report both look for them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +8,8 @@ _MIN_ROWS = 3
 
 
 class Counted(NamedTuple):
+    """A row, with the size of its prompt."""
+
     id: str
     conversation: str
     chars: int
@@ -28,7 +30,11 @@ def cut_to_one_count(rows: Iterable[Counted]) -> list[Counted]:
 
 
 def given_one_response(responses: Iterable[tuple[str, str]]) -> list[str]:
-    """Of pairs of a row's id and its response, the ids of the most rows with one response, if several."""
+    """The ids of the largest group of rows that got one response, if it has several.
+
+    Args:
+        responses: Each row's id and its response.
+    """
     ids = defaultdict(set)
     for id, response in responses:
         ids[response].add(id)

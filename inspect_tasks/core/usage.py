@@ -1,0 +1,15 @@
+"""The token counts that a server reports."""
+
+from inspect_ai.model import ModelOutput, ModelUsage
+
+
+def prompt_tokens(usage: ModelUsage) -> int:
+    """The input tokens, with those that were read from a cache or written to one."""
+    return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+
+
+def tokens_seen(output: ModelOutput) -> int | None:
+    """The size of the prompt as the server counted it; None if it did not say."""
+    if output.input_context_tokens or output.usage is None:
+        return output.input_context_tokens
+    return prompt_tokens(output.usage)
