@@ -24,7 +24,7 @@ class Report:
     references: Sequence[Reference]
 
     def pools(self) -> list[dict[int, AnyReport]]:
-        """The runs on each data, by their number in the report."""
+        """The runs, grouped by the data that they ran on. Each is under its number in the report."""
         pools: dict[str, dict[int, AnyReport]] = {}
         for number, run in enumerate(self.runs, 1):
             pools.setdefault(run.pool, {})[number] = run
@@ -38,21 +38,27 @@ def build_report(
     labels: Sequence[str] = (),
     references: Sequence[Reference] = (),
 ) -> Report:
+    """Report on the logs in these files and folders. `combined` joins the logs that make one run."""
     logs, skipped = read_logs(places)
-    pairs, notes = list(_runs(logs, threshold, skipped)), list[str]()
+    reported = list(_with_reports(logs, threshold, skipped))
+    notes: list[str] = []
     if combined:
-        logs, notes = combine(pairs)
-        pairs = list(_runs(logs, threshold, skipped))
-    runs = [run for _, run in pairs]
+        logs, notes = combine(reported)
+        reported = list(_with_reports(logs, threshold, skipped))
+    runs = [run for _, run in reported]
     label_runs(runs, labels)
-    return Report(runs, compare(runs), skipped, notes, references)
+    return Report(runs=runs, comparisons=compare(runs), skipped=skipped, notes=notes, references=references)
 
 
-def _runs(logs: list[Log], threshold: float, skipped: list[Skipped]) -> Iterator[tuple[Log, AnyReport]]:
+def _with_reports(
+    logs: list[Log], threshold: float, skipped: list[Skipped]
+) -> Iterator[tuple[Log, AnyReport]]:
+    """Each log with its report. A log whose scores cannot be understood is added to `skipped` instead."""
     for log in logs:
         try:
-            yield log, mrcr_report(log, threshold) if log.kind == "mrcr" else retry_report(log)
+            run = mrcr_report(log, threshold) if log.kind == "mrcr" else retry_report(log)
         except (KeyError, TypeError, ValueError) as error:
-            skipped.append(
-                Skipped(log.header.location, f"its scores are not as this task writes them: {error!r}")
-            )
+            reason = f"its scores are not as this task writes them: {error!r}"
+            skipped.append(Skipped(log.header.location, reason))
+        else:
+            yield log, run

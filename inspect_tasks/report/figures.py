@@ -38,6 +38,8 @@ class Provenance(TypedDict):
 
 
 class Summary(Interval):
+    """MRCR's score over some rows: a whole run, a cell, or the bins up to 128k."""
+
     lenient: float | None
     scored: int
     selected: int
@@ -77,7 +79,7 @@ class MrcrRun(Provenance, Summary):
 
 
 class AttemptFigures(Interval):
-    """The interval is of the share solved after this attempt."""
+    """The figures of a retry's nth attempt. The interval is of the share solved after it."""
 
     attempt: int
     elimination: float | None
@@ -91,12 +93,16 @@ class AttemptFigures(Interval):
 
 
 class Reward(TypedDict):
+    """The mean reward that a retry would have had with this penalty and this many attempts."""
+
     penalty: float
     max_attempts: int
     reward: float | None
 
 
 class Changes(TypedDict):
+    """How attempts differ from the one before, and how often a verifier differs from the deciding score."""
+
     retries: int
     repeated: int
     worse: int
@@ -108,7 +114,7 @@ class Changes(TypedDict):
 
 
 class RetryRun(Provenance, Interval, Changes):
-    """The interval is of the reward."""
+    """The figures of a retry. The interval is of the reward."""
 
     task: Literal["retry"]
     warnings: list[RunWarning]
@@ -124,6 +130,8 @@ Run = MrcrRun | RetryRun
 
 
 class Comparison(TypedDict):
+    """Run `a` minus run `b` in one measure, over the rows that both scored."""
+
     a: str
     b: str
     measure: str

@@ -14,15 +14,7 @@ _VALUE_CHARS = 40
 def label_runs(runs: Sequence[AnyReport], given: Sequence[str]) -> None:
     """Label each run by its number, its model and what sets it apart, unless `LOG=NAME` is given for it."""
     for number, run in enumerate(runs, 1):
-        twins = [
-            _traits(r.fields) for r in runs if (r.pool, r.fields["model"]) == (run.pool, run.fields["model"])
-        ]
-        own = _traits(run.fields)
-        apart = [f"{name}={value}" for name, value in own.items() if any(t.get(name) != value for t in twins)]
-        mode = [str(run.fields["settings"].get("mode", "retry"))] * (run.fields["task"] == "retry")
-        deal = run.fields["deal"] if run.fields["task"] == "mrcr" else None
-        dealt = [f"deal {deal}"] * (deal is not None)
-        run.fields["label"] = f"{number}: {listing([run.fields['model'], *mode, *dealt, *apart])}"
+        run.fields["label"] = f"{number}: {_description(run, runs)}"
     for text in given:
         run, name = _named(text, runs)
         if any(other is not run and other.fields["label"] == name for other in runs):
@@ -30,17 +22,35 @@ def label_runs(runs: Sequence[AnyReport], given: Sequence[str]) -> None:
         run.fields["label"] = name
 
 
+def _description(run: AnyReport, runs: Sequence[AnyReport]) -> str:
+    """A run's model, its mode or deal, and the traits in which it differs from that model's other runs."""
+    fields = run.fields
+    parts = [fields["model"]]
+    if fields["task"] == "retry":
+        parts.append(str(fields["settings"].get("mode", "retry")))
+    elif fields["deal"] is not None:
+        parts.append(f"deal {fields['deal']}")
+    twins = [other for other in runs if other.pool == run.pool and other.fields["model"] == fields["model"]]
+    traits_of_twins = [_traits(twin.fields) for twin in twins]
+    for name, value in _traits(fields).items():
+        if any(traits.get(name) != value for traits in traits_of_twins):
+            parts.append(f"{name}={value}")
+    return listing(parts)
+
+
 def _traits(run: Run) -> dict[str, str]:
+    """What can set a run apart from others of its model, as short texts. Its mode is in its label anyway."""
     traits = {
         **run["settings"],
         "tags": " ".join(run["tags"]),
         "url": run["base_url"],
         "search": run["selection"].get("threshold"),
     }
-    texts = {
-        name: v if isinstance(v, str) else json.dumps(v) for name, v in traits.items() if v not in (None, "")
+    return {
+        name: _shortened(value if isinstance(value, str) else json.dumps(value))
+        for name, value in traits.items()
+        if name != "mode" and value not in (None, "")
     }
-    return {name: _shortened(text) for name, text in texts.items() if name != "mode"}
 
 
 def _shortened(text: str) -> str:
@@ -49,9 +59,14 @@ def _shortened(text: str) -> str:
 
 
 def _named(text: str, runs: Sequence[AnyReport]) -> tuple[AnyReport, str]:
-    """A path and a name may both hold `=`, so each is tried as the one between them."""
-    for at in (index for index, char in enumerate(text) if char == "="):
-        place, name = text[:at], text[at + 1 :].strip()
+    """The run and the name that `LOG=NAME` gives.
+
+    A path and a name may both hold `=`, so each `=` is tried as the one between them.
+    """
+    equals_signs = [index for index, char in enumerate(text) if char == "="]
+    for at in equals_signs:
+        place = text[:at]
+        name = text[at + 1 :].strip()
         found = [run for run in runs if any(_is_at(log, place) for log in run.fields["logs"])]
         if len(found) == 1 and name:
             return found[0], name
@@ -60,5 +75,6 @@ def _named(text: str, runs: Sequence[AnyReport]) -> tuple[AnyReport, str]:
 
 
 def _is_at(log: str, place: str) -> bool:
+    """Whether `place` is the log's path, its file name or its folder."""
     path = Path(log).resolve()
     return place in (log, path.name) or Path(place).resolve() in (path, path.parent)

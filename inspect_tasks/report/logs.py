@@ -18,6 +18,7 @@ from inspect_ai.log import (
 Kind = Literal["mrcr", "retry"]
 
 _BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"}
+"""The large fields of a sample, which a report does not need."""
 
 
 class Skipped(NamedTuple):
@@ -35,6 +36,7 @@ class Log:
 
     @property
     def parts(self) -> Sequence["Log"]:
+        """The logs that this one was joined from, or else this one alone."""
         return self.joined or [self]
 
     @property
@@ -66,13 +68,16 @@ def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
                 logs.append(Log(kind, header, _samples(header, kind)))
             except Exception as error:
                 skipped.append(_unreadable(header.location, error))
-    return sorted(logs, key=lambda log: (_created(log.header), log.header.eval.model, _began(log))), skipped
+    logs.sort(key=lambda log: (_created(log.header), log.header.eval.model, _began(log)))
+    return logs, skipped
 
 
 def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[str]:
+    """The location of each log in these files and folders. A place that gives none is added to `skipped`."""
     for place in places:
+        is_file = place.endswith((".eval", ".json"))
         try:
-            found = [place] if place.endswith((".eval", ".json")) else [i.name for i in list_eval_logs(place)]
+            found = [place] if is_file else [info.name for info in list_eval_logs(place)]
         except Exception as error:
             skipped.append(_unreadable(place, error))
             continue
@@ -90,7 +95,9 @@ def _kind(header: EvalLog) -> Kind | None:
     scorers = {scorer.name for scorer in header.eval.scorers or []}
     if "retry_reward" in scorers:
         return "retry"
-    return "mrcr" if "mrcr" in (header.eval.metadata or {}) and "ratio" in scorers else None
+    if "mrcr" in (header.eval.metadata or {}) and "ratio" in scorers:
+        return "mrcr"
+    return None
 
 
 def _created(header: EvalLog) -> datetime:
@@ -98,46 +105,67 @@ def _created(header: EvalLog) -> datetime:
 
 
 def _began(log: Log) -> str:
-    """A header's time has whole seconds, and a sample's has fractions."""
+    """When the first sample started. A sample's time has fractions of a second, which a header's lacks."""
     return min((sample.started_at or "" for sample in log.samples), default="")
 
 
 def _precedence(header: EvalLog) -> tuple[bool, datetime, bool, bool, str]:
-    """Merged before its shards, a retry before what it retried, finished before unfinished."""
-    finished, stopped = header.status == "success", header.status != "started"
-    return header.eval.shards is not None, _created(header), finished, stopped, PurePath(header.location).stem
+    """A sort key that is highest for the best of a run's logs.
+
+    A merged log beats its shards, a later try beats an earlier, and a finished log beats an unfinished.
+    """
+    merged = header.eval.shards is not None
+    finished = header.status == "success"
+    stopped = header.status != "started"
+    return merged, _created(header), finished, stopped, PurePath(header.location).stem
 
 
 def _supersedes(later: EvalLog, earlier: EvalLog) -> bool:
+    """Whether `later` replaces `earlier`, as another try at its task or as the merged log of its shards."""
     if later.eval.task_id == earlier.eval.task_id:
         return True
-    # A shard's earlier tries lie in its folder, which lies beside the merged log and has its name.
-    shard_of = PurePath(earlier.location).parent.parent.name.removesuffix(".shards")
     ledger = later.eval.shards.ledger if later.eval.shards else []
-    merged = any(PurePath(entry.log).name == PurePath(earlier.location).name for entry in ledger)
-    return merged or (bool(ledger) and shard_of == PurePath(later.location).stem)
+    if not ledger:
+        return False
+    path = PurePath(earlier.location)
+    if any(PurePath(entry.log).name == path.name for entry in ledger):
+        return True
+    # A shard's earlier tries lie in its folder, which lies beside the merged log and has its name.
+    return path.parent.parent.name.removesuffix(".shards") == PurePath(later.location).stem
 
 
 def _samples(header: EvalLog, kind: Kind) -> list[EvalSampleSummary]:
+    """The summaries of a log's samples, with a retry's scores in full."""
     samples = read_eval_log_sample_summaries(header.location)
     if kind == "retry":
-        # A summary drops the attempts when their answers are long.
-        thinned = {(s.id, s.epoch): s for s in samples if isinstance(reward_metadata(s).get("attempts"), str)}
-        for sample in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=_BULK):
-            thinned[sample.id, sample.epoch].scores = sample.scores
+        # A summary has a text in place of the attempts when their answers are long.
+        thinned = {
+            (sample.id, sample.epoch): sample
+            for sample in samples
+            if isinstance(reward_metadata(sample).get("attempts"), str)
+        }
+        for whole in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=_BULK):
+            thinned[whole.id, whole.epoch].scores = whole.scores
     return samples
 
 
 def reward_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
-    score = (sample.scores or {}).get("retry_reward")
-    return (score and score.metadata) or {}
+    return score_metadata("retry_reward", sample)
 
 
 def outcome_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
-    score = (sample.scores or {}).get("outcome")
-    return (score and score.metadata) or {}
+    return score_metadata("outcome", sample)
+
+
+def score_metadata(scorer: str, sample: EvalSampleSummary) -> dict[str, Any]:
+    """The metadata of the score that this scorer gave a sample; empty if it gave none."""
+    score = (sample.scores or {}).get(scorer)
+    if score is None:
+        return {}
+    return score.metadata or {}
 
 
 def score_of(scorer: str, sample: EvalSampleSummary) -> Any:
+    """The value of the score that this scorer gave a sample; None if it gave none."""
     score = (sample.scores or {}).get(scorer)
-    return score and score.value
+    return None if score is None else score.value

@@ -9,11 +9,29 @@ from inspect_ai.model import ModelUsage
 
 # Inspect's providers, by the names that genai-prices has for them. One's own server has no price.
 _SELLERS = {
-    name: name for name in ("openai", "anthropic", "google", "mistral", "deepseek", "groq", "openrouter")
+    "anthropic": "anthropic",
+    "azure": "azure",
+    "azureai": "azure",
+    "bedrock": "aws",
+    "cerebras": "cerebras",
+    "cf": "cloudflare",
+    "cloudflare": "cloudflare",
+    "deepseek": "deepseek",
+    "fireworks": "fireworks",
+    "google": "google",
+    "grok": "x-ai",
+    "groq": "groq",
+    "minimax": "minimax",
+    "mistral": "mistral",
+    "moonshot": "moonshotai",
+    "openai": "openai",
+    "openrouter": "openrouter",
+    "perplexity": "perplexity",
+    "together": "together",
+    "vertex": "google",
+    "xai": "x-ai",
+    "zai": "zai",
 }
-_SELLERS |= {name: name for name in ("together", "fireworks", "perplexity", "cerebras", "minimax", "zai")}
-_SELLERS |= {"bedrock": "aws", "azure": "azure", "azureai": "azure", "vertex": "google", "grok": "x-ai"}
-_SELLERS |= {"xai": "x-ai", "moonshot": "moonshotai", "cf": "cloudflare", "cloudflare": "cloudflare"}
 
 
 @dataclass(frozen=True)
@@ -26,19 +44,28 @@ class Prices:
 
     @classmethod
     def find(cls, model: str, date: datetime | None = None, batch: bool = False) -> Self | None:
+        """The prices of a model, named as Inspect names it, on a date or else today; None if unknown."""
         provider, _, name = model.removeprefix("openai-api/").partition("/")
+        # In a name such as anthropic/bedrock/claude, the seller is the cloud in the middle.
         if provider != "openrouter" and name.partition("/")[0] in ("azure", "bedrock", "vertex"):
             provider, _, name = name.partition("/")
         if provider not in _SELLERS:
             return None
+        seller = _SELLERS[provider]
         # Imported here, as it takes most of a second.
         from genai_prices import Usage, calc_price
 
         try:
-            found = calc_price(Usage(input_tokens=1), name, provider_id=_SELLERS[provider])
+            found = calc_price(Usage(input_tokens=1), name, provider_id=seller)
         except LookupError:
             return None
-        return cls(_SELLERS[provider], name, found.model.context_window, date or datetime.now(UTC), batch)
+        return cls(
+            seller=seller,
+            name=name,
+            window=found.model.context_window,
+            date=date or datetime.now(UTC),
+            batch=batch,
+        )
 
     @property
     def source(self) -> str:
@@ -48,16 +75,23 @@ class Prices:
         """The dollars for input and for output. A tier depends on a request's size, taken as the mean."""
         from genai_prices import Usage, calc_price
 
-        read, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
+        read = usage.input_tokens_cache_read or 0
+        written = usage.input_tokens_cache_write or 0
         # Inspect leaves cached tokens out of the input, and some providers reasoning out of the output.
         sent = usage.input_tokens + read + written
-        counts = sent, read, written, max(usage.output_tokens, usage.total_tokens - sent)
-        sent, read, written, output = (count // requests for count in counts)
-        each = Usage(
-            input_tokens=sent, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output
+        output = max(usage.output_tokens, usage.total_tokens - sent)
+        mean_request = Usage(
+            input_tokens=sent // requests,
+            cache_read_tokens=read // requests,
+            cache_write_tokens=written // requests,
+            output_tokens=output // requests,
         )
         context = {"processing": "batch"} if self.batch else None
         price = calc_price(
-            each, self.name, provider_id=self.seller, genai_request_timestamp=self.date, price_context=context
+            mean_request,
+            self.name,
+            provider_id=self.seller,
+            genai_request_timestamp=self.date,
+            price_context=context,
         )
         return float(price.input_price) * requests, float(price.output_price) * requests

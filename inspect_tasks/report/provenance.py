@@ -30,23 +30,14 @@ _NOT_SETTINGS = {"extra_headers", "max_connections", "adaptive_connections", "ma
 
 
 def provenance(log: Log, tools: bool, more_settings: dict[str, JsonValue]) -> Provenance:
+    """A run's provenance. `more_settings` are those that only its own task has."""
     spec = log.header.eval
-    arguments, config = spec.task_args_passed, spec.config
-    selection = {name: arguments[name] for name in _SELECTING_ARGUMENTS if name in arguments}
-    selection |= {name: getattr(config, name) for name in _SELECTING_OPTIONS}
-    selection = {"logs combined": len(log.joined)} if log.joined else selection
-    generation = spec.model_generate_config.merge(log.header.plan.config)
-    settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS) | spec.model_args
-    settings |= {name: getattr(config, name) for name in _LIMITS} | more_settings
-    settings["join_user_turns"] = arguments.get("join_user_turns") or None
-    settings |= {"solver": _solver(log), "epochs": config.epochs if config.epochs != 1 else None}
-    settings["epochs_reducer"] = listing(config.epochs_reducer or ["mean"]) if settings["epochs"] else None
     return Provenance(
         label=spec.model,
         model=spec.model,
         data=_data(log),
-        selection={name: value for name, value in selection.items() if value is not None},
-        settings={name: value for name, value in settings.items() if value is not None},
+        selection=_selection(log),
+        settings=_settings(log, more_settings),
         tools=tools,
         status=log.header.status,
         partial=log.header.status != "success" or bool(unfinished_ids(log)),
@@ -60,27 +51,73 @@ def provenance(log: Log, tools: bool, more_settings: dict[str, JsonValue]) -> Pr
     )
 
 
+def _selection(log: Log) -> dict[str, JsonValue]:
+    """The arguments and options that chose the run's rows, or the number of logs that it was joined from."""
+    if log.joined:
+        return {"logs combined": len(log.joined)}
+    spec = log.header.eval
+    arguments = spec.task_args_passed
+    selection = {name: arguments[name] for name in _SELECTING_ARGUMENTS if name in arguments}
+    selection |= {name: getattr(spec.config, name) for name in _SELECTING_OPTIONS}
+    return _without_none(selection)
+
+
+def _settings(log: Log, more_settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """The settings that could change the run's scores, apart from those that were left unset."""
+    spec = log.header.eval
+    config = spec.config
+    generation = spec.model_generate_config.merge(log.header.plan.config)
+    settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS)
+    settings |= spec.model_args
+    settings |= {name: getattr(config, name) for name in _LIMITS}
+    settings |= more_settings
+    settings["join_user_turns"] = spec.task_args_passed.get("join_user_turns") or None
+    settings["solver"] = _solver(log)
+    settings["epochs"] = None if config.epochs == 1 else config.epochs
+    settings["epochs_reducer"] = listing(config.epochs_reducer or ["mean"]) if settings["epochs"] else None
+    return _without_none(settings)
+
+
+def _without_none(values: dict[str, Any]) -> dict[str, JsonValue]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def _solver(log: Log) -> str | None:
     """The steps that ran, unless they are the task's usual ones."""
     names = [name for step in log.header.plan.steps for name in _step_names(step.solver, step.params)]
-    return None if names == ["generate"] else listing(names) or log.header.eval.solver
+    if names == ["generate"]:
+        return None
+    return listing(names) or log.header.eval.solver
 
 
 def _step_names(name: str, params: dict[str, Any]) -> list[str]:
+    """A step written as a call, with the steps that it wraps and its plain arguments.
+
+    The wrappers that this package's tasks always add are left out, and give only the steps inside them.
+    """
     inner = params.get("solver") or []
-    steps = [step for step in (inner if isinstance(inner, list) else [inner]) if isinstance(step, dict)]
-    wrapped = [found for step in steps for found in _step_names(step.get("name", ""), step.get("params", {}))]
+    inner_steps = inner if isinstance(inner, list) else [inner]
+    wrapped: list[str] = []
+    for step in inner_steps:
+        if isinstance(step, dict):
+            wrapped += _step_names(step.get("name", ""), step.get("params", {}))
     if name in ("inspect_tasks/load_conversation", "inspect_tasks/retry_base"):
         return wrapped
     plain = {key: value for key, value in params.items() if isinstance(value, str | int | float)}
     arguments = [*wrapped, *(f"{key}={value!r:.40}" for key, value in plain.items())]
-    as_usual = (name, plain) == ("generate", {"tool_calls": "loop"})
-    return [name if as_usual or not arguments else f"{name}({listing(arguments)})"]
+    as_usual = name == "generate" and plain == {"tool_calls": "loop"}
+    if as_usual or not arguments:
+        return [name]
+    return [f"{name}({listing(arguments)})"]
 
 
 def _without_credentials(url: str | None) -> str | None:
-    parts = urlsplit(url or "")
-    return url and urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
+    """A URL without its user name, password, query and fragment."""
+    if not url:
+        return url
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    return urlunsplit((parts.scheme, host, parts.path, "", ""))
 
 
 def _cost(log: Log) -> float | None:
@@ -88,14 +125,15 @@ def _cost(log: Log) -> float | None:
     total = None
     for part in log.parts:
         spec = part.header.eval
-        date, batch = datetime.fromisoformat(spec.created), bool(part.header.plan.config.batch)
-        prices = {
-            name: Prices.find(name, date, batch) for name in {n for s in part.samples for n in s.model_usage}
-        }
+        date = datetime.fromisoformat(spec.created)
+        batch = bool(part.header.plan.config.batch)
+        models = {model for sample in part.samples for model in sample.model_usage}
+        prices = {model: Prices.find(model, date, batch) for model in models}
         for sample in part.samples:
-            for name, usage in sample.model_usage.items():
-                requests = max(sample.turn_count or 1, 1) if name == spec.model else 1
-                cost = sum(listed.of(usage, requests)) if (listed := prices[name]) else usage.total_cost
+            for model, usage in sample.model_usage.items():
+                requests = max(sample.turn_count or 1, 1) if model == spec.model else 1
+                listed = prices[model]
+                cost = sum(listed.of(usage, requests)) if listed else usage.total_cost
                 if cost is None:
                     return None
                 total = (total or 0) + cost
@@ -103,10 +141,13 @@ def _cost(log: Log) -> float | None:
 
 
 def _data(log: Log) -> str:
-    origin, base = log.metadata.get("mrcr", {}).get("data"), log.metadata.get("retry")
-    names = [f"{base['base']} version {base['base_version']}"] if base else []
-    if origin:
-        names.append(describe(origin) + ", lengths estimated" * ("lengths" in origin))
+    """What the run ran on, in words: a retry's base, and then MRCR's source or the dataset's name."""
+    names = []
+    if retry := log.metadata.get("retry"):
+        names.append(f"{retry['base']} version {retry['base_version']}")
+    if origin := log.metadata.get("mrcr", {}).get("data"):
+        estimated = ", lengths estimated" if "lengths" in origin else ""
+        names.append(describe(origin) + estimated)
     elif log.header.eval.dataset.name:
         names.append(log.header.eval.dataset.name)
     return ": ".join(names) or log.header.eval.task

@@ -8,38 +8,44 @@ from inspect_ai.log import EvalSampleSummary
 from inspect_tasks.report.figures import PublishedAnswers, RunWarning
 from inspect_tasks.report.logs import outcome_metadata
 
-_CLEAR = 0.01
+_SIGNIFICANCE = 0.01
 
 
 def published_answers(samples: Sequence[EvalSampleSummary]) -> PublishedAnswers:
-    """Each place in a conversation counts once, since its epochs and its other rows share one deal."""
-    wrong = {
-        (sample.metadata["conversation"], sample.metadata["depth"]): (
-            found["published"],
-            found["published_chance"],
-        )
-        for sample in samples
-        if (found := outcome_metadata(sample)).get("published_chance")
-    }
+    """How often the wrong needles among these samples are the published answer.
+
+    Each depth in a conversation counts once, since its epochs and its other rows share one deal.
+    """
+    wrong: dict[tuple[str, float], tuple[bool, float]] = {}
+    for sample in samples:
+        outcome = outcome_metadata(sample)
+        if outcome.get("published_chance"):
+            needle = sample.metadata["conversation"], sample.metadata["depth"]
+            wrong[needle] = outcome["published"], outcome["published_chance"]
     return against_chance(list(wrong.values()))
 
 
 def against_chance(wrong: Sequence[tuple[bool, float]]) -> PublishedAnswers:
-    """From each wrong needle, whether it is the published answer, and the chance of that."""
-    counts = np.ones(1)
+    """Count the wrong needles that are the published answer, and test that count against chance.
+
+    Args:
+        wrong: For each wrong needle, whether it is the published answer, and the chance of that.
+    """
+    # Entry n is the probability that exactly n are the published answer by chance.
+    distribution = np.ones(1)
     for _, chance in wrong:
-        counts = np.convolve(counts, [1 - chance, chance])
-    published = sum(hit for hit, _ in wrong)
+        distribution = np.convolve(distribution, [1 - chance, chance])
+    published = sum(is_published for is_published, _ in wrong)
     return PublishedAnswers(
         wrong_needles=len(wrong),
         published=published,
         by_chance=sum(chance for _, chance in wrong),
-        p_value=min(float(counts[published:].sum()), 1.0),
+        p_value=min(float(distribution[published:].sum()), 1.0),
     )
 
 
 def recall_warnings(found: PublishedAnswers | None) -> list[RunWarning]:
-    if found is None or found["p_value"] >= _CLEAR:
+    if found is None or found["p_value"] >= _SIGNIFICANCE:
         return []
     message = (
         "Far more wrong needles are the published answer than chance allows, so the model seems to have "

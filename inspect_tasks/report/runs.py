@@ -12,8 +12,8 @@ from inspect_ai.log import EvalSampleSummary
 
 from inspect_tasks.data.bins import BY_LABEL, Bin
 from inspect_tasks.data.rows import comparable
-from inspect_tasks.report.figures import Interval, Run, RunWarning
-from inspect_tasks.report.logs import Log
+from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run, RunWarning
+from inspect_tasks.report.logs import Log, score_metadata
 from inspect_tasks.report.statistics import mean_interval
 
 Place = tuple[int, Bin]
@@ -29,6 +29,7 @@ class RowScore(NamedTuple):
     fingerprint: str
     """Differs where two logs give one id to different questions."""
     cluster: str
+    """Equal for rows that are not independent: MRCR's conversation, or else the row's own id."""
     metadata: dict[str, Any]
     value: float
     dealt_from: str
@@ -37,6 +38,8 @@ class RowScore(NamedTuple):
 
 @dataclass(frozen=True)
 class RunReport(Generic[Figures]):
+    """A run's figures, with the rows behind them, which comparisons and plots need."""
+
     fields: Figures
     pool: str
     """Equal for runs on the same data, which may be compared."""
@@ -55,22 +58,24 @@ AnyReport = RunReport[Run]
 def row_scores(
     samples: Iterable[EvalSampleSummary], value: Callable[[EvalSampleSummary], float | None]
 ) -> list[RowScore]:
-    epochs = defaultdict(list)
-    first: dict[str, EvalSampleSummary] = {}
+    """Each row's mean `value` over its epochs. An epoch whose value is None or NaN is left out."""
+    values = defaultdict(list)
+    first_epochs: dict[str, EvalSampleSummary] = {}
     for sample in samples:
-        if (number := value(sample)) is not None and not math.isnan(number):
-            epochs[str(sample.id)].append(number)
-            first.setdefault(str(sample.id), sample)
+        number = value(sample)
+        if number is not None and not math.isnan(number):
+            values[str(sample.id)].append(number)
+            first_epochs.setdefault(str(sample.id), sample)
     return [
         RowScore(
-            id,
-            _fingerprint(s),
-            mrcr_metadata(s).get("conversation", id),
-            s.metadata,
-            fmean(epochs[id]),
-            _fingerprint(s, "dealt_from"),
+            id=id,
+            fingerprint=_fingerprint(sample),
+            cluster=mrcr_metadata(sample).get("conversation", id),
+            metadata=sample.metadata,
+            value=fmean(values[id]),
+            dealt_from=_fingerprint(sample, conversation_key="dealt_from"),
         )
-        for id, s in first.items()
+        for id, sample in first_epochs.items()
     ]
 
 
@@ -79,6 +84,16 @@ def by_cell(rows: list[RowScore]) -> defaultdict[Place, list[RowScore]]:
     for row in rows:
         cells[row.metadata["needles"], BY_LABEL[row.metadata["bin"]]].append(row)
     return cells
+
+
+def cells_by_bin(run: MrcrRun, needles: int) -> dict[str, Cell]:
+    """A run's cells for one needle count, by the label of their bin."""
+    return {cell["bin"]: cell for cell in run["cells"] if cell["needles"] == needles}
+
+
+def bins_in_order(labels: Iterable[str]) -> list[str]:
+    """These labels of bins, each once, from the shortest bin to the longest."""
+    return sorted(set(labels), key=lambda label: BY_LABEL[label])
 
 
 def mrcr_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
@@ -101,7 +116,8 @@ def estimate(rows: Sequence[RowScore]) -> Interval:
 def selected_ids(log: Log) -> set[str]:
     """The rows that the run set out to score, `--limit` applied, whether or not they ran."""
     planned = [id for part in log.parts for id in part.header.eval.dataset.sample_ids or []]
-    return set(map(str, [*planned, *(sample.id for sample in log.samples)]))
+    logged = [sample.id for sample in log.samples]
+    return {str(id) for id in planned + logged}
 
 
 def logged_cells(log: Log) -> dict[Place, set[str]]:
@@ -114,29 +130,43 @@ def logged_cells(log: Log) -> dict[Place, set[str]]:
     return dict(cells)
 
 
+def is_finished(sample: EvalSampleSummary) -> bool:
+    return sample.error is None and sample.completed
+
+
 def unfinished_ids(log: Log) -> set[str]:
     """The rows that failed or never ran, in any epoch."""
-    finished = Counter(str(sample.id) for sample in log.samples if sample.error is None and sample.completed)
-    return {id for id in selected_ids(log) if finished[id] < (log.header.eval.config.epochs or 1)}
+    epochs = log.header.eval.config.epochs or 1
+    finished = Counter(str(sample.id) for sample in log.samples if is_finished(sample))
+    return {id for id in selected_ids(log) if finished[id] < epochs}
 
 
 def failure_warnings(log: Log) -> list[RunWarning]:
+    ids = unfinished_ids(log)
+    if not ids:
+        return []
     message = "These rows failed or never ran. Run them with inspect eval-retry."
-    return [RunWarning(kind="failed", rows=len(ids), message=message)] if (ids := unfinished_ids(log)) else []
+    return [RunWarning(kind="failed", rows=len(ids), message=message)]
 
 
 def data_pool(log: Log, undealt: bool = False) -> str | None:
-    """MRCR's data, as far as it must be the same for two runs to be compared."""
+    """A text that is equal for two runs whose MRCR data can be compared; None for other data.
+
+    With `undealt`, it is that of the rows as they were published.
+    """
     origin = comparable(log.metadata.get("mrcr", {}).get("data", {}))
     if undealt:
         origin.pop("deal", None)
     return json.dumps(origin, sort_keys=True) if origin else None
 
 
-def _fingerprint(sample: EvalSampleSummary, conversation: str = "conversation") -> str:
-    """An MRCR row is known by its id and its conversation, and any other sample by its input."""
-    if not (metadata := mrcr_metadata(sample)):
-        return json.dumps(sample.input if isinstance(sample.input, str) else [m.text for m in sample.input])
+def _fingerprint(sample: EvalSampleSummary, conversation_key: str = "conversation") -> str:
+    """What tells two questions with one id apart: for MRCR the conversation and grader, or else the input."""
+    metadata = mrcr_metadata(sample)
+    if not metadata:
+        if isinstance(sample.input, str):
+            return json.dumps(sample.input)
+        return json.dumps([message.text for message in sample.input])
     # Under `inspect score` and `eval-retry` a row's grader can differ from what the log's version says.
-    ratio = (sample.scores or {}).get("ratio")
-    return f"{metadata.get(conversation)} {(ratio.metadata or {}).get('grader') if ratio else None}"
+    grader = score_metadata("ratio", sample).get("grader")
+    return f"{metadata.get(conversation_key)} {grader}"

@@ -12,7 +12,8 @@ from scipy import special
 from inspect_tasks.data.bins import Bin
 
 _QUANTILE = 0.975
-_DOUBT = 0.25
+_PRIOR_VARIANCE = 0.25
+"""The variance that is assumed between clusters before their scores are seen: a fair coin's."""
 _Z = float(special.ndtri(_QUANTILE))
 
 
@@ -30,9 +31,10 @@ def mean_interval(values: Sequence[float], clusters: Sequence[Hashable]) -> Esti
     """
     mean = fmean(values)
     size = _effective_size(values, clusters)
-    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    reach = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return Estimate(mean, max(0.0, min(centre - reach, mean)), min(1.0, max(centre + reach, mean)))
+    shrinkage = 1 + _Z**2 / size
+    centre = (mean + _Z**2 / (2 * size)) / shrinkage
+    half_width = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / shrinkage
+    return _clipped(mean, centre, half_width, lowest=0.0)
 
 
 def difference_interval(differences: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
@@ -42,15 +44,16 @@ def difference_interval(differences: Sequence[float], clusters: Sequence[Hashabl
     """
     mean = fmean(differences)
     totals, sizes = _by_cluster(differences, clusters)
-    if len(sizes) == 1:
+    cluster_count = len(sizes)
+    if cluster_count == 1:
         return Estimate(mean, -1.0, 1.0)
-    size = float(sizes.mean())
-    centre = totals.sum() / (sizes.sum() + size)
-    spread = ((totals - centre * sizes) ** 2).sum() + size**2 * (1 + centre**2)
-    error = math.sqrt(spread * len(sizes) / (len(sizes) - 1)) / (sizes.sum() + size)
-    reach = float(special.stdtrit(len(sizes) - 1, _QUANTILE)) * error
-    low, high = float(centre - reach), float(centre + reach)
-    return Estimate(mean, max(-1.0, min(low, mean)), min(1.0, max(high, mean)))
+    mean_size = float(sizes.mean())
+    weight = sizes.sum() + mean_size
+    centre = totals.sum() / weight
+    sum_of_squares = ((totals - centre * sizes) ** 2).sum() + mean_size**2 * (1 + centre**2)
+    standard_error = math.sqrt(sum_of_squares * cluster_count / (cluster_count - 1)) / weight
+    half_width = _t_quantile(cluster_count) * standard_error
+    return _clipped(mean, float(centre), float(half_width), lowest=-1.0)
 
 
 def area_under_curve(means: Mapping[Bin, float], bins: Sequence[Bin]) -> float | None:
@@ -61,25 +64,48 @@ def area_under_curve(means: Mapping[Bin, float], bins: Sequence[Bin]) -> float |
     return float(np.trapezoid([means[bin] for bin in bins], edges)) / (edges[-1] - edges[0])
 
 
+def _clipped(mean: float, centre: float, half_width: float, lowest: float) -> Estimate:
+    """The interval around `centre`, widened to hold the mean, and kept within `lowest` to 1."""
+    low = min(centre - half_width, mean)
+    high = max(centre + half_width, mean)
+    return Estimate(mean, max(lowest, low), min(1.0, high))
+
+
+def _t_quantile(cluster_count: int) -> float:
+    """The half-width of a 95% t interval over this many clusters, in standard errors."""
+    return float(special.stdtrit(cluster_count - 1, _QUANTILE))
+
+
 def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> float:
-    """How many independent rows these are worth (Korn and Graubard): from their clusters to their number."""
+    """How many independent rows these are worth (Korn and Graubard).
+
+    That is at most their number, and at least what they are worth if the rows of a cluster always agree.
+    """
     totals, sizes = _by_cluster(values, clusters)
-    count, mean = len(values), fmean(values)
-    if len(sizes) == count:
-        return count
-    least = count**2 / float((sizes**2).sum())
-    if len(sizes) == 1:
+    row_count = len(values)
+    cluster_count = len(sizes)
+    if cluster_count == row_count:
+        return row_count
+    least = row_count**2 / float((sizes**2).sum())
+    if cluster_count == 1:
         return least
-    variance = float(((totals - mean * sizes) ** 2).sum()) * len(sizes) / (len(sizes) - 1) / count**2
-    few_clusters = (float(special.stdtrit(len(sizes) - 1, _QUANTILE)) / _Z) ** 2
+    mean = fmean(values)
+    sum_of_squares = float(((totals - mean * sizes) ** 2).sum())
+    variance_of_mean = sum_of_squares * cluster_count / (cluster_count - 1) / row_count**2
+    few_clusters_factor = (_t_quantile(cluster_count) / _Z) ** 2
     # Scores near 0 or 1 cannot show whether conversations differ. This much variance is taken to lie between
     # them, which leads smoothly to the least size there, and fades as conversations are added.
-    doubt = _DOUBT / len(sizes)
-    return max(least, min(count, (mean * (1 - mean) + doubt) / (variance * few_clusters + doubt / least)))
+    prior_variance = _PRIOR_VARIANCE / cluster_count
+    variance_of_row = mean * (1 - mean) + prior_variance
+    size = variance_of_row / (variance_of_mean * few_clusters_factor + prior_variance / least)
+    return max(least, min(row_count, size))
 
 
 def _by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of each cluster's values, and the number of its values."""
     members = defaultdict(list)
     for value, cluster in zip(values, clusters, strict=True):
         members[cluster].append(value)
-    return np.array(list(map(math.fsum, members.values()))), np.array(list(map(len, members.values())))
+    totals = [math.fsum(group) for group in members.values()]
+    sizes = [len(group) for group in members.values()]
+    return np.array(totals), np.array(sizes)
