@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Line = Mapping[str, object]
+"""A row of a table: its values by the names of the columns."""
 
 
 class Plain(float):
@@ -20,11 +21,13 @@ class Shown(NamedTuple):
     marks: str = ""
     """The letters of the warnings that apply to it."""
     strong: bool = False
+    """Whether it is set in bold."""
     signed: bool = False
+    """Whether it gets a plus sign when it is not negative."""
 
 
-class Note(NamedTuple):
-    """A warning, for all the runs that have it."""
+class Footnote(NamedTuple):
+    """What a mark in the tables stands for: a kind of warning, and the runs that have it."""
 
     mark: str
     kind: str
@@ -46,35 +49,34 @@ class Section:
     title: str
     facts: dict[str, str] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    footnotes: list[Footnote] = field(default_factory=list)
     plots: list[str] = field(default_factory=list)
     """The names of the plots that follow its tables."""
     folded: bool = False
 
 
 def text_of(value: object, percent: bool = False) -> str:
+    """A value as printable text. A float is taken for a score, which `percent` shows out of 100."""
     if isinstance(value, Shown):
-        return (
-            _score(value.value, percent, value.signed)
-            if isinstance(value.value, float)
-            else text_of(value.value)
-        )
+        is_not_negative = isinstance(value.value, float) and value.value >= 0
+        plus = "+" if value.signed and is_not_negative else ""
+        return plus + text_of(value.value, percent)
+    if value is None:
+        return "-"
     if isinstance(value, Plain):
         return f"{value:g}"
     if isinstance(value, float):
         return f"{100 * value:.1f}" if percent else f"{value:.3f}"
-    text = "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(value))
 
 
 def interval_of(value: object, percent: bool) -> str:
+    """A figure's interval as text, such as `[.25, .75]`; empty if it has none."""
     if not isinstance(value, Shown) or value.low is None or value.high is None:
         return ""
-    low, high = (
-        f"{100 * end:z.0f}" if percent else f"{end:z.2f}".replace("0.", ".")
-        for end in (value.low, value.high)
-    )
-    return f"[{low}, {high}]"
+    return f"[{_interval_end(value.low, percent)}, {_interval_end(value.high, percent)}]"
 
 
 def marks_of(value: object) -> str:
@@ -85,5 +87,7 @@ def is_strong(value: object) -> bool:
     return isinstance(value, Shown) and value.strong
 
 
-def _score(value: float, percent: bool, signed: bool) -> str:
-    return "+" * (signed and value >= 0) + text_of(value, percent)
+def _interval_end(end: float, percent: bool) -> str:
+    if percent:
+        return f"{100 * end:z.0f}"
+    return f"{end:z.2f}".replace("0.", ".")

@@ -17,14 +17,18 @@ from inspect_tasks.report.figures import Interval, MrcrRun, RetryRun
 from inspect_tasks.report.logs import outcome_metadata, score_of
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import text_of
-from inspect_tasks.report.runs import AnyReport, RunReport
+from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells_by_bin
 
 # DeepMind's estimate of the score of a needle picked at random: a wrong one still earns a little.
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
 _DEPTH_STEPS = 5
 _MOST_WRITTEN_CELLS = 8
-_LEGEND_CHARS, _LINE_INCHES = 120, 0.19
-_GREY, _WARNED = "#555555", "hollow: has a warning"
+_LEGEND_CHARS = 120
+_LEGEND_LINE_INCHES = 0.19
+_GREY = "#555555"
+_WARNING_LABEL = "hollow: has a warning"
+_RUN_MARKERS = "os^D"
+_REFERENCE_MARKERS = "x+12"
 _OUTCOME_COLOURS = {
     "exact": "#1b7837",
     "inexact": "#a6dba0",
@@ -42,54 +46,49 @@ _OUTCOME_COLOURS = {
 def score(
     figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool, references: Sequence[Reference]
 ) -> None:
+    """Draw each run's score against context length, with the published figures and the level of chance."""
     cells = [cell for run in runs for cell in run.fields["cells"]]
-    panels = _panels(figure, (cell["needles"] for cell in cells), share=True)
+    panels = _panels(figure, (cell["needles"] for cell in cells), share_y=True)
     references = [reference for reference in references if reference.needles in panels]
-    bins = _bins([*(cell["bin"] for cell in cells), *(bin for each in references for bin in each.scores)])
-    names = list(dict.fromkeys(reference.label for reference in references))
+    measured_bins = [cell["bin"] for cell in cells]
+    published_bins = [bin for reference in references for bin in reference.scores]
+    bins = bins_in_order(measured_bins + published_bins)
+    reference_labels = list(dict.fromkeys(reference.label for reference in references))
     for count, axes in panels.items():
+        # Side by side, so that the runs' intervals do not hide each other.
+        spacing = min(0.06, 0.4 / len(runs))
         for index, run in enumerate(runs):
-            own = {cell["bin"]: cell for cell in run.fields["cells"] if cell["needles"] == count}
-            # Side by side, so that the runs' intervals do not hide each other.
-            x = np.arange(len(bins)) + (index - (len(runs) - 1) / 2) * min(0.06, 0.4 / len(runs))
-            warned = [bin in own and bool(own[bin]["warnings"]) for bin in bins]
-            _line(axes, list(x), [own.get(bin) for bin in bins], warned, run, index)
-        for label, _, scores in (reference for reference in references if reference.needles == count):
-            published, marker = (
-                np.array([scores.get(bin) for bin in bins], float),
-                "x+12"[names.index(label) % 4],
-            )
-            axes.plot(
-                published, "--", marker=marker, color=_GREY, lw=1, label=f"{text_of(label)} (published)"
-            )
+            x = np.arange(len(bins)) + (index - (len(runs) - 1) / 2) * spacing
+            by_bin = cells_by_bin(run.fields, count)
+            points = [by_bin.get(bin) for bin in bins]
+            warned = [cell is not None and bool(cell["warnings"]) for cell in points]
+            _line(axes, x=list(x), points=points, warned=warned, run=run, index=index)
+        for reference in references:
+            if reference.needles == count:
+                _published_line(axes, reference, bins, index=reference_labels.index(reference.label))
         if count:
-            axes.axhline(
-                _CHANCE.get(count, 1 / count), color=_GREY, linestyle=":", label="chance: a random needle"
-            )
+            chance = _CHANCE.get(count, 1 / count)
+            axes.axhline(chance, color=_GREY, linestyle=":", label="chance: a random needle")
         _label_bins(axes, bins)
-    official = "score on dealt rows" if runs[0].fields["deal"] is not None else "official score"
-    _label_scores(figure.axes[0], f"{official}, with 95% interval", percent)
+    name = "official score" if runs[0].fields["deal"] is None else "score on dealt rows"
+    _label_scores(figure.axes[0], f"{name}, with 95% interval", percent)
     _legend(figure)
 
 
 def depth(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -> None:
+    """Draw a heat map of one run's score, by the needle's depth and the context's length."""
     rows = runs[0].measures["ratio"]
-    bins = _bins(row.metadata["bin"] for row in rows)
-    for count, axes in _panels(figure, (row.metadata["needles"] for row in rows), share=True).items():
-        cells = defaultdict(list)
+    bins = bins_in_order(row.metadata["bin"] for row in rows)
+    panels = _panels(figure, (row.metadata["needles"] for row in rows), share_y=True)
+    steps = [f"{step / _DEPTH_STEPS:.0%} to {(step + 1) / _DEPTH_STEPS:.0%}" for step in range(_DEPTH_STEPS)]
+    for count, axes in panels.items():
+        scores = defaultdict(list)
         for row in rows:
             if row.metadata["needles"] == count and row.metadata.get("depth") is not None:
                 step = min(int(row.metadata["depth"] * _DEPTH_STEPS), _DEPTH_STEPS - 1)
-                cells[step, bins.index(row.metadata["bin"])].append(row.value)
-        image = _heat(
-            axes,
-            (_DEPTH_STEPS, len(bins)),
-            {at: (fmean(own), len(own)) for at, own in cells.items()},
-            percent,
-        )
-        steps = [
-            f"{step / _DEPTH_STEPS:.0%} to {(step + 1) / _DEPTH_STEPS:.0%}" for step in range(_DEPTH_STEPS)
-        ]
+                scores[step, bins.index(row.metadata["bin"])].append(row.value)
+        cells = {position: (fmean(values), len(values)) for position, values in scores.items()}
+        image = _heat_map(axes, shape=(_DEPTH_STEPS, len(bins)), cells=cells, percent=percent)
         axes.set_yticks(range(_DEPTH_STEPS), steps)
         _label_bins(axes, bins)
     figure.axes[0].set_ylabel("depth of the needle, from the start")
@@ -97,15 +96,19 @@ def depth(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -> 
 
 
 def outcomes(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -> None:
-    samples = [sample for sample in runs[0].samples if score_of("outcome", sample)]
-    counts = Counter((s.metadata["needles"], s.metadata["bin"], score_of("outcome", s)) for s in samples)
-    bins = _bins(bin for _, bin, _ in counts)
-    for count, axes in _panels(figure, (needles for needles, _, _ in counts), share=True).items():
+    """Draw the share of each outcome in one run, as a stacked bar for each bin."""
+    counts = Counter(
+        (sample.metadata["needles"], sample.metadata["bin"], score_of("outcome", sample))
+        for sample in runs[0].samples
+        if score_of("outcome", sample)
+    )
+    bins = bins_in_order(bin for _, bin, _ in counts)
+    panels = _panels(figure, (needles for needles, _, _ in counts), share_y=True)
+    for count, axes in panels.items():
         stack = np.array([[counts[count, bin, name] for bin in bins] for name in _OUTCOME_COLOURS])
         shares = stack / np.maximum(stack.sum(axis=0), 1)
-        for (name, colour), share, top in zip(
-            _OUTCOME_COLOURS.items(), shares, shares.cumsum(0), strict=True
-        ):
+        tops = shares.cumsum(axis=0)
+        for (name, colour), share, top in zip(_OUTCOME_COLOURS.items(), shares, tops, strict=True):
             if share.any():
                 axes.bar(range(len(bins)), share, bottom=top - share, color=colour, label=name)
         _label_bins(axes, bins)
@@ -114,58 +117,72 @@ def outcomes(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) 
 
 
 def needles(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -> None:
-    samples = [s for s in runs[0].samples if score_of("outcome", s) not in (None, "overflow", "blocked")]
-    for count, axes in _panels(figure, (s.metadata["needles"] for s in runs[0].samples), share=False).items():
+    """Draw a heat map of which needle one run returned, for each needle that was asked for."""
+    samples = runs[0].samples
+    answered = [
+        sample for sample in samples if score_of("outcome", sample) not in (None, "overflow", "blocked")
+    ]
+    panels = _panels(figure, (sample.metadata["needles"] for sample in samples), share_y=False)
+    for count, axes in panels.items():
         pairs = Counter(
             (sample.metadata["ordinal"], outcome_metadata(sample).get("returned"))
-            for sample in samples
+            for sample in answered
             if sample.metadata["needles"] == count and sample.metadata.get("ordinal")
         )
-        size = max([count, 1, *(number for pair in pairs for number in pair if number)])
-        asked = Counter(ordinal for ordinal, _ in pairs.elements())
-        cells = {(a - 1, r - 1 if r else size): (n / asked[a], n) for (a, r), n in pairs.items()}
-        image = _heat(axes, (size, size + 1), cells, percent)
+        ordinals = [ordinal for pair in pairs for ordinal in pair if ordinal]
+        size = max([count, 1, *ordinals])
+        times_asked = Counter(asked for asked, _ in pairs.elements())
+        cells = {}
+        for (asked, returned), times in pairs.items():
+            # The last column is for the replies that are no needle.
+            column = returned - 1 if returned else size
+            cells[asked - 1, column] = (times / times_asked[asked], times)
+        image = _heat_map(axes, shape=(size, size + 1), cells=cells, percent=percent)
         ticks = range(0, size, math.ceil(size / 8))
-        axes.set_xticks([*ticks, size], [*(str(tick + 1) for tick in ticks), "none"])
-        axes.set_yticks(ticks, [str(tick + 1) for tick in ticks])
+        labels = [str(tick + 1) for tick in ticks]
+        axes.set_xticks([*ticks, size], [*labels, "none"])
+        axes.set_yticks(ticks, labels)
         axes.set_xlabel("needle returned")
     figure.axes[0].set_ylabel("needle asked for")
     _colour_bar(figure, image, "share of the row (blank: none)", percent)
 
 
 def solved(figure: Figure, runs: Sequence[RunReport[RetryRun]], percent: bool) -> None:
-    axes, by_tokens = figure.subplots(1, 2, sharey=True)
+    """Draw the share that each retry solved, against attempts on the left and tokens on the right."""
+    by_attempt, by_tokens = figure.subplots(1, 2, sharey=True)
     for index, run in enumerate(runs):
         attempts = run.fields["attempts"]
         numbers = [attempt["attempt"] for attempt in attempts]
+        spent = [attempt["spent"] or 0 for attempt in attempts]
         warned = [bool(run.fields["warnings"])] * len(attempts)
-        _line(axes, numbers, attempts, warned, run, index)
-        _line(by_tokens, [attempt["spent"] or 0 for attempt in attempts], attempts, warned, run, index)
+        _line(by_attempt, x=numbers, points=attempts, warned=warned, run=run, index=index)
+        _line(by_tokens, x=spent, points=attempts, warned=warned, run=run, index=index)
         if attempts[0]["elimination"] is not None:
-            levels = np.array([[attempt["elimination"], attempt["guessing"]] for attempt in attempts])
-            axes.plot(numbers, levels[:, 0], "--", color=_GREY, label="elimination alone")
-            axes.plot(numbers, levels[:, 1], ":", color=_GREY, label="guessing alone")
+            elimination = [attempt["elimination"] for attempt in attempts]
+            guessing = [attempt["guessing"] for attempt in attempts]
+            by_attempt.plot(numbers, elimination, "--", color=_GREY, label="elimination alone")
+            by_attempt.plot(numbers, guessing, ":", color=_GREY, label="guessing alone")
     by_tokens.set_xlabel("mean tokens spent on a sample")
-    axes.set_xticks(range(1, max(len(run.fields["attempts"]) for run in runs) + 1))
-    axes.set_xlabel("attempt")
-    _label_scores(axes, "share solved, with 95% interval", percent)
+    most_attempts = max(len(run.fields["attempts"]) for run in runs)
+    by_attempt.set_xticks(range(1, most_attempts + 1))
+    by_attempt.set_xlabel("attempt")
+    _label_scores(by_attempt, "share solved, with 95% interval", percent)
     _legend(figure)
 
 
-def _bins(labels: Iterable[str]) -> list[str]:
-    return sorted(set(labels), key=BY_LABEL.__getitem__)
-
-
-def _panels(figure: Figure, counts: Iterable[int], share: bool) -> dict[int, Axes]:
-    ordered = sorted(set(counts)) or [0]
-    panels = dict(zip(ordered, figure.subplots(1, len(ordered), sharey=share, squeeze=False)[0], strict=True))
+def _panels(figure: Figure, needle_counts: Iterable[int], share_y: bool) -> dict[int, Axes]:
+    """Add a titled panel for each needle count, and return them by that count. 0 stands for not known."""
+    counts = sorted(set(needle_counts)) or [0]
+    (row_of_axes,) = figure.subplots(1, len(counts), sharey=share_y, squeeze=False)
+    panels = dict(zip(counts, row_of_axes, strict=True))
     for count, axes in panels.items():
         axes.set_title(f"{count} needles" if count else "needles not known")
     return panels
 
 
 def _label_bins(axes: Axes, bins: list[str]) -> None:
-    axes.set_xticks(range(len(bins)), [BY_LABEL[bin].edge for bin in bins], rotation=45 * (len(bins) > 6))
+    rotation = 45 if len(bins) > 6 else 0
+    axes.set_xticks(range(len(bins)), [BY_LABEL[bin].edge for bin in bins], rotation=rotation)
     axes.set_xlabel("tokens, up to")
 
 
@@ -183,24 +200,37 @@ def _line(
     run: AnyReport,
     index: int,
 ) -> None:
-    """A missing point leaves a gap, and one with a warning is hollow."""
-    mean, low, high = (
-        np.array([p and p.get(name) for p in points], float) for name in ("mean", "low", "high")
-    )
-    style: dict[str, Any] = {"marker": "os^D"[index // 10 % 4], "color": f"C{index}"}
+    """Draw a run's means with their intervals. A missing point leaves a gap, and a warned one is hollow."""
+
+    def series(name: str) -> np.ndarray:
+        return np.array([None if point is None else point.get(name) for point in points], float)
+
+    mean = series("mean")
+    # Matplotlib has ten colours, so each ten runs get another marker.
+    marker = _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
+    style: dict[str, Any] = {"marker": marker, "color": f"C{index}"}
     axes.plot(x, mean, ms=4, label=text_of(run.fields["label"]), **style)
-    axes.vlines(x, low, high, color=style["color"], alpha=0.35)
+    axes.vlines(x, series("low"), series("high"), color=style["color"], alpha=0.35)
     if any(warned):
         axes.plot(x, np.where(warned, mean, np.nan), ms=7, ls="", mfc="white", zorder=3, **style)
-        axes.plot([], [], "o", ms=7, mfc="white", color=_GREY, label=_WARNED)
+        axes.plot([], [], "o", ms=7, mfc="white", color=_GREY, label=_WARNING_LABEL)
     axes.set_ylim(-0.02, 1.04)
     axes.grid(axis="y", alpha=0.25)
 
 
-def _heat(
+def _published_line(axes: Axes, reference: Reference, bins: list[str], index: int) -> None:
+    scores = np.array([reference.scores.get(bin) for bin in bins], float)
+    marker = _REFERENCE_MARKERS[index % len(_REFERENCE_MARKERS)]
+    axes.plot(scores, "--", marker=marker, color=_GREY, lw=1, label=f"{text_of(reference.label)} (published)")
+
+
+def _heat_map(
     axes: Axes, shape: tuple[int, int], cells: dict[tuple[int, int], tuple[float, int]], percent: bool
 ) -> Any:
-    """Each cell has a value and the number of its rows, which are written into it if there is room."""
+    """Draw a heat map, and return its image.
+
+    `cells` holds a value and the number of rows behind it, by y and x. Both are written in if there is room.
+    """
     grid = np.full(shape, np.nan)
     for (y, x), (value, rows) in cells.items():
         grid[y, x] = value
@@ -218,19 +248,17 @@ def _colour_bar(figure: Figure, image: Any, name: str, percent: bool) -> None:
 
 
 def _legend(figure: Figure) -> None:
-    """The figure grows to hold it. Matplotlib's own search would drop a label that starts with `_`."""
+    """Add one legend below all the panels, and make the figure taller to hold it."""
+    # Matplotlib's own search would drop a label that starts with `_`. It calls an unlabelled line `_child0`.
     artists: list[Any] = [artist for axes in figure.axes for artist in (*axes.lines, *axes.containers)]
-    found = {
-        str(artist.get_label()): artist
-        for artist in artists
-        if not str(artist.get_label()).startswith("_child")
-    }
-    ordered = sorted(found, key=lambda label: label == _WARNED)
-    handles, labels = (
-        [found[label] for label in ordered],
-        [textwrap.fill(label, _LEGEND_CHARS) for label in ordered],
-    )
-    columns = max(1, _LEGEND_CHARS // (max(map(len, labels), default=0) + 6))
-    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    figure.set_figheight(figure.get_figheight() + _LINE_INCHES * lines)
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    by_label = {str(artist.get_label()): artist for artist in artists}
+    labels = [label for label in by_label if not label.startswith("_child")]
+    # The entry that explains hollow points comes last.
+    labels.sort(key=lambda label: label == _WARNING_LABEL)
+    handles = [by_label[label] for label in labels]
+    texts = [textwrap.fill(label, _LEGEND_CHARS) for label in labels]
+    longest = max(map(len, texts), default=0)
+    columns = max(1, _LEGEND_CHARS // (longest + 6))
+    lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / columns)
+    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE_INCHES * lines)
+    figure.legend(handles, texts, loc="outside lower center", ncols=columns, frameon=False)

@@ -1,223 +1,179 @@
 """A report as people read it: what could mislead, the comparison, the differences, and then each run."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from inspect_tasks.data.bins import BY_LABEL, bin_of
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import Cell, Comparison, MrcrRun, RetryRun, Run
+from inspect_tasks.report.figures import Cell, Interval, MrcrRun, RetryRun
 from inspect_tasks.report.references import Reference
-from inspect_tasks.report.render.cells import Line, Note, Section, Shown, Table
+from inspect_tasks.report.render.cells import Line, Section, Shown, Table
+from inspect_tasks.report.render.differences import difference_tables
+from inspect_tasks.report.render.footnotes import Marks, assign_marks, footnotes, letters
 from inspect_tasks.report.render.tables import run_section
+from inspect_tasks.report.runs import AnyReport, bins_in_order, cells_by_bin
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
-_PAIRED = "On the rows that both scored; bold where the 95% interval excludes 0"
 _UNADJUSTED = "The intervals are not adjusted for their number, so one in twenty excludes 0 by chance."
-
-Marks = dict[str, str]
-"""A letter for each kind of warning in the report."""
+_AUC_EDGES = {"128k": 2**17, "1m": 2**20}
 
 
 def overview(report: Report) -> list[Section]:
     runs = [run.fields for run in report.runs]
-    marks = dict(
-        zip(dict.fromkeys(w["kind"] for run in runs for w in run["warnings"]), _LETTERS, strict=False)
-    )
-    found = [Section("What could mislead", notes=_notes(runs, marks))] * bool(marks)
-    for pool in report.pools():
-        own = [run.fields for run in pool.values()]
-        mrcr, retries = [r for r in own if r["task"] == "mrcr"], [r for r in own if r["task"] == "retry"]
-        tables = _by_bin(mrcr, marks, report.references) if mrcr else [_by_attempt(retries, marks)]
-        title, plot = ("MRCR", "score") if mrcr else ("Retry", "solved")
-        tables = [table for table in tables if table.rows]
-        found.append(Section(f"{title} on {own[0]['data']}", tables=tables, plots=[f"{plot}-{min(pool)}"]))
-    if differences := _differences(report, marks):
-        found.append(Section("Differences", {"note": _UNADJUSTED}, differences))
+    marks = assign_marks(runs)
+    sections = []
+    if marks:
+        sections.append(Section("What could mislead", footnotes=footnotes(runs, marks)))
+    sections += [_pool_section(pool, marks, report.references) for pool in report.pools()]
+    if differences := difference_tables(report, marks):
+        sections.append(Section("Differences", facts={"note": _UNADJUSTED}, tables=differences))
     for number, run in enumerate(runs, 1):
         plots = [f"{kind}-{number}" for kind in ("depth", "outcomes", "needles")]
-        found.append(replace(run_section(run, for_people=True), plots=plots, folded=True))
-    return found
+        sections.append(replace(run_section(run, for_people=True), plots=plots, folded=True))
+    return sections
 
 
-def _notes(runs: Sequence[Run], marks: Marks) -> list[Note]:
-    notes = []
-    for kind, mark in marks.items():
-        own = [(run, warning) for run in runs for warning in run["warnings"] if warning["kind"] == kind]
-        where = "; ".join(
-            f"{run['label']} ({w['rows']:,} {'row' if w['rows'] == 1 else 'rows'})" for run, w in own
-        )
-        notes.append(
-            Note(mark, kind, where, " ".join(dict.fromkeys(warning["message"] for _, warning in own)))
-        )
-    return notes
+def _pool_section(pool: dict[int, AnyReport], marks: Marks, references: Sequence[Reference]) -> Section:
+    """The runs on the same data, side by side."""
+    runs = [run.fields for run in pool.values()]
+    mrcr_runs = [run for run in runs if run["task"] == "mrcr"]
+    if mrcr_runs:
+        needle_counts = sorted({cell["needles"] for run in mrcr_runs for cell in run["cells"]})
+        tables = [_by_bin(mrcr_runs, needles, marks, references) for needles in needle_counts]
+        task = "MRCR"
+        plot = "score"
+    else:
+        tables = [_by_attempt([run for run in runs if run["task"] == "retry"], marks)]
+        task = "Retry"
+        plot = "solved"
+    return Section(
+        f"{task} on {runs[0]['data']}",
+        tables=[table for table in tables if table.rows],
+        plots=[f"{plot}-{min(pool)}"],
+    )
 
 
-def _by_bin(runs: Sequence[MrcrRun], marks: Marks, references: Sequence[Reference]) -> list[Table]:
-    tables = []
-    for needles in sorted({cell["needles"] for run in runs for cell in run["cells"]}):
-        cells = [(run, {c["bin"]: c for c in run["cells"] if c["needles"] == needles}) for run in runs]
-        cells = [(run, own) for run, own in cells if own]
-        bins = sorted({bin for _, own in cells for bin in own}, key=BY_LABEL.__getitem__)
-        shared = [bin for bin in bins if all(bin in own and own[bin]["scored"] for _, own in cells)]
-        cells.sort(
-            key=lambda pair: _rank(pair[0], needles, [pair[1][bin] for bin in shared], runs), reverse=True
-        )
-        lines = _strongest(
-            [_mrcr_line(run, needles, own, bins, runs[0]["threshold"], marks) for run, own in cells]
-        )
-        for label, _, scores in (reference for reference in references if reference.needles == needles):
-            published = {BY_LABEL[bin].edge: Shown(scores.get(bin)) for bin in bins}
-            lines.append({**dict.fromkeys(lines[0], Shown(None)), "run": f"{label} (published)", **published})
-        dealt = "Dealt rows, so not official" if runs[0]["deal"] is not None else "Official score"
-        title = f"{needles} needles. {dealt}, by length up to, with 95% intervals; best run first"
-        tables.append(Table("overview", title, _without_empty_columns(lines)))
-    return tables
+def _by_bin(runs: Sequence[MrcrRun], needles: int, marks: Marks, references: Sequence[Reference]) -> Table:
+    """The scores for one needle count: a line for each run, best first, and then the published figures."""
+    shown = [run for run in runs if cells_by_bin(run, needles)]
+    bins = bins_in_order(bin for run in shown for bin in cells_by_bin(run, needles))
+    shared_bins = [bin for bin in bins if all(_has_scores(run, needles, bin) for run in shown)]
+    shown.sort(key=lambda run: _rank(run, needles, shared_bins, runs), reverse=True)
+    threshold = runs[0]["threshold"]
+    lines = _with_best_in_bold([_mrcr_line(run, needles, bins, threshold, marks) for run in shown])
+    blanks = dict.fromkeys(lines[0], Shown(None))
+    for reference in references:
+        if reference.needles == needles:
+            published = {BY_LABEL[bin].edge: Shown(reference.scores.get(bin)) for bin in bins}
+            lines.append({**blanks, "run": f"{reference.label} (published)", **published})
+    standing = "Official score" if runs[0]["deal"] is None else "Dealt rows, so not official"
+    title = f"{needles} needles. {standing}, by length up to, with 95% intervals; best run first"
+    return Table("overview", title, _without_empty_columns(lines))
 
 
-def _rank(run: MrcrRun, needles: int, shared: Sequence[Cell], runs: Sequence[MrcrRun]) -> tuple[float, float]:
-    """By the longest AUC that every run has, else by effective length and the mean of the bins they share."""
-    for edge in ("1m", "128k"):
+def _has_scores(run: MrcrRun, needles: int, bin: str) -> bool:
+    cell = cells_by_bin(run, needles).get(bin)
+    return cell is not None and cell["scored"] > 0
+
+
+def _rank(
+    run: MrcrRun, needles: int, shared_bins: Sequence[str], runs: Sequence[MrcrRun]
+) -> tuple[float, float]:
+    """A sort key that is highest for the best of the runs.
+
+    It is the longest AUC that every run has, or else the mean over the shared bins. If one of the runs is a
+    search, the effective length comes before that mean.
+    """
+    for edge in reversed(_AUC_EDGES):
         if all(edge in other["auc"].get(str(needles), {}) for other in runs):
             return run["auc"][str(needles)][edge], 0
-    mean = fmean(cell["mean"] or 0 for cell in shared) if shared else 0
-    return (run["effective_context"][str(needles)], mean) if any(r["search"] for r in runs) else (mean, 0)
+    cells = cells_by_bin(run, needles)
+    mean = fmean(cells[bin]["mean"] or 0 for bin in shared_bins) if shared_bins else 0
+    if any(other["search"] for other in runs):
+        return run["effective_context"][str(needles)], mean
+    return mean, 0
 
 
-def _mrcr_line(
-    run: MrcrRun, needles: int, cells: dict[str, Cell], bins: list[str], threshold: float, marks: Marks
-) -> Line:
-    def marked(up_to: int) -> str:
-        within = [cell for bin, cell in cells.items() if BY_LABEL[bin].high <= up_to]
-        return _letters((kind for cell in within for kind in cell["warnings"]), marks)
+def _mrcr_line(run: MrcrRun, needles: int, bins: list[str], threshold: float, marks: Marks) -> Line:
+    """A run's AUCs, effective length, score in each bin, and cost."""
+    cells = cells_by_bin(run, needles)
 
-    areas, tokens = run["auc"][str(needles)], run["effective_context"][str(needles)]
-    length = "≥" * (not run["effective_context_exact"][str(needles)]) + (
-        bin_of(tokens).edge if tokens else "0"
-    )
-    return {
-        "run": run["label"],
-        **{
-            f"AUC {edge}": Shown(areas[edge], marks=marked(high)) if edge in areas else Shown(None)
-            for edge, high in (("128k", 2**17), ("1m", 2**20))
-        },
-        f"effective@{threshold:g}": Shown(
-            length + f" at {run['threshold']:g}" * (run["threshold"] != threshold),
-            marks=marked(max(2 * tokens, BY_LABEL[bins[0]].high)),
-        ),
-        **{BY_LABEL[bin].edge: _cell(cells.get(bin), marks) for bin in bins},
-        "cost": _dollars(run["cost"]),
-    }
+    def letters_up_to(tokens: int) -> str:
+        within = [cell for bin, cell in cells.items() if BY_LABEL[bin].high <= tokens]
+        return letters((kind for cell in within for kind in cell["warnings"]), marks)
+
+    line: dict[str, object] = {"run": run["label"]}
+    areas = run["auc"][str(needles)]
+    for edge, tokens in _AUC_EDGES.items():
+        line[f"AUC {edge}"] = (
+            Shown(areas[edge], marks=letters_up_to(tokens)) if edge in areas else Shown(None)
+        )
+    # The effective length rests on the bins that passed, and on the next one.
+    decided_up_to = max(2 * run["effective_context"][str(needles)], BY_LABEL[bins[0]].high)
+    length = _effective_length(run, needles, threshold)
+    line[f"effective@{threshold:g}"] = Shown(length, marks=letters_up_to(decided_up_to))
+    for bin in bins:
+        line[BY_LABEL[bin].edge] = _cell(cells.get(bin), marks)
+    line["cost"] = _dollars(run["cost"])
+    return line
+
+
+def _effective_length(run: MrcrRun, needles: int, threshold: float) -> str:
+    """A run's effective length, such as `≥32k`, with its threshold if that is not the column's."""
+    tokens = run["effective_context"][str(needles)]
+    length = bin_of(tokens).edge if tokens else "0"
+    at_least = "" if run["effective_context_exact"][str(needles)] else "≥"
+    own_threshold = "" if run["threshold"] == threshold else f" at {run['threshold']:g}"
+    return at_least + length + own_threshold
 
 
 def _cell(cell: Cell | None, marks: Marks) -> Shown:
-    return (
-        Shown(cell["mean"], cell["low"], cell["high"], _letters(cell["warnings"], marks))
-        if cell
-        else Shown(None)
-    )
+    if cell is None:
+        return Shown(None)
+    return _with_interval(cell, letters(cell["warnings"], marks))
 
 
 def _by_attempt(runs: Sequence[RetryRun], marks: Marks) -> Table:
+    """A line for each retry: the share solved after each attempt, its reward, and what it spent."""
     numbers = range(1, max(len(run["attempts"]) for run in runs) + 1)
     lines: list[Line] = []
     for run in runs:
-        own = _letters((warning["kind"] for warning in run["warnings"]), marks)
-        solved = {
-            each["attempt"]: Shown(each["mean"], each["low"], each["high"], own) for each in run["attempts"]
-        }
+        run_letters = letters((warning["kind"] for warning in run["warnings"]), marks)
+        solved = {attempt["attempt"]: _with_interval(attempt, run_letters) for attempt in run["attempts"]}
         spent = run["attempts"][-1]["spent"] if run["attempts"] else None
         lines.append(
             {
                 "run": run["label"],
                 **{f"solved@{k}": solved.get(k, Shown(None)) for k in numbers},
-                "reward": Shown(run["mean"], run["low"], run["high"], own),
+                "reward": _with_interval(run, run_letters),
                 "tokens a sample": Shown(None if spent is None else f"{spent:,.0f}"),
                 "cost": _dollars(run["cost"]),
             }
         )
     title = "Share solved after each attempt, and reward, with 95% intervals"
-    return Table("overview", title, _without_empty_columns(_strongest(lines)))
+    return Table("overview", title, _without_empty_columns(_with_best_in_bold(lines)))
 
 
-def _differences(report: Report, marks: Marks) -> list[Table]:
-    """Each run against the first that it can be compared with. The JSON and the CSV have every pair."""
-    runs = {run.fields["label"]: run.fields for run in report.runs}
-    alike = [pair for pair in report.comparisons if not _crosses_a_deal(runs[pair["a"]], runs[pair["b"]])]
-    first = {pair["b"]: pair["a"] for pair in reversed(alike)}
-    groups: defaultdict[tuple[str, str], defaultdict[str, dict[str, Shown]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
-    for pair in report.comparisons:
-        if pair["a"] == first.get(pair["b"]) or _crosses_a_deal(runs[pair["a"]], runs[pair["b"]]):
-            topic, column = _place(pair)
-            clear = not pair["low"] <= 0 <= pair["high"]
-            kinds = [kind for label in (pair["a"], pair["b"]) for kind in _warned(runs[label], pair)]
-            shown = Shown(
-                0 - pair["difference"],
-                -pair["high"],
-                -pair["low"],
-                _letters(kinds, marks),
-                clear,
-                signed=True,
-            )
-            groups[pair["a"], topic][pair["b"]][column] = shown
-    tables = []
-    for (base, topic), rows in groups.items():
-        columns = dict.fromkeys(
-            column for own in sorted(rows.values(), key=len, reverse=True) for column in own
-        )
-        lines = [{"run": label, **dict.fromkeys(columns, Shown(None)), **own} for label, own in rows.items()]
-        title = f"Each run minus run {base}{topic}. {_PAIRED}"
-        tables.append(Table("differences", title, lines))
-    return tables
-
-
-def _crosses_a_deal(a: Run, b: Run) -> bool:
-    return a["task"] == "mrcr" and b["task"] == "mrcr" and a["deal"] != b["deal"]
-
-
-def _warned(run: Run, pair: Comparison) -> list[str]:
-    """The kinds of a run's warnings that touch the rows of a difference."""
-    if run["task"] == "retry":
-        return [warning["kind"] for warning in run["warnings"]]
-    cells = (
-        c
-        for c in run["cells"]
-        if (pair.get("needles", c["needles"]), pair.get("bin", c["bin"])) == (c["needles"], c["bin"])
-    )
-    return [kind for cell in cells for kind in cell["warnings"]]
-
-
-def _place(pair: Comparison) -> tuple[str, str]:
-    """The table and the column of a difference."""
-    if "tokens" in pair:
-        return ", at equal tokens a sample", f"{pair['tokens']:,}"
-    topic = f", {pair['needles']} needles" if "needles" in pair else ""
-    if "bin" in pair:
-        return topic, BY_LABEL[pair["bin"]].edge
-    return topic, "all" if pair["measure"].startswith("ratio") else pair["measure"].partition(",")[0]
-
-
-def _letters(kinds: Iterable[str], marks: Marks) -> str:
-    return "".join(sorted({marks[kind] for kind in kinds}))
+def _with_interval(figure: Interval, marks: str) -> Shown:
+    return Shown(figure["mean"], low=figure["low"], high=figure["high"], marks=marks)
 
 
 def _dollars(cost: float | None) -> Shown:
     return Shown(None if cost is None else f"${cost:,.2f}")
 
 
-def _strongest(lines: Sequence[Line]) -> list[Line]:
-    """With each column's highest score in bold, where runs differ."""
-    found = [dict(line) for line in lines]
-    for column in found[0]:
-        cells = [cell if isinstance(cell := line[column], Shown) else Shown(None) for line in found]
-        scores = {cell.value for cell in cells if isinstance(cell.value, float)}
-        for line, cell in zip(found, cells, strict=True):
-            if len(scores) > 1 and cell.value == max(scores):
+def _with_best_in_bold(lines: Sequence[Line]) -> list[Line]:
+    """The lines with the highest score of each column in bold, unless all its scores are equal."""
+    marked = [dict(line) for line in lines]
+    for column in lines[0]:
+        cells = [line[column] for line in lines]
+        scores = {cell.value for cell in cells if isinstance(cell, Shown) and isinstance(cell.value, float)}
+        if len(scores) < 2:
+            continue
+        for line, cell in zip(marked, cells, strict=True):
+            if isinstance(cell, Shown) and cell.value == max(scores):
                 line[column] = cell._replace(strong=True)
-    return list(found)
+    return list(marked)
 
 
 def _without_empty_columns(lines: Sequence[Line]) -> list[Line]:

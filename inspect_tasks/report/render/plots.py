@@ -15,12 +15,20 @@ from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.tables import facts
 from inspect_tasks.report.runs import RunReport
 
-# Model names are text, not TeX, and stay text that can be searched and edited in an SVG and a PDF.
-_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "pdf.fonttype": 42, "font.size": 9}
-_STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "font.family": "sans-serif"}
+_STYLE: Any = {
+    # Model names are text, not TeX, and stay text that can be searched and edited in an SVG and a PDF.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _INCHES = 9, 3.8
 
 Draw = Callable[[Figure, Sequence[RunReport[Any]], bool], None]
+"""Draws runs on a figure, in percent or not."""
 
 
 class Plot(NamedTuple):
@@ -33,11 +41,13 @@ class Plot(NamedTuple):
 
 
 def draw_plots(report: Report, formats: Sequence[str], percent: bool) -> Iterator[Plot]:
+    """A plot of all the runs on the same data, and three more for each MRCR run."""
     plot = partial(_plot, formats=formats, percent=percent)
     for pool in report.pools():
         scored = {number: run for number, run in pool.items() if run.fields["scored"]}
-        if not (runs := list(scored.values())):
+        if not scored:
             continue
+        runs = list(scored.values())
         if runs[0].fields["task"] == "retry":
             yield plot(f"solved-{min(pool)}", "Share solved, by attempts and by tokens", charts.solved, runs)
             continue
@@ -63,10 +73,11 @@ def _plot(
             image = io.BytesIO()
             figure.savefig(image, format=format, dpi=130)
             images[format] = image.getvalue()
-    return Plot(name, title, [_provenance(run) for run in runs], images)
+    return Plot(name=name, title=title, provenance=[_provenance(run) for run in runs], images=images)
 
 
 def _provenance(run: RunReport[Any]) -> str:
-    told = [f"{name}: {value}" for name, value in facts(run.fields).items() if name != "log"]
-    told += [f"{warning['kind']} in {warning['rows']} rows" for warning in run.fields["warnings"]]
-    return text_of(f"Run {run.fields['label']}. {'; '.join(told)}.")
+    """A run's facts and warnings on one line."""
+    parts = [f"{name}: {value}" for name, value in facts(run.fields).items() if name != "log"]
+    parts += [f"{warning['kind']} in {warning['rows']} rows" for warning in run.fields["warnings"]]
+    return text_of(f"Run {run.fields['label']}. {'; '.join(parts)}.")

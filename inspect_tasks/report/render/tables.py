@@ -3,51 +3,71 @@
 import json
 
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import MrcrRun, RetryRun, Run
+from inspect_tasks.report.figures import AttemptFigures, MrcrRun, RetryRun, Run
 from inspect_tasks.report.render.cells import Line, Plain, Section, Table
 
 
 def data_sections(report: Report) -> list[Section]:
-    pairs = [Table("differences", "", report.comparisons)]
-    return [*(run_section(run.fields, for_people=False) for run in report.runs), Section("", {}, pairs)]
+    """The sections of the CSV: one for each run, and one with every difference."""
+    runs = [run_section(run.fields, for_people=False) for run in report.runs]
+    differences = Table(name="differences", title="", rows=report.comparisons)
+    return [*runs, Section(title="", tables=[differences])]
 
 
 def run_section(run: Run, for_people: bool) -> Section:
+    """A run's facts and tables.
+
+    People are not shown the outcomes and stops that never occurred. The CSV has those, and also the run's
+    label and warnings.
+    """
     tables = _mrcr_tables(run) if run["task"] == "mrcr" else _retry_tables(run)
+    run_facts = facts(run)
     if for_people:
         tables = [_occurred(table) if table.name in ("outcomes", "stops") else table for table in tables]
     else:
-        tables.append(Table("warnings", "", run["warnings"]))
+        tables.append(Table(name="warnings", title="", rows=run["warnings"]))
+        run_facts["label"] = run["label"]
     task = "MRCR" if run["task"] == "mrcr" else "retry"
-    title = f"Run {run['label']} ({task}{', partial' * run['partial']})"
+    partial = ", partial" if run["partial"] else ""
     return Section(
-        title,
-        facts(run) | ({} if for_people else {"label": run["label"]}),
-        [table for table in tables if table.rows],
+        title=f"Run {run['label']} ({task}{partial})",
+        facts=run_facts,
+        tables=[table for table in tables if table.rows],
     )
 
 
 def _occurred(table: Table) -> Table:
+    """A table of counts without the rows whose count is 0."""
     return table._replace(rows=[row for row in table.rows if row["count"]])
 
 
 def facts(run: Run) -> dict[str, str]:
-    state = "partial" if run["partial"] else "complete" if run["scored"] == run["selected"] else "finished"
-    status = f"{state} (log status {run['status']})"
-    return {
+    """A run's provenance as texts, by name."""
+    status = f"{_completeness(run)} (log status {run['status']})"
+    texts = {
         "model": run["model"],
         "data": run["data"],
-        "selection": _pairs(run["selection"]) or "the source's default",
-        "settings": _pairs(run["settings"]) or "the provider's defaults",
+        "selection": _assignments(run["selection"]) or "the source's default",
+        "settings": _assignments(run["settings"]) or "the provider's defaults",
         "tools": "yes" if run["tools"] else "no",
         "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
         "log": ", ".join(run["logs"]),
-        **({"base_url": run["base_url"]} if run["base_url"] else {}),
-        **({"tags": ", ".join(run["tags"])} if run["tags"] else {}),
     }
+    if run["base_url"]:
+        texts["base_url"] = run["base_url"]
+    if run["tags"]:
+        texts["tags"] = ", ".join(run["tags"])
+    return texts
 
 
-def _pairs(values: Line) -> str:
+def _completeness(run: Run) -> str:
+    if run["partial"]:
+        return "partial"
+    return "complete" if run["scored"] == run["selected"] else "finished"
+
+
+def _assignments(values: Line) -> str:
+    """Values as `name=value, name=value`."""
     return ", ".join(
         f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"
         for name, value in values.items()
@@ -62,29 +82,28 @@ def _mrcr_tables(run: MrcrRun) -> list[Table]:
         for needles, area in run["auc"].items()
         if area
     ]
-    found = run["published_answers"]
-    recall = (
-        [{**found, "by_chance": Plain(found["by_chance"]), "p_value": Plain(found["p_value"])}]
-        if found
-        else []
-    )
+    recall: list[Line] = []
+    if answers := run["published_answers"]:
+        recall = [{**answers, "by_chance": Plain(answers["by_chance"]), "p_value": Plain(answers["p_value"])}]
     lengths = [
-        {"needles": int(needles), "threshold": Plain(run["threshold"]), "effective_context": tokens}
-        | {"bound": "exact" if run["effective_context_exact"][needles] else "at least"}
+        {
+            "needles": int(needles),
+            "threshold": Plain(run["threshold"]),
+            "effective_context": tokens,
+            "bound": "exact" if run["effective_context_exact"][needles] else "at least",
+        }
         for needles, tokens in run["effective_context"].items()
     ]
+    cells = [{**cell, "warnings": " ".join(cell["warnings"])} for cell in run["cells"]]
+    outcomes = _shares("outcome", run["outcomes"], total=sum(run["outcomes"].values()))
     return [
         Table("overall", "Score with its 95% interval, and the lenient score", [overall]),
-        Table(
-            "cells",
-            "By needles and bin",
-            [{**cell, "warnings": " ".join(cell["warnings"])} for cell in run["cells"]],
-        ),
+        Table("cells", "By needles and bin", cells),
         Table("effective_context", "Effective context length", lengths),
         Table("to_128k", "Cumulative mean to 128k", cumulative),
         Table("auc", "AUC: area under the curve", areas),
         Table("published_answers", "Wrong needles that are the published answer", recall),
-        Table("outcomes", "Outcomes", _shares("outcome", run["outcomes"], sum(run["outcomes"].values()))),
+        Table("outcomes", "Outcomes", outcomes),
     ]
 
 
@@ -92,19 +111,20 @@ def _retry_tables(run: RetryRun) -> list[Table]:
     overall = (
         {"reward": run["mean"]} | _picked(run, "low", "high", "scored", "selected", "tokens") | _cost(run)
     )
-    solved = [
-        {"attempt": row["attempt"], "solved": row["mean"], "low": row["low"], "high": row["high"]}
-        | {"spent": row["spent"] and round(row["spent"])}
-        | (_picked(row, "elimination", "guessing") if row["elimination"] is not None else {})
-        for row in run["attempts"]
-    ]
+    solved = [_solved_line(attempt) for attempt in run["attempts"]]
     tokens = [
         _picked(row, "attempt", "made", "mean_tokens", "tokens", "feedback_tokens") for row in run["attempts"]
     ]
-    changed = {"repeated": run["repeated"], "worse": run["worse"]}
-    changed |= {"right_to_wrong": run["right_to_wrong"], "wrong_to_right": run["wrong_to_right"]}
-    changes = _shares("answer", changed, run["retries"])
-    mistakes = {"false_accepts": run["false_accepts"], "false_rejects": run["false_rejects"]}
+    stops = _shares("stop", run["stops"], total=sum(run["stops"].values()))
+    change_counts = {
+        "repeated": run["repeated"],
+        "worse": run["worse"],
+        "right_to_wrong": run["right_to_wrong"],
+        "wrong_to_right": run["wrong_to_right"],
+    }
+    changes = _shares("answer", change_counts, total=run["retries"])
+    mistake_counts = {"false_accepts": run["false_accepts"], "false_rejects": run["false_rejects"]}
+    mistakes = _shares("mistake", mistake_counts, total=run["verified"])
     rewards: dict[float, dict[str, object]] = {}
     for row in run["rewards"]:
         line = rewards.setdefault(row["penalty"], {"penalty": Plain(row["penalty"])})
@@ -113,15 +133,26 @@ def _retry_tables(run: RetryRun) -> list[Table]:
         Table("overall", "Reward with its 95% interval", [overall]),
         Table("solved", "Share solved after each attempt, with 95% intervals, and mean tokens spent", solved),
         Table("tokens", "Tokens of each attempt", tokens),
-        Table("stops", "Why the loop stopped", _shares("stop", run["stops"], sum(run["stops"].values()))),
+        Table("stops", "Why the loop stopped", stops),
         Table("changes", f"Of {run['retries']} attempts after the first", changes),
-        Table(
-            "verifier",
-            f"Of {run['verified']} verdicts of the verifier",
-            _shares("mistake", mistakes, run["verified"]),
-        ),
+        Table("verifier", f"Of {run['verified']} verdicts of the verifier", mistakes),
         Table("rewards", "Reward under other penalties and fewer attempts", list(rewards.values())),
     ]
+
+
+def _solved_line(attempt: AttemptFigures) -> Line:
+    """The share solved after an attempt, the tokens spent by then, and the levels of chance if it has any."""
+    spent = attempt["spent"]
+    line: dict[str, object] = {
+        "attempt": attempt["attempt"],
+        "solved": attempt["mean"],
+        "low": attempt["low"],
+        "high": attempt["high"],
+        "spent": round(spent) if spent else spent,
+    }
+    if attempt["elimination"] is not None:
+        line |= _picked(attempt, "elimination", "guessing")
+    return line
 
 
 def _cost(run: Run) -> dict[str, object]:
@@ -133,4 +164,7 @@ def _picked(line: Line, *names: str) -> dict[str, object]:
 
 
 def _shares(column: str, counts: dict[str, int], total: int) -> list[Line]:
-    return [{column: name, "count": count, "share": count / total} for name, count in counts.items() if total]
+    """A line for each count, with its share of the total; no lines if the total is 0."""
+    if not total:
+        return []
+    return [{column: name, "count": count, "share": count / total} for name, count in counts.items()]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -17,6 +17,7 @@ from inspect_tasks.report.render.cells import Section, Shown, Table, interval_of
 
 _PIPED_WIDTH = 200
 _NAME_WIDTH = 28
+_COLUMN_GAP = 3
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -28,7 +29,7 @@ def print_terminal(sections: Sequence[Section], percent: bool = False) -> None:
         console.print(Text(text_of(section.title), style="bold"), soft_wrap=True)
         for name, value in section.facts.items():
             console.print(f"  {name + ':':<10} {text_of(value)}", soft_wrap=True)
-        for mark, kind, runs, message in section.notes:
+        for mark, kind, runs, message in section.footnotes:
             console.print(text_of(f"  ({mark}) {kind} in {runs}. {message}"), style="yellow", soft_wrap=True)
         for table in map(_with_curve, section.tables):
             console.print(f"\n{text_of(table.title)}", *_grids(table, percent, console), sep="\n")
@@ -36,44 +37,56 @@ def print_terminal(sections: Sequence[Section], percent: bool = False) -> None:
 
 
 def _grids(table: Table, percent: bool, console: Console) -> list[RichTable]:
-    """A table that is wider than the terminal is split, and each part repeats its first column."""
+    """A table as Rich prints it: in one part, or in several if it is wider than the terminal."""
     columns = {name: [_terminal_cell(row[name], percent) for row in table.rows] for name in table.rows[0]}
-    widths = {
-        name: 3 + max(map(len, [name, *"\n".join(map(str, cells)).split("\n")]))
-        for name, cells in columns.items()
-    }
-    first, *others = columns
-    parts = [[first]]
-    for name in others:
-        if (
-            len(parts[-1]) > 1
-            and min(widths[first], _NAME_WIDTH) + sum(widths[n] for n in [*parts[-1][1:], name])
-            > console.width
-        ):
-            parts.append([first])
-        parts[-1].append(name)
-    grids = [RichTable(box=box.SIMPLE_HEAD, show_edge=False) for _ in parts]
-    for grid, names in zip(grids, parts, strict=True):
+    widths = {name: _column_width(name, cells) for name, cells in columns.items()}
+    grids = []
+    for names in _split_columns(widths, console.width):
+        grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False)
         for name in names:
-            grid.add_column(
-                name,
-                justify="left" if table.is_text(name) else "right",
-                overflow="fold",
-                no_wrap=name != first,
-            )
+            justify: JustifyMethod = "left" if table.is_text(name) else "right"
+            grid.add_column(name, justify=justify, overflow="fold", no_wrap=name != names[0])
         for cells in zip(*(columns[name] for name in names), strict=True):
             grid.add_row(*cells)
+        grids.append(grid)
     return grids
 
 
+def _column_width(name: str, cells: Sequence[Text]) -> int:
+    lines = [line for cell in cells for line in str(cell).split("\n")]
+    return _COLUMN_GAP + max(len(line) for line in [name, *lines])
+
+
+def _split_columns(widths: Mapping[str, int], available: int) -> list[list[str]]:
+    """The names of the columns, in parts that fit the available width. Each part repeats the first column."""
+    first, *others = widths
+    # The first column can wrap, so it needs no more room than this.
+    first_width = min(widths[first], _NAME_WIDTH)
+    parts: list[list[str]] = [[]]
+    for name in others:
+        needed = first_width + sum(widths[column] for column in parts[-1]) + widths[name]
+        if parts[-1] and needed > available:
+            parts.append([])
+        parts[-1].append(name)
+    return [[first, *part] for part in parts]
+
+
 def _terminal_cell(value: object, percent: bool) -> Text:
-    figure = text_of(value, percent) + f" ({marks_of(value)})" * bool(marks_of(value))
-    interval = interval_of(value, percent)
-    return Text.assemble((figure, "bold" * is_strong(value)), (f"\n{interval}" * bool(interval), "dim"))
+    """A figure with its marks, and with its interval below it."""
+    figure = text_of(value, percent)
+    if marks := marks_of(value):
+        figure += f" ({marks})"
+    cell = Text.assemble((figure, "bold" if is_strong(value) else ""))
+    if interval := interval_of(value, percent):
+        cell.append(f"\n{interval}", "dim")
+    return cell
 
 
 def _with_curve(table: Table) -> Table:
-    """Where there are no pictures, a bar for each bin stands in for the curve."""
+    """An overview of two or more bins, with a column of bars added that stands in for the plot.
+
+    Any other table is returned as it is.
+    """
     bins = [name for name in table.rows[0] if parse_bin(name)]
     if table.name != "overview" or len(bins) < 2:
         return table
@@ -83,35 +96,50 @@ def _with_curve(table: Table) -> Table:
 
 
 def _bar(cell: object) -> str:
-    score = cell.value if isinstance(cell, Shown) else None
-    return _BARS[min(int(score * len(_BARS)), len(_BARS) - 1)] if isinstance(score, float) else " "
+    """A bar as high as the cell's score; a space if it has none."""
+    if not isinstance(cell, Shown) or not isinstance(cell.value, float):
+        return " "
+    level = min(int(cell.value * len(_BARS)), len(_BARS) - 1)
+    return _BARS[level]
 
 
 def markdown(sections: Sequence[Section], percent: bool, images: Mapping[str, str]) -> str:
-    """`images` holds the address of each plot that was written, by its name."""
+    """The sections as Markdown. `images` holds the address of each plot that was written, by its name."""
     lines = []
     for section in sections:
         lines += [f"## {_escaped(section.title)}", ""]
         lines += [f"- {name}: {_escaped(value)}" for name, value in section.facts.items()]
-        lines += [f"- ({n.mark}) **{n.kind}** in {_escaped(f'{n.runs}. {n.message}')}" for n in section.notes]
-        for table in section.tables if images else map(_with_curve, section.tables):
-            rule = ["---" if table.is_text(name) else "---:" for name in table.rows[0]]
-            cells = ([_markdown_cell(value, percent) for value in row.values()] for row in table.rows)
-            rows = [list(table.rows[0]), rule, *cells]
-            lines += ["", f"### {_escaped(table.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+        for mark, kind, runs, message in section.footnotes:
+            lines.append(f"- ({mark}) **{kind}** in " + _escaped(f"{runs}. {message}"))
+        for table in section.tables:
+            lines += _markdown_table(table if images else _with_curve(table), percent)
         lines += [f"\n![{name}]({images[name]})" for name in section.plots if name in images]
         lines.append("")
     return "\n".join(lines).replace("\n\n\n", "\n\n")
 
 
+def _markdown_table(table: Table, percent: bool) -> list[str]:
+    """The lines of a table, under its title."""
+    header = list(table.rows[0])
+    rule = ["---" if table.is_text(name) else "---:" for name in header]
+    body = [[_markdown_cell(value, percent) for value in row.values()] for row in table.rows]
+    lines = [f"| {' | '.join(cells)} |" for cells in [header, rule, *body]]
+    return ["", f"### {_escaped(table.title)}", "", *lines]
+
+
 def _markdown_cell(value: object, percent: bool) -> str:
-    bold, marks = "**" * is_strong(value), f"({marks_of(value)})" * bool(marks_of(value))
-    parts = [bold + _escaped(text_of(value, percent)) + bold, marks, _escaped(interval_of(value, percent))]
-    return " ".join(filter(None, parts))
+    """A figure, followed by its marks and its interval."""
+    figure = _escaped(text_of(value, percent))
+    parts = [f"**{figure}**" if is_strong(value) else figure]
+    if marks := marks_of(value):
+        parts.append(f"({marks})")
+    if interval := interval_of(value, percent):
+        parts.append(_escaped(interval))
+    return " ".join(parts)
 
 
 def as_csv(sections: Sequence[Section]) -> str:
-    """One table: every line names its run, and the column `table` says what kind of line it is."""
+    """All the sections as one table. Every line names its run, and `table` says what kind of line it is."""
     rows = [
         {"table": table.name, **section.facts, **row}
         for section in sections
@@ -119,7 +147,8 @@ def as_csv(sections: Sequence[Section]) -> str:
         for row in table.rows
     ]
     out = io.StringIO()
-    writer = csv.DictWriter(out, dict.fromkeys(name for row in rows for name in row), lineterminator="\n")
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(out, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _not_a_formula(value) for name, value in row.items()} for row in rows)
     return out.getvalue()
@@ -135,12 +164,15 @@ def as_json(report: Report) -> str:
 
 
 def _escaped(value: object) -> str:
+    """Markdown that shows a value as it is written."""
     # An underscore inside a word is no emphasis, and is common in names.
     text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text_of(value))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _not_a_formula(value: object) -> object:
+    """A value for the CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + text_of(value)
+    quote = "'" if value.lstrip().startswith(("=", "+", "-", "@")) else ""
+    return quote + text_of(value)
