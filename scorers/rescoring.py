@@ -25,19 +25,26 @@ def register_scorers_of_log() -> None:
         return
     # Whatever is wrong with the log or the scorer, Inspect meets next, and reports.
     with suppress(Exception), ThreadPoolExecutor() as outside_event_loop:
-        spec = outside_event_loop.submit(read_eval_log, command.params["log_file"], True).result().eval
+        reading = outside_event_loop.submit(read_eval_log, command.params["log_file"], header_only=True)
+        spec = reading.result().eval
         for name, options in _packaged_scorers(spec).items():
             _register_bare(name, options)
 
 
 def _packaged_scorers(spec: EvalSpec) -> dict[str, dict[str, Any]]:
     """The full names of the scorers that a log of this package may need, with their options."""
-    logged, metadata = spec.scorers or [], spec.metadata or {}
-    if not ({"mrcr", "retry"} & metadata.keys() or "inspect_tasks/" in str([s.metrics for s in logged])):
+    logged = spec.scorers or []
+    metadata = spec.metadata or {}
+    has_our_task = "mrcr" in metadata or "retry" in metadata
+    has_our_metrics = "inspect_tasks/" in str([each.metrics for each in logged])
+    if not (has_our_task or has_our_metrics):
         return {}
-    names = set(scorers.__all__) - {each.name for each in logged if _is_namesake(each, logged[0])}
+    namesakes = {each.name for each in logged if _is_namesake(each, first=logged[0])}
+    names = set(scorers.__all__) - namesakes
     found: dict[str, dict[str, Any]] = {f"inspect_tasks/{name}": {} for name in names}
-    for name, each in zip(metadata.get("retry", {}).get("scorers", []), logged, strict=False):
+    # A retry's log has the full names of its base's scorers, which may come from other packages.
+    base_scorers = metadata.get("retry", {}).get("scorers", [])
+    for name, each in zip(base_scorers, logged, strict=False):
         if "/" in name and not name.startswith("inspect_ai/"):
             found[name] = each.options or {}
     return found
@@ -49,14 +56,20 @@ def _is_namesake(logged: Any, first: Any) -> bool:
         # Metrics that are set on a task replace those of all its scorers.
         replaced = first.name == "ratio" and logged.metrics == first.metrics
         return not (replaced or "wrong_nth" in str(logged.metrics))
-    return not {"on_overflow", "retry_penalty"} & set(logged.options or {})
+    options = logged.options or {}
+    return "on_overflow" not in options and "retry_penalty" not in options
 
 
 def _register_bare(name: str, options: dict[str, Any]) -> None:
+    """Register the scorer `package/name` again as `name`, with the same metrics."""
+
     def alias(**given: Any) -> Scorer:
         return registry_create("scorer", name, **given)
 
     # Inspect takes the package from the module, so a module that does not exist gives none.
     alias.__module__ = "a scorer without its package"
     metadata = dict(registry_info(alias(**options)).metadata)
-    scorer(metadata.pop("metrics"), name.partition("/")[2], **metadata)(alias)
+    metrics = metadata.pop("metrics")
+    bare_name = name.partition("/")[2]
+    register = scorer(metrics, bare_name, **metadata)
+    register(alias)

@@ -20,7 +20,8 @@ from inspect_tasks.wrapper.sandboxes import anchor_sandboxes
 Factory = Callable[..., Task]
 Base = str | Task | Factory
 
-_OWN = "inspect_tasks"
+_PACKAGE = "inspect_tasks"
+_RETRY = f"{_PACKAGE}/retry"
 
 
 def load_base(base: object, base_env: object, base_kwargs: object) -> Task:
@@ -40,28 +41,42 @@ def load_base(base: object, base_env: object, base_kwargs: object) -> Task:
     if not isinstance(base, str | Path):
         raise refusal("base", base, "mrcr, package/task, a task's name, file.py or file.py@task")
     if reference := split_reference(str(base)):
-        return _from_file(*reference, kwargs)
+        path, name = reference
+        return _from_file(path, name, kwargs)
     return _from_package(str(base), kwargs)
 
 
 def _from_file(path: Path, name: str, kwargs: Mapping[str, Any]) -> Task:
+    """Build the task of this name in a file, or the file's only task if the name is empty."""
     if is_package_folder(path.parent):
-        return _from_package(f"{_OWN}/{name or path.stem}", kwargs)
+        return _from_package(f"{_PACKAGE}/{name or path.stem}", kwargs)
     with running("base", path) as module:
-        tasks = {key.rpartition("/")[2]: task for key, task in _tasks_in(vars(module)).items()}
-        own = {key: task for key, task in tasks.items() if task.__module__ == module.__name__} or tasks
-        if name in tasks or (not name and len(own) == 1):
-            return _build(tasks[name or next(iter(own))], kwargs, path.parent)
-    problem = f"has no task {name!r}" if name else "has more than one task" if own else "has no @task"
-    candidates = listing(f"{path.name}@{key}" for key in own) or "none"
+        tasks = {_short_name(key): task for key, task in _tasks_in(vars(module)).items()}
+        defined_here = [key for key, task in tasks.items() if task.__module__ == module.__name__]
+        # Tasks that the file only imports are on offer if it defines none.
+        offered = defined_here or list(tasks)
+        if name in tasks:
+            return _build(tasks[name], kwargs, path.parent)
+        if not name and len(offered) == 1:
+            return _build(tasks[offered[0]], kwargs, path.parent)
+    if name:
+        problem = f"has no task {name!r}"
+    elif offered:
+        problem = "has more than one task"
+    else:
+        problem = "has no @task"
+    candidates = listing(f"{path.name}@{key}" for key in offered) or "none"
     raise InputError(f"base: {path} {problem}. The candidates are: {candidates}.")
 
 
 def _from_package(name: str, kwargs: Mapping[str, Any]) -> Task:
-    name = f"{_OWN}/{name}" if name in ("mrcr", "retry") else name
-    if name == f"{_OWN}/retry":
+    """Build the installed or registered task that `package/task` or a bare name stands for."""
+    if name in ("mrcr", "retry"):
+        name = f"{_PACKAGE}/{name}"
+    if name == _RETRY:
         raise InputError("base=retry is itself a retry. Name the task inside it instead.")
-    tasks = _installed_tasks(name.partition("/")[0] if "/" in name else None)
+    package = name.partition("/")[0] if "/" in name else None
+    tasks = _installed_tasks(package)
     found = [key for key in tasks if name in (key, key.partition("/")[2])]
     if len(found) > 1:
         raise InputError(f"base={name} is ambiguous. The candidates are: {listing(found)}.")
@@ -72,24 +87,37 @@ def _from_package(name: str, kwargs: Mapping[str, Any]) -> Task:
         with chdir(users_directory()):
             return registry_create("task", name, **kwargs)
     except LookupError as error:
+        # A plain LookupError means that there is no such task. These two come from the task's own code.
         if isinstance(error, KeyError | IndexError):
             raise
     except TypeError as error:
         raise InputError(f"base_kwargs do not fit base={name}: {error}") from error
-    tasks = tasks or _installed_tasks(None)
-    short = {key: key.rpartition("/")[2] for key in tasks}
-    close = get_close_matches(name.rpartition("/")[2], short.values(), n=5)
-    candidates = [key for key in tasks if short[key] in close] or sorted(tasks.keys() - {f"{_OWN}/retry"})[
-        :20
-    ]
+    candidates = _suggestions(name, tasks or _installed_tasks(None))
     raise InputError(
         f"base={name} is not an installed task. Use package/task, file.py or file.py@task. "
         f"The candidates include: {listing(candidates)}."
     )
 
 
+def _suggestions(name: str, tasks: Mapping[str, Factory]) -> list[str]:
+    """The tasks whose names are close to a name that was not found, or else the first 20."""
+    short_names = {key: _short_name(key) for key in tasks}
+    close = get_close_matches(_short_name(name), short_names.values(), n=5)
+    if close:
+        return [key for key in tasks if short_names[key] in close]
+    return sorted(tasks.keys() - {_RETRY})[:20]
+
+
+def _short_name(name: str) -> str:
+    """A task's name without its package."""
+    return name.rpartition("/")[2]
+
+
 def _installed_tasks(package: str | None) -> dict[str, Factory]:
-    """Inspect's registry cannot be listed, so this looks through the modules that its plug-ins import."""
+    """The tasks of one of Inspect's plug-ins, or of all of them, by their full names.
+
+    Inspect's registry cannot be listed, so this looks through the modules that the plug-ins import.
+    """
     roots = set()
     for entry in entry_points(group="inspect_ai"):
         root = entry.module.partition(".")[0]
@@ -103,15 +131,18 @@ def _installed_tasks(package: str | None) -> dict[str, Factory]:
 
 
 def _tasks_in(namespace: Mapping[str, Any]) -> dict[str, Factory]:
+    """The `@task` functions in a module's namespace, by their registered names."""
     tasks: dict[str, Factory] = {}
     for value in filter(inspect.isfunction, list(namespace.values())):
         with suppress(ValueError):
-            if (info := registry_info(value)).type == "task":
+            info = registry_info(value)
+            if info.type == "task":
                 tasks[info.name] = value
     return tasks
 
 
 def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
+    """Check the arguments against a task's function, and call it with `folder` as the working directory."""
     signature = inspect.signature(factory)
     if "unknown" in signature.parameters and is_package_folder(Path(_source_file(factory) or "").parent):
         # This package's tasks let unknown names pass for the sake of -T, but these are meant for them.
@@ -129,7 +160,8 @@ def _build(factory: Factory, kwargs: Mapping[str, Any], folder: Path) -> Task:
     if not isinstance(task, Task):
         raise InputError(f"base must give a Task, but gave a {type(task).__name__}.")
     source = Path(_source_file(factory) or folder / "task.py")
-    anchor_sandboxes(task, folder if "/" in task.name else source.parent)
+    is_packaged = "/" in task.name
+    anchor_sandboxes(task, folder if is_packaged else source.parent)
     return task
 
 

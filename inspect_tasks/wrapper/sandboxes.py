@@ -1,4 +1,7 @@
-"""Inspect looks for sandbox files beside the task that it runs, which for a retry is not the base."""
+"""Makes the paths of a base's sandbox files absolute.
+
+Inspect looks for those files beside the task that it runs, which for a retry is not the base.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -19,13 +22,16 @@ def anchor_sandboxes(task: Task, folder: Path) -> None:
 
 
 def _anchored(spec: SandboxEnvironmentSpec | None, folder: Path) -> SandboxEnvironmentSpec | None:
+    """A sandbox's spec with the path of its file, if it names one, taken from `folder`."""
     if spec and isinstance(spec.config, str):
         return SandboxEnvironmentSpec(spec.type, str(folder / spec.config))
     return spec
 
 
 def _config_files(type_name: str) -> list[str]:
+    """The names of the files that a type of sandbox looks for when it is given none."""
     classes = SandboxEnvironment.__subclasses__()
+    # The list grows during the loop, which so reaches the subclasses at every depth.
     for cls in classes:
         classes += cls.__subclasses__()
         with suppress(ValueError):

@@ -9,6 +9,7 @@ def retry_view(base: ViewerConfig | None) -> ViewerConfig | None:
     if base is None or not isinstance(view, TaskSamplesView) or view.columns is None:
         return base
     added = [TaskSamplesColumn.score("retry_reward", key) for key in ("reward", "attempts_used")]
-    scales = {**(view.score_color_scales or {}), "reward": ScoreColorScale(palette="good-high", min=0, max=1)}
+    scales = dict(view.score_color_scales or {})
+    scales["reward"] = ScoreColorScale(palette="good-high", min=0, max=1)
     view = view.model_copy(update={"columns": view.columns + added, "score_color_scales": scales})
     return base.model_copy(update={"task_samples_view": view})
