@@ -8,6 +8,7 @@ from inspect_ai.event import ModelEvent
 from inspect_tasks.core.arguments import InputError
 
 Toolset = frozenset[str]
+"""The names of the tools in a model call, by which the agents in a sample are told apart."""
 
 
 @dataclass
@@ -15,41 +16,60 @@ class Checks:
     """One sample's attempts so far, as far as the checks need them."""
 
     model: str
-    replies: set[str | None] = field(default_factory=set)
+    reply_ids: set[str | None] = field(default_factory=set)
     evaluated_model_called: bool = False
-    served: set[Toolset] = field(default_factory=set)
+    agents_with_a_user: set[Toolset] = field(default_factory=set)
     """The tools of each agent that talked with a simulated user."""
 
     def note(self, calls: Sequence[ModelEvent]) -> None:
-        own = [call for call in calls if self._is_evaluated(call)]
-        self.replies |= {call.output.message.id for call in calls if not call.output.empty}
-        self.evaluated_model_called |= bool(own)
-        self.served |= _talked_with_a_user(own)
+        """Remember a finished attempt's model calls, for the checks on later attempts."""
+        evaluated = [call for call in calls if is_evaluated(call, self.model)]
+        self.reply_ids |= {call.output.message.id for call in calls if not call.output.empty}
+        if evaluated:
+            self.evaluated_model_called = True
+        self.agents_with_a_user |= _talked_with_a_user(evaluated)
 
     def feedback_arrived(self, feedback: str, calls: Sequence[ModelEvent]) -> None:
-        got = [call for call in calls if any(feedback.strip() in m.text for m in reversed(call.input))]
+        """Raise an error unless the feedback reached the evaluated model, in each agent that has a user."""
+        with_feedback = [call for call in calls if _was_sent(feedback.strip(), call)]
         # A solver that never calls the evaluated model has put another in its place.
-        own = [call for call in got if self._is_evaluated(call) or not self.evaluated_model_called]
-        if not own or self.served - set(map(_toolset, own)):
-            cause = (
-                "only a simulated user or another model got it" if got else "the solver builds its own prompt"
-            )
+        reached = [
+            call
+            for call in with_feedback
+            if is_evaluated(call, self.model) or not self.evaluated_model_called
+        ]
+        missed_agents = self.agents_with_a_user - {_toolset(call) for call in reached}
+        if not reached or missed_agents:
+            if with_feedback:
+                cause = "only a simulated user or another model got it"
+            else:
+                cause = "the solver builds its own prompt"
             raise InputError(
                 f"The feedback never reached the model, so this was not a retry: {cause}. Use mode=resample "
                 "for independent attempts, or have the solver send state.messages to the evaluated model."
             )
 
     def answer_is_fresh(self, calls: Sequence[ModelEvent]) -> None:
-        """`generate` gets a cache entry for each attempt, but a solver that calls the model does not."""
-        ends = [call for call in (*calls[:1], *calls[-1:]) if call.cache == "read" and not call.output.empty]
-        if any(call.output.message.id in self.replies for call in ends):
+        """Raise an error if the attempt's first or last call got an earlier attempt's reply from the cache.
+
+        `generate` gets a cache entry for each attempt, but a solver that calls the model itself does not.
+        """
+        first_and_last = [*calls[:1], *calls[-1:]]
+        cached = [call for call in first_and_last if call.cache == "read" and not call.output.empty]
+        if any(call.output.message.id in self.reply_ids for call in cached):
             raise InputError(
                 "mode=resample cannot be used with --cache for this solver: it calls the model itself, so "
                 "the cache gave it an earlier attempt's answer again. Run without the cache."
             )
 
-    def _is_evaluated(self, call: ModelEvent) -> bool:
-        return call.model == self.model and not call.role
+
+def is_evaluated(call: ModelEvent, model: str) -> bool:
+    """Whether a call went to the evaluated model, and not to it in a role such as a grader's."""
+    return call.model == model and not call.role
+
+
+def _was_sent(text: str, call: ModelEvent) -> bool:
+    return any(text in message.text for message in reversed(call.input))
 
 
 def _toolset(call: ModelEvent) -> Toolset:
@@ -57,11 +77,21 @@ def _toolset(call: ModelEvent) -> Toolset:
 
 
 def _talked_with_a_user(calls: Sequence[ModelEvent]) -> set[Toolset]:
-    """Unless a simulated user is given a model role, the evaluated model plays it too.
+    """The tools of each agent in these calls that talked with a simulated user.
 
-    The two then show in the calls: each side's replies are the other's user messages.
+    Unless a simulated user is given a model role, the evaluated model plays it too. The two then show in the
+    calls: each side's replies are the other's user messages.
     """
     said = {(_toolset(call), call.output.completion) for call in calls if call.output.completion}
-    heard = {(_toolset(c), c.input[-1].text) for c in calls if c.input and c.input[-1].role == "user"}
-    told = {(a, b) for a, text in said for b, same in heard if a != b and text == same}
-    return {tools for tools, other in told if tools and (other, tools) in told}
+    heard = {
+        (_toolset(call), call.input[-1].text)
+        for call in calls
+        if call.input and call.input[-1].role == "user"
+    }
+    spoke_to = {
+        (speaker, listener)
+        for speaker, said_text in said
+        for listener, heard_text in heard
+        if speaker != listener and said_text == heard_text
+    }
+    return {speaker for speaker, listener in spoke_to if speaker and (listener, speaker) in spoke_to}

@@ -15,7 +15,7 @@ from inspect_tasks.core.loading import function_in, running, split_reference
 
 
 class _Default(str):
-    """Tells the default from the same text given on purpose."""
+    """The type of the default feedback, which tells it from the same text given on purpose."""
 
 
 DEFAULT_FEEDBACK: str = _Default("Incorrect response. Try again!")
@@ -28,32 +28,55 @@ Feedback = str | FeedbackFunction
 
 @dataclass(frozen=True)
 class FeedbackWriter:
+    """Writes the feedback on an attempt, from either a fixed text or a function."""
+
     text: str | None
     function: FeedbackFunction | None
     argument: str
     """The argument that gave the function."""
     explains: bool
+    """Whether the explanation of the score that turned the attempt down is added."""
     source: str | None
     """What the log calls the function, or `explanation`."""
 
     @classmethod
     def parse(cls, feedback: object, feedback_from: object, stop_early: bool) -> Self:
         if feedback_from in (None, "explanation"):
-            explains, source = feedback_from is not None, None if feedback_from is None else "explanation"
-            if callable(feedback):
-                name = getattr(feedback, "__name__", type(feedback).__name__) + " and explanation" * explains
-                return cls(None, _checked("feedback", feedback), "feedback", explains, name)
-            revises = isinstance(feedback, _Default) and not stop_early
-            return cls(REVISION_FEEDBACK if revises else _text(feedback), None, "feedback", explains, source)
-        if not (isinstance(feedback_from, str) and (reference := split_reference(feedback_from))):
+            return cls._from_feedback(feedback, explains=feedback_from is not None, stop_early=stop_early)
+        reference = split_reference(feedback_from) if isinstance(feedback_from, str) else None
+        if reference is None:
             raise refusal("feedback_from", feedback_from, "explanation, or file.py@function")
         if feedback != DEFAULT_FEEDBACK:
             raise InputError(
                 "feedback_from names a function that writes all the feedback. Leave out feedback."
             )
-        with running("feedback_from", reference[0]) as module:
-            function = _checked("feedback_from", function_in(module, "feedback_from", reference[1]))
-        return cls(None, function, "feedback_from", False, feedback_from)
+        path, name = reference
+        with running("feedback_from", path) as module:
+            function = _checked("feedback_from", function_in(module, "feedback_from", name))
+        return cls(
+            text=None, function=function, argument="feedback_from", explains=False, source=str(feedback_from)
+        )
+
+    @classmethod
+    def _from_feedback(cls, feedback: object, explains: bool, stop_early: bool) -> Self:
+        """The writer of the text or function that the argument `feedback` gives."""
+        if callable(feedback):
+            name = getattr(feedback, "__name__", type(feedback).__name__)
+            return cls(
+                text=None,
+                function=_checked("feedback", feedback),
+                argument="feedback",
+                explains=explains,
+                source=f"{name} and explanation" if explains else name,
+            )
+        asks_for_revision = isinstance(feedback, _Default) and not stop_early
+        return cls(
+            text=REVISION_FEEDBACK if asks_for_revision else _text(feedback),
+            function=None,
+            argument="feedback",
+            explains=explains,
+            source="explanation" if explains else None,
+        )
 
     async def write(self, state: TaskState, scores: list[Score], verified: Score | None) -> str:
         """The feedback on an attempt.
@@ -84,16 +107,22 @@ class FeedbackWriter:
 
 def gives_away(feedback: str, target: Target, answer: str) -> bool:
     """Whether the feedback holds a target that the model's answer did not."""
-    return any(_holds(feedback, text.strip()) and not _holds(answer, text.strip()) for text in target)
+    targets = [text.strip() for text in target]
+    return any(_holds(feedback, text) and not _holds(answer, text) for text in targets)
 
 
 def _holds(text: str, target: str) -> bool:
+    """Whether a text has the target in it as a whole word or number."""
+    if not target:
+        return False
     # A choice's letter is told from the word "a" by its case, and 4 from 14 and 4.5 by what is beside it.
+    flags = re.IGNORECASE if len(target) > 1 else re.NOFLAG
     whole = rf"(?<!\w)(?<!\d\.){re.escape(target)}(?!\w|\.\d)"
-    return bool(target and re.search(whole, text, re.IGNORECASE if len(target) > 1 else 0))
+    return re.search(whole, text, flags) is not None
 
 
 def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:
+    """The function, once it is known to take the state and the scores."""
     try:
         inspect.signature(function).bind("state", "scores")
     except TypeError as error:
@@ -102,13 +131,16 @@ def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:
 
 
 def _text(value: object) -> str:
+    """The argument `feedback` as a plain text, put together again if the command line split it."""
     if isinstance(value, str) and value.strip():
+        # A slice is a plain str, even of the default.
         return value[:]
-    # -T splits text at its commas, quoted or not. A part that starts with a space shows that this
-    # happened, since the members of a YAML list have none.
-    texts = isinstance(value, list) and all(isinstance(part, str) for part in value)
-    if isinstance(value, list) and texts and any(part.startswith(" ") for part in value[1:]):
-        return ",".join(value)
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        # -T splits text at its commas, quoted or not. A part that starts with a space shows that this
+        # happened, since the members of a YAML list have none.
+        was_split = any(part.startswith(" ") for part in value[1:])
+        if was_split:
+            return ",".join(value)
     raise InputError(
         f"feedback must be a text that is not empty, but it arrived as {value!r}. Inspect reads -T and -S "
         """values as YAML, so quote the text twice: -T 'feedback="Wrong: try again"'. If it has commas """

@@ -37,7 +37,8 @@ class TaskGrader:
             given = await score(state)
         # score() returns no names, but its events have them.
         events = [event for event in transcript().history.events_from(since) if isinstance(event, ScoreEvent)]
-        names = [event.scorer or "" for event in events[len(events) - len(given) :]]
+        last_events = events[len(events) - len(given) :]
+        names = [event.scorer or "" for event in last_events]
         return Graded(dict(zip(names, given, strict=True)))
 
     def settle(self, state: TaskState, scores: Scores) -> None:
@@ -57,19 +58,27 @@ class BaseGrader:
         self.base: dict[str, Scorer] = {}
         for scorer in scorers:
             self.base[self._free_name(scorer)] = scorer
-        self._all = self.base | {self._free_name(reward): reward}
+        self._reward = reward
+        self._reward_name = self._free_name(reward)
         self._final: WeakKeyDictionary[TaskState, Scores] = WeakKeyDictionary()
 
     async def grade(self, state: TaskState, verifier: str | None) -> Graded:
-        """Scorers run outside the limits, as in the bare task, but for one that `verifier` names."""
-        graded, from_solver = Graded({}), state.scores
+        """Run each of the base's scorers on the attempt.
+
+        They run outside the limits, as in the bare task, but for one that `verifier` names.
+        """
+        graded = Graded(scores={})
+        verifying_scorer = verifier.partition(".")[0] if verifier else None
+        from_solver = state.scores
         # As at the end of a sample, each scorer sees the scores before its own.
-        state.scores = so_far = dict(from_solver or {})
+        so_far = dict(from_solver or {})
+        state.scores = so_far
         try:
             for name, scorer in self.base.items():
                 before = state.token_usage
-                with nullcontext() if verifier and verifier.partition(".")[0] == name else suspend_limits():
-                    graded.scores[name] = result = await scorer(state, state.target)
+                with nullcontext() if name == verifying_scorer else suspend_limits():
+                    result = await scorer(state, state.target)
+                graded.scores[name] = result
                 graded.tokens[name] = state.token_usage - before
                 if result is not None:
                     so_far[name] = result
@@ -82,23 +91,34 @@ class BaseGrader:
         self._final[state] = dict(scores)
 
     async def keep_despite_error(self, state: TaskState) -> None:
-        """Inspect runs no scorer on a sample that failed, but counts the scores that its solver left."""
+        """Leave the settled scores and the reward on the state of a sample that failed.
+
+        Inspect runs no scorer on such a sample, but counts the scores that its solver left.
+        """
         final = self._final[state]
         state.scores = (state.scores or {}) | {name: score for name, score in final.items() if score}
-        name, reward = list(self._all.items())[-1]
-        if given := await reward(state, state.target):
-            final[name] = state.scores[name] = given
+        if reward := await self._reward(state, state.target):
+            final[self._reward_name] = reward
+            state.scores[self._reward_name] = reward
 
     def scorers(self) -> list[Scorer]:
         """The base's scorers and the reward, with their names and metrics, reusing the settled scores."""
-        return [self._reusing(name, scorer) for name, scorer in self._all.items()]
+        named = self.base | {self._reward_name: self._reward}
+        return [self._reusing(name, scorer) for name, scorer in named.items()]
 
     def _free_name(self, scorer: Scorer) -> str:
-        own = registry_info(scorer).name.split("/", 1)[-1]
-        numbered = (own + str(count or "") for count in range(len(self.base) + 1))
-        return next(name for name in numbered if name not in self.base)
+        """The name that the log will give a scorer: its own, with a number added if that is taken."""
+        bare_name = registry_info(scorer).name.split("/", 1)[-1]
+        name = bare_name
+        number = 0
+        while name in self.base:
+            number += 1
+            name = f"{bare_name}{number}"
+        return name
 
     def _reusing(self, name: str, scorer: Scorer) -> Scorer:
+        """The scorer, changed to return the sample's settled score if there is one."""
+
         @wraps(scorer)
         async def reuse(state: TaskState, target: Target) -> Score | None:
             final = self._final.get(state, {})

@@ -32,13 +32,13 @@ class Limits:
     @classmethod
     def from_task(cls, task: Task) -> Self:
         return cls(
-            task.message_limit,
-            task.token_limit,
-            task.token_limit_type,
-            task.turn_limit,
-            task.time_limit,
-            task.working_limit,
-            task.cost_limit,
+            messages=task.message_limit,
+            tokens=task.token_limit,
+            token_type=task.token_limit_type,
+            turns=task.turn_limit,
+            seconds=task.time_limit,
+            working_seconds=task.working_limit,
+            cost=task.cost_limit,
         )
 
 
@@ -49,34 +49,39 @@ class AttemptLimits:
     """
 
     def __init__(self, limits: Limits, state: TaskState) -> None:
-        self._limits, self._state = limits, state
+        self._base = limits
+        self._state = state
         self._sample_messages = state.message_limit
 
     @contextmanager
     def apply(self, attempt: int, added_messages: int) -> Iterator[None]:
-        own, limits = self._limits, self._others()
-        first = _least(self._sample_messages, own.messages)
+        """Apply the base's limits to one attempt. The `added_messages` of earlier attempts do not count."""
+        limits = self._limits_but_messages()
+        first_limit = _least(self._sample_messages, self._base.messages)
         if attempt == 1:
             # On the state, as in the bare task: basic_agent reads it there, and may set its own.
-            self._state.message_limit = first
+            self._state.message_limit = first_limit
         else:
-            allowed = own.messages if self._state.message_limit == first else self._state.message_limit
+            solver_set_its_own = self._state.message_limit != first_limit
+            allowed = self._state.message_limit if solver_set_its_own else self._base.messages
             with_history = None if allowed is None else allowed + added_messages
             limits.append(message_limit(_least(self._sample_messages, with_history)))
         with apply_limits(limits):
             yield
 
-    def _others(self) -> list[Limit]:
-        own = self._limits
+    def _limits_but_messages(self) -> list[Limit]:
+        """The limits that the base sets, apart from that on messages."""
+        base = self._base
         limits: list[Limit] = [
-            token_limit(own.tokens, own.token_type or "all"),
-            cost_limit(own.cost),
-            turn_limit(own.turns),
-            time_limit(own.seconds),
-            working_limit(own.working_seconds),
+            token_limit(base.tokens, base.token_type or "all"),
+            cost_limit(base.cost),
+            turn_limit(base.turns),
+            time_limit(base.seconds),
+            working_limit(base.working_seconds),
         ]
         return [limit for limit in limits if limit.limit is not None]
 
 
 def _least(*limits: int | None) -> int | None:
+    """The lowest of the limits that are set; None if none is."""
     return min((limit for limit in limits if limit is not None), default=None)

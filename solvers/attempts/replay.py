@@ -17,6 +17,7 @@ from inspect_ai.model import CachePolicy, ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import registry_info, span
 
+from inspect_tasks.solvers.attempts.checks import is_evaluated
 from inspect_tasks.solvers.attempts.snapshot import Snapshot, copies, set_messages
 from inspect_tasks.solvers.attempts.thread import Thread, prefill_of, with_calls_answered
 
@@ -25,27 +26,43 @@ class Replay:
     """One sample's attempts at a chain."""
 
     def __init__(self, steps: Sequence[Solver], state: TaskState, generate: Generate, resample: bool) -> None:
-        self._steps, self._state, self._generate, self._resample = steps, state, generate, resample
+        self._steps = steps
+        self._state = state
+        self._generate = generate
+        self._resample = resample
         self._attempt = 0
-        self._resume = 0
+
+        # What attempt 1 finds out about the chain.
+        self._reached_model = False
+        self._resume_at = 0
+        """The index of the first step that reaches the model."""
         self._start = Snapshot.take(state, deep=resample)
-        self._reached = False
+        """The state just before that step."""
         self._agent_replied = False
-        self._asked: Snapshot | None = None
+        """Whether that step got a reply without `generate`."""
+        self._first_prompt: Snapshot | None = None
+        """The state at the first call of `generate`."""
+        self._cache: bool | CachePolicy | None = None
+
+        # The earlier attempts: to splice into the calls of `generate`, or to hand to an agent.
         self._thread: Thread | None = None
         self._agent_history: list[ChatMessage] = []
-        self._cache: bool | CachePolicy | None = None
+
+        # The current attempt.
         self._first_event = 0
-        self._given: list[ChatMessage] = []
-        self._calls = 0
+        self._given_messages: list[ChatMessage] = []
+        self._generate_calls = 0
         self._as_sent: dict[str | None, ChatMessage] = {}
+        """Each message as it was when `generate` returned, by its id."""
 
     @property
     def _hands_over(self) -> bool:
-        return not self._resample and (self._agent_replied or self._asked is None)
+        """Whether the earlier attempts go into the state, as the chain calls the model without `generate`."""
+        return not self._resample and (self._agent_replied or self._first_prompt is None)
 
     @property
     def uncopied(self) -> list[str]:
+        """The entries of the store and the metadata that could not be copied, and so are shared."""
         return self._start.uncopied
 
     @property
@@ -53,23 +70,24 @@ class Replay:
         """How many messages of earlier attempts the model gets in this one."""
         if self._hands_over:
             return max(len(self._agent_history) - len(self._start.messages), 0)
-        return (
-            0
-            if self._resample or self._thread is None
-            else len(self._thread.past) + len(self._thread.prefill)
-        )
+        if self._resample or self._thread is None:
+            return 0
+        return len(self._thread.past) + len(self._thread.prefill)
 
     async def attempt(self) -> None:
+        """Run the next attempt: the whole chain at first, and later from the step that reaches the model."""
         self._attempt += 1
-        self._first_event, self._calls, self._as_sent = transcript().history.event_count, 0, {}
+        self._first_event = transcript().history.event_count
+        self._generate_calls = 0
+        self._as_sent = {}
         if self._attempt > 1:
             self._start.restore(self._state)
             self._state.completed = False
             if self._hands_over:
                 set_messages(self._state, copies(self._agent_history))
-        self._given = list(self._state.messages)
-        for index in range(self._resume, len(self._steps)):
-            if self._attempt == 1 and not self._reached:
+        self._given_messages = list(self._state.messages)
+        for index in range(self._resume_at, len(self._steps)):
+            if self._attempt == 1 and not self._reached_model:
                 await self._probe(index)
             else:
                 await self._run(self._steps[index])
@@ -77,7 +95,7 @@ class Replay:
                 break
 
     def model_events(self, since: int | None = None) -> list[ModelEvent]:
-        """The model calls of the current attempt."""
+        """The model calls of the current attempt, or those from the event at index `since` on."""
         events = transcript().history.events_from(self._first_event if since is None else since)
         return [event for event in events if isinstance(event, ModelEvent)]
 
@@ -88,45 +106,59 @@ class Replay:
 
     def prepare_next_attempt(self, feedback: str | None) -> None:
         """Add the finished attempt and its feedback to what the model sees next."""
-        said = [] if feedback is None else [ChatMessageUser(content=feedback)]
+        feedback_messages = [] if feedback is None else [ChatMessageUser(content=feedback)]
         if self._hands_over:
             # The agent will add its system message again.
-            kept = {message.id for message in self._start.messages}
-            history = [m for m in self._attempt_messages() if m.role != "system" or m.id in kept]
-            self._agent_history = [*with_calls_answered(history), *said, *prefill_of(self._start.messages)]
+            start_ids = {message.id for message in self._start.messages}
+            history = [
+                message
+                for message in self._attempt_messages()
+                if message.role != "system" or message.id in start_ids
+            ]
+            prefill = prefill_of(self._start.messages)
+            self._agent_history = [*with_calls_answered(history), *feedback_messages, *prefill]
             return
         if self._thread is None:
-            self._thread = Thread(
-                (self._start if self._agent_replied else self._asked or self._start).messages
-            )
+            if self._agent_replied or self._first_prompt is None:
+                self._thread = Thread(prompt=self._start.messages)
+            else:
+                self._thread = Thread(prompt=self._first_prompt.messages)
             self._cache = next((event.config.cache for event in self.model_events()), None)
-        self._thread.add(self._attempt_messages(), said)
+        self._thread.add(self._attempt_messages(), feedback_messages)
 
     def _attempt_messages(self) -> list[ChatMessage]:
+        """This attempt's messages as the model saw them, with its reply if the solver left that out."""
         # multiple_choice rewrites the prompt and the reply afterwards, to hide that it shuffled.
         messages = copies(self._as_sent.get(message.id, message) for message in self._state.messages)
         output = self._state.output
-        if not output.empty and not self._has_new_reply([*self._given, *self._start.messages]):
+        if not output.empty and not self._has_new_reply([*self._given_messages, *self._start.messages]):
             messages.append(output.message.model_copy())
         return messages
 
     def _has_new_reply(self, before: list[ChatMessage]) -> bool:
         known = {message.id for message in before}
-        return any(m.role == "assistant" and m.id not in known for m in self._state.messages)
+        return any(
+            message.role == "assistant" and message.id not in known for message in self._state.messages
+        )
 
     async def _probe(self, index: int) -> None:
         """Run a step of attempt 1, and resume at it from now on if it reaches the model."""
-        before = Snapshot.take(self._state, deep=self._resample) if index else self._start
-        output, since = self._state.output, transcript().history.event_count
+        before = self._start if index == 0 else Snapshot.take(self._state, deep=self._resample)
+        output_before = self._state.output
+        since = transcript().history.event_count
         await self._run(self._steps[index])
         events = self.model_events(since)
-        own_model = any(event.model == str(self._state.model) and not event.role for event in events)
-        if self._calls or own_model or (events and self._state.output is not output):
-            self._reached, self._resume, self._start = True, index, before
-            self._agent_replied = not self._calls and self._has_new_reply(before.messages)
+        called_evaluated_model = any(is_evaluated(event, str(self._state.model)) for event in events)
+        another_model_answered = bool(events) and self._state.output is not output_before
+        if self._generate_calls or called_evaluated_model or another_model_answered:
+            self._reached_model = True
+            self._resume_at = index
+            self._start = before
+            self._agent_replied = not self._generate_calls and self._has_new_reply(before.messages)
 
     async def _run(self, step: Solver) -> None:
-        async with span(step_name(step), type="solver") if len(self._steps) > 1 else nullcontext():
+        step_span = span(step_name(step), type="solver") if len(self._steps) > 1 else nullcontext()
+        async with step_span:
             result = await step(self._state, self._spliced_generate)
         if result is not self._state:
             # One object holds the sample throughout, as Inspect scores that one after a limit.
@@ -138,35 +170,51 @@ class Replay:
     async def _spliced_generate(
         self, state: TaskState, tool_calls: Literal["loop", "single", "none"] = "loop", **kwargs: Any
     ) -> TaskState:
-        self._calls += 1
-        if self._calls == 1:
+        """The `generate` that the steps are given. It shows the model the earlier attempts too."""
+        self._generate_calls += 1
+        if self._generate_calls == 1:
             self._keep_first_prompt(state)
-        if self._attempt > 1 and self._resample and (cache := kwargs.get("cache") or self._cache):
-            policy = cache if isinstance(cache, CachePolicy) else CachePolicy()
-            scopes = policy.scopes | {"attempt": str(self._attempt)}
-            kwargs["cache"] = policy.model_copy(update={"scopes": scopes})
+        cache = kwargs.get("cache") or self._cache
+        if self._attempt > 1 and self._resample and cache:
+            kwargs["cache"] = _scoped_to_attempt(cache, self._attempt)
         if self._resample or self._thread is None:
             state = await self._generate(state, tool_calls, **kwargs)
         else:
-            own, spliced = list(state.messages), self._thread.splice(state.messages)
+            unspliced = list(state.messages)
+            spliced = self._thread.splice(state.messages)
             set_messages(state, spliced)
             try:
                 state = await self._generate(state, tool_calls, **kwargs)
             finally:
-                set_messages(state, own + state.messages[len(spliced) :])
+                generated = state.messages[len(spliced) :]
+                set_messages(state, unspliced + generated)
         self._as_sent |= {message.id: message for message in copies(state.messages)}
         return state
 
     def _keep_first_prompt(self, state: TaskState) -> None:
-        """A fresh shuffle of the choices would make the earlier answers' letters meaningless."""
+        """Remember attempt 1's prompt, and put it back if a later attempt has shuffled the choices anew.
+
+        A fresh shuffle would make the earlier answers' letters meaningless.
+        """
         if self._attempt == 1:
-            self._asked = Snapshot.take(state)
-        elif self._asked and not self._hands_over and _order(state) != _order(self._asked):
-            set_messages(state, copies(self._asked.messages))
-            state.choices = deepcopy(self._asked.choices)
+            self._first_prompt = Snapshot.take(state)
+        elif (
+            self._first_prompt
+            and not self._hands_over
+            and _choice_order(state) != _choice_order(self._first_prompt)
+        ):
+            set_messages(state, copies(self._first_prompt.messages))
+            state.choices = deepcopy(self._first_prompt.choices)
 
 
-def _order(holder: TaskState | Snapshot) -> list[int]:
+def _scoped_to_attempt(cache: bool | CachePolicy, attempt: int) -> CachePolicy:
+    """A cache policy under which an attempt has entries of its own, and so gets no earlier one's reply."""
+    policy = cache if isinstance(cache, CachePolicy) else CachePolicy()
+    scopes = policy.scopes | {"attempt": str(attempt)}
+    return policy.model_copy(update={"scopes": scopes})
+
+
+def _choice_order(holder: TaskState | Snapshot) -> list[int]:
     return [choice.original_position for choice in holder.choices]
 
 

@@ -49,8 +49,9 @@ class Settings:
         )
 
     def for_the_log(self) -> dict[str, Any]:
+        """The settings as plain values, which a log can hold."""
         return vars(self) | {
             "feedback": self.feedback.text,
             "feedback_from": self.feedback.source,
-            "verifier": self.verifier and self.verifier.name,
+            "verifier": self.verifier.name if self.verifier else None,
         }

@@ -28,21 +28,25 @@ class Snapshot:
 
     @classmethod
     def take(cls, state: TaskState, deep: bool = False) -> Self:
-        """A deep snapshot holds the store too, and copies of what is nested in it and in the metadata."""
+        """Copy the parts of the state that an attempt changes.
+
+        A deep snapshot holds the store too, and copies of what is nested in it and in the metadata.
+        """
         uncopied: list[str] = []
         return cls(
-            copies(state.messages),
-            state.output.model_copy(),
-            deepcopy(state.choices),
-            list(state.tools),
-            state.tool_choice,
-            _copied(state.metadata, uncopied) if deep else dict(state.metadata),
-            None if state.scores is None else dict(state.scores),
-            _copied(dict(state.store.items()), uncopied) if deep else None,
-            uncopied,
+            messages=copies(state.messages),
+            output=state.output.model_copy(),
+            choices=deepcopy(state.choices),
+            tools=list(state.tools),
+            tool_choice=state.tool_choice,
+            metadata=_deep_copy(state.metadata, uncopied) if deep else dict(state.metadata),
+            scores=None if state.scores is None else dict(state.scores),
+            store=_deep_copy(dict(state.store.items()), uncopied) if deep else None,
+            uncopied=uncopied,
         )
 
     def restore(self, state: TaskState) -> None:
+        """Put the state back as it was. It gets copies, so the snapshot can be restored again."""
         set_messages(state, copies(self.messages))
         state.output = self.output.model_copy()
         state.choices = deepcopy(self.choices)
@@ -50,16 +54,18 @@ class Snapshot:
         state.tools[:] = self.tools
         state.tool_choice = self.tool_choice
         state.metadata.clear()
-        state.metadata.update(self.metadata if self.store is None else _copied(self.metadata, []))
+        is_deep = self.store is not None
+        state.metadata.update(_deep_copy(self.metadata, uncopied=[]) if is_deep else self.metadata)
         state.scores = None if self.scores is None else dict(self.scores)
         if self.store is not None:
             for key in state.store.keys() - self.store.keys():
                 state.store.delete(key)
-            for key, value in _copied(self.store, []).items():
+            for key, value in _deep_copy(self.store, uncopied=[]).items():
                 state.store.set(key, value)
 
 
-def _copied(values: dict[str, Any], uncopied: list[str]) -> dict[str, Any]:
+def _deep_copy(values: dict[str, Any], uncopied: list[str]) -> dict[str, Any]:
+    """A deep copy of the values. One that cannot be copied is shared, and its key is added to `uncopied`."""
     copied = dict(values)
     for key, value in values.items():
         try:
@@ -71,8 +77,8 @@ def _copied(values: dict[str, Any], uncopied: list[str]) -> dict[str, Any]:
 
 
 def copies(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
-    """Copies that keep their ids. Solvers edit messages in place."""
-    return [m.model_copy(deep=not isinstance(m.content, str)) for m in messages]
+    """Copies of messages, with the same ids. Solvers edit messages in place."""
+    return [message.model_copy(deep=not isinstance(message.content, str)) for message in messages]
 
 
 def set_messages(state: TaskState, messages: list[ChatMessage]) -> None:

@@ -10,13 +10,15 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool
 class Thread:
     prompt: list[ChatMessage]
     past: list[ChatMessage] = field(default_factory=list)
+    """The finished attempts, each followed by its feedback."""
     prefill: list[ChatMessage] = field(default_factory=list)
     """The start of the reply that ends the prompt, if any, to be given again after the feedback."""
 
     def add(self, messages: Sequence[ChatMessage], feedback: Sequence[ChatMessage]) -> None:
         """Add a finished attempt."""
-        prefill = self.prefill if _shared(self.prompt, messages) == len(self.prompt) else []
-        self.past += [*prefill, *with_calls_answered(self.own(messages)), *feedback]
+        has_same_prompt = _shared_length(self.prompt, messages) == len(self.prompt)
+        prefill = self.prefill if has_same_prompt else []
+        self.past += [*prefill, *with_calls_answered(self._after_prompt(messages)), *feedback]
         self.prefill = prefill_of(self.prompt) if feedback else []
 
     def splice(self, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
@@ -27,22 +29,25 @@ class Thread:
         """
         if not self.past:
             return list(messages)
-        shared = _shared(self.prompt, messages)
+        shared = _shared_length(self.prompt, messages)
         if shared == len(self.prompt):
             return [*messages[:shared], *self.past, *self.prefill, *messages[shared:]]
         system = [message for message in messages if message.role == "system"]
-        return [*system, *without_system(self.prompt), *self.past, *self.own(messages)]
+        return [*system, *without_system(self.prompt), *self.past, *self._after_prompt(messages)]
 
-    def own(self, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
+    def _after_prompt(self, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
         """What an attempt added to the prompt."""
-        added = without_system(messages)
-        return added[_shared(without_system(self.prompt), added) :]
+        conversation = without_system(messages)
+        shared = _shared_length(without_system(self.prompt), conversation)
+        return conversation[shared:]
 
 
 def prefill_of(prompt: Sequence[ChatMessage]) -> list[ChatMessage]:
+    """A new copy of the started reply that ends a prompt, in a list; an empty list if there is none."""
     last = prompt[-1] if prompt else None
-    prefills = isinstance(last, ChatMessageAssistant) and not last.tool_calls
-    return [ChatMessageAssistant(content=last.content, source=last.source)] if last and prefills else []
+    if not isinstance(last, ChatMessageAssistant) or last.tool_calls:
+        return []
+    return [ChatMessageAssistant(content=last.content, source=last.source)]
 
 
 def without_system(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
@@ -50,7 +55,10 @@ def without_system(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
 
 
 def with_calls_answered(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
-    """Servers refuse a conversation that goes on after a tool call with no result."""
+    """The messages, with a result added for each tool call that has none.
+
+    Servers refuse a conversation that goes on after a tool call with no result.
+    """
     answered = {message.tool_call_id for message in messages if isinstance(message, ChatMessageTool)}
     result: list[ChatMessage] = []
     for message in messages:
@@ -64,7 +72,9 @@ def with_calls_answered(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     return result
 
 
-def _shared(prompt: Sequence[ChatMessage], messages: Sequence[ChatMessage]) -> int:
-    pairs = enumerate(zip(prompt, messages, strict=False))
-    differing = (index for index, (a, b) in pairs if (a.role, a.content) != (b.role, b.content))
-    return next(differing, min(len(prompt), len(messages)))
+def _shared_length(prompt: Sequence[ChatMessage], messages: Sequence[ChatMessage]) -> int:
+    """How many messages at the start of both have the same role and content."""
+    for index, (a, b) in enumerate(zip(prompt, messages, strict=False)):
+        if a.role != b.role or a.content != b.content:
+            return index
+    return min(len(prompt), len(messages))

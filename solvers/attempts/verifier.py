@@ -26,18 +26,25 @@ class Verifier:
     @classmethod
     def parse(cls, given: object) -> Self:
         if callable(given):
-            return cls(_registered_name(given), given)
+            return cls(name=_registered_name(given), scorer=given)
         if not (isinstance(given, str) and given):
             raise refusal("verifier", given, _ALLOWED)
         if reference := split_reference(given):
-            with running("verifier", reference[0]) as module:
-                return cls(given, _made(given, function_in(module, "verifier", reference[1])))
-        return cls(given, _made(given, partial(registry_create, "scorer", given)) if "/" in given else None)
+            path, function_name = reference
+            with running("verifier", path) as module:
+                factory = function_in(module, "verifier", function_name)
+                return cls(name=given, scorer=_make_scorer(given, factory))
+        if "/" in given:
+            factory = partial(registry_create, "scorer", given)
+            return cls(name=given, scorer=_make_scorer(given, factory))
+        return cls(name=given, scorer=None)
 
     def check(self, scorers: Mapping[str, Scorer]) -> None:
         """Refuse a name that none of a base's scorers can give. The keys of a dict are known only later."""
-        known = self.name.partition(".")[0] in scorers or not all(map(_gives_a_scalar, scorers.values()))
-        if self.scorer is None and not known:
+        names_a_scorer = self.name.partition(".")[0] in scorers
+        if self.scorer is not None or names_a_scorer:
+            return
+        if all(_gives_a_scalar(scorer) for scorer in scorers.values()):
             raise refusal("verifier", self.name, f"{_ALLOWED}. The base's scores are: {listing(scorers)}")
 
     async def verify(self, scorer: Scorer, state: TaskState) -> tuple[float | None, Score | None]:
@@ -48,10 +55,11 @@ class Verifier:
             raise
         except Exception as error:
             raise InputError(f"The verifier {self.name} raised {error!r:.500}") from error
-        return deciding_score({self.name: score.value if score else None}, None, "verifier"), score
+        values = {self.name: score.value if score else None}
+        return deciding_score(values, score_key=None, argument="verifier"), score
 
 
-def _made(name: str, factory: Callable[[], Any]) -> Scorer:
+def _make_scorer(name: str, factory: Callable[[], Any]) -> Scorer:
     try:
         scorer: Scorer = factory()
     except Exception as error:
@@ -69,6 +77,8 @@ def _registered_name(scorer: object) -> str:
 
 
 def _gives_a_scalar(scorer: Scorer) -> bool:
+    """Whether a scorer's metrics show that its value is a single one, and not a dict."""
     metrics = registry_info(scorer).metadata.get("metrics")
-    plain = isinstance(metrics, list) and not any(isinstance(metric, Mapping) for metric in metrics)
-    return plain and any(_registered_name(metric) in _SCALAR_METRICS for metric in metrics or [])
+    if not isinstance(metrics, list) or any(isinstance(metric, Mapping) for metric in metrics):
+        return False
+    return any(_registered_name(metric) in _SCALAR_METRICS for metric in metrics)
