@@ -21,7 +21,7 @@ class Checks:
     agents_with_a_user: set[Toolset] = field(default_factory=set)
     """The tools of each agent that talked with a simulated user."""
 
-    def note(self, calls: Sequence[ModelEvent]) -> None:
+    def record(self, calls: Sequence[ModelEvent]) -> None:
         """Remember a finished attempt's model calls, for the checks on later attempts."""
         evaluated = [call for call in calls if is_evaluated(call, self.model)]
         self.reply_ids |= {call.output.message.id for call in calls if not call.output.empty}

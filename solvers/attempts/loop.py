@@ -141,7 +141,7 @@ class _Sample:
                 self._checks.answer_is_fresh(calls)
             else:
                 self._checks.feedback_arrived(feedback, calls)
-        self._checks.note(calls)
+        self._checks.record(calls)
         if self._resample and self._settings.max_attempts > 1:
             if any(call.config.temperature == 0 and not call.role for call in calls):
                 self._warn("temperature")
