@@ -8,6 +8,11 @@ def prompt_tokens(usage: ModelUsage) -> int:
     return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
 
 
+def written_tokens(usage: ModelUsage) -> int:
+    """The output tokens with the reasoning, which some providers count only in the total."""
+    return max(usage.output_tokens, usage.total_tokens - prompt_tokens(usage))
+
+
 def tokens_seen(output: ModelOutput) -> int | None:
     """The size of the prompt as the server counted it; None if it did not say."""
     if output.input_context_tokens or output.usage is None:

@@ -19,7 +19,7 @@ class Report:
     runs: list[AnyReport]
     comparisons: list[Comparison]
     skipped: list[Skipped]
-    notes: list[str]
+    not_combined: list[str]
     """Why logs were not combined."""
     references: Sequence[Reference]
 
@@ -41,13 +41,19 @@ def build_report(
     """Report on the logs in these files and folders. `combined` joins the logs that make one run."""
     logs, skipped = read_logs(places)
     reported = list(_with_reports(logs, threshold, skipped))
-    notes: list[str] = []
+    not_combined: list[str] = []
     if combined:
-        logs, notes = combine(reported)
+        logs, not_combined = combine(reported)
         reported = list(_with_reports(logs, threshold, skipped))
     runs = [run for _, run in reported]
     label_runs(runs, labels)
-    return Report(runs=runs, comparisons=compare(runs), skipped=skipped, notes=notes, references=references)
+    return Report(
+        runs=runs,
+        comparisons=compare(runs),
+        skipped=skipped,
+        not_combined=not_combined,
+        references=references,
+    )
 
 
 def _with_reports(

@@ -6,7 +6,7 @@ from statistics import fmean
 from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.search import Length, Results, by_means, evidence, length_of, search
 from inspect_tasks.report.logs import Log, score_of
-from inspect_tasks.report.runs import Place, logged_cells, selected_ids
+from inspect_tasks.report.runs import CellKey, logged_cells, selected_ids
 
 
 def search_threshold(log: Log) -> float | None:
@@ -60,7 +60,7 @@ def _results(log: Log) -> Results:
     return {id: fmean(epochs) if epochs else None for id, epochs in scores.items()}
 
 
-def _by_needles(cells: dict[Place, set[str]]) -> dict[int, dict[Bin, list[str]]]:
+def _by_needles(cells: dict[CellKey, set[str]]) -> dict[int, dict[Bin, list[str]]]:
     """The ids in each cell that has any, in order, by needle count and then by bin."""
     grouped: defaultdict[int, dict[Bin, list[str]]] = defaultdict(dict)
     for (needles, bin), ids in sorted(cells.items()):

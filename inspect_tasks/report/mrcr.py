@@ -10,7 +10,7 @@ from inspect_tasks.report.logs import Log, outcome_metadata, score_of
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
-    Place,
+    CellKey,
     RunReport,
     by_cell,
     data_pool,
@@ -55,7 +55,7 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
     ]
     counts = sorted({needles for needles, _ in selected})
 
-    def summary(places: list[Place]) -> Summary:
+    def summary(places: list[CellKey]) -> Summary:
         own = [row for place in places for row in scored[place]]
         return Summary(
             **estimate(own),

@@ -7,6 +7,8 @@ from typing import Self
 
 from inspect_ai.model import ModelUsage
 
+from inspect_tasks.core.usage import prompt_tokens, written_tokens
+
 # Inspect's providers, by the names that genai-prices has for them. One's own server has no price.
 _SELLERS = {
     "anthropic": "anthropic",
@@ -75,16 +77,11 @@ class Prices:
         """The dollars for input and for output. A tier depends on a request's size, taken as the mean."""
         from genai_prices import Usage, calc_price
 
-        read = usage.input_tokens_cache_read or 0
-        written = usage.input_tokens_cache_write or 0
-        # Inspect leaves cached tokens out of the input, and some providers reasoning out of the output.
-        sent = usage.input_tokens + read + written
-        output = max(usage.output_tokens, usage.total_tokens - sent)
         mean_request = Usage(
-            input_tokens=sent // requests,
-            cache_read_tokens=read // requests,
-            cache_write_tokens=written // requests,
-            output_tokens=output // requests,
+            input_tokens=prompt_tokens(usage) // requests,
+            cache_read_tokens=(usage.input_tokens_cache_read or 0) // requests,
+            cache_write_tokens=(usage.input_tokens_cache_write or 0) // requests,
+            output_tokens=written_tokens(usage) // requests,
         )
         context = {"processing": "batch"} if self.batch else None
         price = calc_price(

@@ -16,7 +16,7 @@ from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run, RunWarnin
 from inspect_tasks.report.logs import Log, score_metadata
 from inspect_tasks.report.statistics import mean_interval
 
-Place = tuple[int, Bin]
+CellKey = tuple[int, Bin]
 """A cell's needle count and bin."""
 
 Figures = TypeVar("Figures", bound=Run, covariant=True)
@@ -79,7 +79,7 @@ def row_scores(
     ]
 
 
-def by_cell(rows: list[RowScore]) -> defaultdict[Place, list[RowScore]]:
+def by_cell(rows: list[RowScore]) -> defaultdict[CellKey, list[RowScore]]:
     cells = defaultdict(list)
     for row in rows:
         cells[row.metadata["needles"], BY_LABEL[row.metadata["bin"]]].append(row)
@@ -120,9 +120,9 @@ def selected_ids(log: Log) -> set[str]:
     return {str(id) for id in planned + logged}
 
 
-def logged_cells(log: Log) -> dict[Place, set[str]]:
+def logged_cells(log: Log) -> dict[CellKey, set[str]]:
     """The rows that MRCR's arguments selected, before `--limit` or a search chose among them."""
-    cells: defaultdict[Place, set[str]] = defaultdict(set)
+    cells: defaultdict[CellKey, set[str]] = defaultdict(set)
     for part in log.parts:
         for cell, members in part.metadata["mrcr"]["cells"].items():
             needles, label = cell.split()
