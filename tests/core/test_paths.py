@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from inspect_ai import eval
@@ -20,3 +22,19 @@ def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
         task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
         (log,) = eval(task, model="mrcr-baseline/reader", task_args={"source": "rows.csv"})
         assert (log.samples[0].target, Path.cwd().name) == (deepmind_record(number)["answer"], str(number))
+
+
+def test_importing_the_package_adds_no_audit_hook_and_chdir_works_as_before(tmp_path):
+    code = """
+import os, pickle, sys
+import inspect_ai
+hooks = []
+sys.addaudithook(lambda event, _: hooks.append(event) if event == "sys.addaudithook" else None)
+takes_a_descriptor = os.chdir in os.supports_fd
+import inspect_tasks._registry
+assert hooks == []
+assert (os.chdir in os.supports_fd) == takes_a_descriptor
+pickle.loads(pickle.dumps(os.chdir))(path="..")
+print(os.getcwd())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(tmp_path.parent)
