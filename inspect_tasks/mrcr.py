@@ -81,7 +81,7 @@ def mrcr(
     search = Search(data, threshold) if threshold else None
     return Task(
         dataset=search or as_dataset(data),
-        setup=load_conversation(data, joined),
+        setup=load_conversation(data, joined, searching=search is not None),
         solver=generate(),
         cleanup=trim_conversation,
         scorer=scorers,

@@ -9,6 +9,7 @@ from inspect import signature
 from typing import TypeVar
 
 import click
+from inspect_ai.log import EvalSpec
 
 Option = TypeVar("Option", bound=str)
 
@@ -36,6 +37,13 @@ def check_unknown(task: Callable[..., object], unknown: Iterable[str]) -> None:
         logger.warning(
             f"{task.__name__} has no argument {name}, and runs without it. It has: {listing(known)}."
         )
+
+
+def as_typed_for(spec: EvalSpec, advice: str) -> str:
+    """Advice that names a task's arguments as `-T name=value`, reworded if that task is another's base."""
+    if "base_kwargs" not in spec.task_args:
+        return advice
+    return re.sub(r"-T (\w+)=(\w+)", r"'\1: \2' in base_kwargs", advice)
 
 
 def listing(values: Iterable[object]) -> str:

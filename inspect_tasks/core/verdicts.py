@@ -2,37 +2,36 @@
 
 Inspect recognises few refusals, gives the server's words as the completion of those that it does, and
 passes on a reply that the server broke off as if the model had ended it.
+
+`overflow` and `blocked` are results that people publish, so each needs evidence. In doubt it is a failure.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from inspect_ai.model import ContentReasoning, ModelOutput, StopReason
 
 from inspect_tasks.core import wording
+from inspect_tasks.core.replies import finish_reason, first_choice, status_of, words_of
 
 Kind = Literal["answer", "overflow", "blocked", "failure"]
 
-_QUOTED_CHARS = 500
+QUOTED_CHARS = 500
+
 _FINISH = "finish_reason"
-# A body's other fields may echo the request, whose text must not be taken for the server's.
-_WORD_FIELDS = {
-    *("error", "errors", "message", "msg", "code", "type", "detail", "details", "loc", "metadata", "raw"),
-    *("base_resp", "status_msg", "violations", "quotametric", "quotavalue"),
-}
-_STATUS_FIELDS = ("status_code", "code", "HTTPStatusCode")
+_OVERFLOW_STATUSES = (None, 400, 413, 422, 500)
+_BLOCK_STATUSES = (None, 400, 403, 406, 422, 451, 500)
 # In order: the first that a finish reason matches. One that matches none is a failure.
 _FINISHES: list[tuple[str, Kind]] = [
-    (r"filter|sensitive|safety|toxic|block|guardrail|moderation|recitation|refusal|^language", "blocked"),
+    (r"filter|sensitive|safety|toxic|block|guardrail|moderation|recitation|refusal", "blocked"),
+    (r"^(language|escalation|model_armor)$", "blocked"),
     (r"context|model_length", "overflow"),
     (r"error|abort|cancel|fail|time|incomplete|interrupt", "failure"),
-    (
-        r"stop|eos|eot|^end|complete|finished|done|normal|length|token|turn|tool|call|repetit|malformed",
-        "answer",
-    ),
+    (r"stop|eos|eot|^end|complete|finished|done|normal|length|token|turn|tool|call|repetit", "answer"),
 ]
+# Gemini's finish reason for an account that is disabled.
+_ACCOUNT_DISABLED = "PUP_LIMITED_DISABLED"
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,8 @@ class Verdict:
 
     @property
     def quote(self) -> str:
-        return self.said[:_QUOTED_CHARS]
+        """The start of the server's words."""
+        return self.said[:QUOTED_CHARS]
 
 
 def judge(result: ModelOutput | BaseException, response: object = None, streamed: bool = False) -> Verdict:
@@ -54,67 +54,116 @@ def judge(result: ModelOutput | BaseException, response: object = None, streamed
     Args:
         result: The output or the error.
         response: The body of the server's reply, where it is known.
-        streamed: Whether the reply came in pieces. The last of them must then say why it ended.
+        streamed: Whether the request asked for the reply in pieces.
     """
     body = response if isinstance(response, dict) else {}
     if isinstance(result, BaseException):
-        sources = [*_error_bodies(result), body.get("error"), body.get("base_resp")]
-        return _refusal(next(filter(None, map(_words, sources)), ""), _status(*_causes(result), *sources))
-    choice = _first_choice(body)
-    finish = _finish_reason(body, choice) or (result.metadata or {}).get(_FINISH, "")
+        sources = (result, body.get("error"))
+        return _by_words(words_of(*sources), status_of(*sources))
+    choice = first_choice(body)
+    finish = finish_reason(body) or (result.metadata or {}).get(_FINISH, "")
+    error = choice.get("error") or (body.get("error") if choice or finish else None)
+    if error:
+        return _by_words(words_of(error) or str(error), status_of(error))
+
     reason = None if result.empty else result.stop_reason
-    inner = choice.get("error") or (body.get("error") if choice or finish else None)
-    if inner:
-        return _refusal(_words(inner) or str(inner), _status(inner))
+    # Inspect turns some errors into outputs by a loose rule, such as any that has the word "blocked".
+    if reason in ("content_filter", "model_length") and not finish and words_of(body):
+        return _by_words(words_of(body), status_of(body, result.error, result.completion) or 400)
     if reason == "content_filter":
-        return Verdict("blocked", result.error or _filter_words(result, finish))
+        return Verdict("blocked", _filter_words(result, finish))
     if reason == "model_length" and not finish and not _model_wrote(result):
-        said = result.error or result.completion
-        return (
-            Verdict("failure", said, 400)
-            if wording.says_output_limit_only(said)
-            else Verdict("overflow", said)
-        )
+        return _called_too_long(result)
     if result.error:
-        return _refusal(result.error, None)
-    if (result.empty and not result.completion) or (
-        not choice and body.get("candidates", True) in (None, [])
-    ):
+        return _by_words(result.error, None)
+
+    if (result.empty and not result.completion) or body.get("candidates", True) in (None, []):
         return Verdict("failure", "The reply holds no message.")
-    if streamed and choice and not finish:
+    # The logged requests to Anthropic and Gemini do not show streaming, but a whole reply has a reason.
+    needs_a_reason = (streamed and bool(choice)) or body.get("type") == "message" or "candidates" in body
+    if needs_a_reason and not finish:
         return Verdict("failure", "The stream ended before the reply did.")
-    return _by_finish(result, reason, finish)
+    if not finish or reason == "max_tokens":
+        return Verdict("answer")
+    return _by_finish(result, finish)
 
 
 def as_output(
-    verdict: Verdict, model: str, output: ModelOutput | None, response: object = None
+    verdict: Verdict, model: str, result: ModelOutput | Exception | None, response: object = None
 ) -> ModelOutput:
     """A call's result as scorers may see it. `judge` gives it the same verdict with no more to go on.
 
     An overflow or a block becomes an empty response that keeps its stop reason. Its error is what was said.
     """
+    output = result if isinstance(result, ModelOutput) else None
     if verdict.kind == "answer" and output is not None:
-        body = response if isinstance(response, dict) else {}
-        finish = _finish_reason(body, _first_choice(body))
+        finish = finish_reason(response) if isinstance(response, dict) else ""
         if _kind_of(finish) != "overflow":
             return output
+        # The window filled during the answer.
         choices = [choice.model_copy(update={"stop_reason": "model_length"}) for choice in output.choices]
-        return output.model_copy(
-            update={"choices": choices, "metadata": (output.metadata or {}) | {_FINISH: finish}}
-        )
+        metadata = (output.metadata or {}) | {_FINISH: finish}
+        return output.model_copy(update={"choices": choices, "metadata": metadata})
     reason: StopReason = "content_filter" if verdict.kind == "blocked" else "model_length"
-    details = output.choices[0].stop_details if output and not output.empty else None
-    empty = ModelOutput.from_content(model, "", reason, verdict.quote or verdict.kind, details)
+    empty = ModelOutput.from_content(
+        model=model,
+        content="",
+        stop_reason=reason,
+        error=verdict.quote or verdict.kind,
+        stop_details=output.choices[0].stop_details if output and not output.empty else None,
+    )
     return (output or empty).model_copy(
         update={"choices": empty.choices, "completion": "", "error": empty.error}
     )
 
 
-def _by_finish(output: ModelOutput, reason: StopReason | None, finish: str) -> Verdict:
-    kind = _kind_of(finish) if finish and reason != "max_tokens" else "answer"
+def server_said(words: str | None) -> str:
+    """A sentence to end a warning with, which quotes the server so that a wrong verdict can be seen."""
+    one_line = " ".join((words or "").split())
+    return f' The server said: "{one_line[:QUOTED_CHARS]}"' if one_line else ""
+
+
+def _by_words(said: str, status: int | None) -> Verdict:
+    """The verdict on a refusal, from what the server said and its HTTP status, if that is known."""
+    # A 500 that blames the window alone is the server's fault: llama.cpp's slots share one.
+    may_overflow = status in _OVERFLOW_STATUSES and (status != 500 or wording.names_the_prompt(said))
+    if may_overflow and wording.says_too_long(said) and not wording.says_body_limit_only(said, status):
+        return Verdict("overflow", said)
+    if status in _BLOCK_STATUSES and wording.says_filtered(said):
+        return Verdict("blocked", said)
+    return Verdict("failure", said, status)
+
+
+def _called_too_long(output: ModelOutput) -> Verdict:
+    """The verdict where a provider's `model_length` comes with no body: overflow, unless words refute it."""
+    if not output.completion:
+        return Verdict("overflow", output.error or "")
+    said = words_of(output.error, output.completion)
+    status = status_of(output.error, output.completion) or 400
+    other_cause = wording.says_output_limit_only(said) or wording.says_body_limit_only(said, status)
+    if other_cause or status not in _OVERFLOW_STATUSES:
+        return Verdict("failure", said, status)
+    return Verdict("overflow", said)
+
+
+def _filter_words(output: ModelOutput, finish: str) -> str:
+    details = output.choices[0].stop_details
+    if output.error:
+        return output.error
+    if details and details.explanation:
+        return details.explanation
+    return _ended_with(finish) if finish else output.completion
+
+
+def _by_finish(output: ModelOutput, finish: str) -> Verdict:
+    kind = _kind_of(finish)
     if kind == "answer" or (kind == "overflow" and _has_content(output)):
         return Verdict("answer")
-    return Verdict(kind, f"The reply ended with the reason {finish!r}.")
+    return Verdict(kind, _ended_with(finish), 403 if finish == _ACCOUNT_DISABLED else None)
+
+
+def _ended_with(finish: str) -> str:
+    return f"The reply ended with the reason {finish!r}."
 
 
 def _kind_of(finish: str) -> Kind:
@@ -122,78 +171,16 @@ def _kind_of(finish: str) -> Kind:
 
 
 def _model_wrote(output: ModelOutput) -> bool:
-    """With `model_length` and no finish reason, the text is the model's only if it was counted as output."""
+    """Whether the text of an output with no finish reason is the model's: it was counted as output."""
     counted = bool(output.usage and output.usage.output_tokens) and not output.error
     text = output.completion
-    is_error = len(text) < _QUOTED_CHARS and wording.says_too_long(f"prompt: {text}")
+    is_error = len(text) < QUOTED_CHARS and wording.says_too_long(f"prompt: {text}")
     return counted and _has_content(output) and not is_error
 
 
 def _has_content(output: ModelOutput) -> bool:
+    """Whether an output has text, reasoning or a tool call."""
     if output.completion or output.empty:
         return bool(output.completion)
     parts = output.message.content
     return bool(output.message.tool_calls) or any(isinstance(part, ContentReasoning) for part in parts)
-
-
-def _refusal(said: str, status: int | None) -> Verdict:
-    if status in (None, 400, 403, 406, 413, 422, 451, 500) and not wording.says_too_often(said):
-        # A 500 that blames the window alone is the server's trouble: llama.cpp's slots share one.
-        blames_prompt = status != 500 or wording.names_the_prompt(said)
-        if status == 413 or (blames_prompt and wording.says_too_long(said)):
-            return Verdict("overflow", said)
-        if wording.says_filtered(said):
-            return Verdict("blocked", said)
-    return Verdict("failure", said, status)
-
-
-def _filter_words(output: ModelOutput, finish: str) -> str:
-    details = output.choices[0].stop_details
-    stopped = f"The reply ended with the reason {finish!r}." if finish else output.completion
-    return (details and details.explanation) or stopped
-
-
-def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
-    choices = body.get("choices") or body.get("candidates")
-    first = choices[0] if choices and isinstance(choices, list) else None
-    return first if isinstance(first, dict) else {}
-
-
-def _finish_reason(body: dict[str, Any], choice: dict[str, Any]) -> str:
-    """The server's own, as Inspect turns each that it does not know into `unknown` or `stop`."""
-    found = [choice.get(name) for name in ("finish_reason", "finishReason")]
-    found += [body.get(name) for name in ("stop_reason", "stopReason")]
-    if body.get("object") == "response":
-        found += [(body.get("incomplete_details") or {}).get("reason"), body.get("status")]
-    return next((reason for reason in found if reason and isinstance(reason, str)), "")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-
-
-def _error_bodies(error: BaseException) -> Iterator[object]:
-    """What the server said. Never `str(error)`: Inspect puts the prompt in that."""
-    for name in ("body", "details", "response", "message", "provider_message"):
-        yield from (getattr(cause, name, None) for cause in _causes(error))
-
-
-def _words(body: object) -> str:
-    if isinstance(body, dict):
-        body = [value for name, value in body.items() if str(name).lower() in _WORD_FIELDS]
-    if isinstance(body, list):
-        return " ".join(dict.fromkeys(filter(None, map(_words, body))))
-    return body if isinstance(body, str) else ""
-
-
-def _status(*sources: object) -> int | None:
-    for source in sources:
-        fields = source if isinstance(source, dict) else {n: getattr(source, n, None) for n in _STATUS_FIELDS}
-        for name in _STATUS_FIELDS:
-            if re.fullmatch(r"[45]\d\d", str(fields.get(name))):
-                return int(str(fields[name]))
-        if inner := [value for name in ("error", "ResponseMetadata") if (value := fields.get(name))]:
-            return _status(*inner)
-    return None

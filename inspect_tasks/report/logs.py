@@ -14,6 +14,7 @@ from inspect_ai.log import (
     read_eval_log_sample_summaries,
     read_eval_log_samples_by_id,
 )
+from inspect_ai.model import ModelOutput
 
 Kind = Literal["mrcr", "retry"]
 
@@ -147,6 +148,14 @@ def _samples(header: EvalLog, kind: Kind) -> list[EvalSampleSummary]:
         for whole in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=_BULK):
             thinned[whole.id, whole.epoch].scores = whole.scores
     return samples
+
+
+def output_of(log: Log, sample: EvalSampleSummary) -> ModelOutput:
+    """A sample's output, which its summary lacks. It is read from the file that holds the sample."""
+    part = next(part for part in log.parts if any(each is sample for each in part.samples))
+    key = (sample.id, sample.epoch)
+    (whole,) = read_eval_log_samples_by_id(part.header.location, [key], exclude_fields=_BULK)
+    return whole.output
 
 
 def reward_metadata(sample: EvalSampleSummary) -> dict[str, Any]:

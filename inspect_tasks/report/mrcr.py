@@ -44,7 +44,7 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
     warned = warned_rows(log)
     deal = log.metadata["mrcr"]["data"].get("deal")
     recall = None if deal is None else published_answers(log.samples)
-    warnings = [*as_warnings(warned), *recall_warnings(recall), *failure_warnings(log)]
+    warnings = [*as_warnings(log, warned), *recall_warnings(recall), *failure_warnings(log)]
     if searched:
         warnings.append(RunWarning(kind="search", rows=len(ids), message=_SEARCH))
     marked = [

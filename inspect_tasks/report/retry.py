@@ -11,8 +11,9 @@ from typing import get_args
 from inspect_ai.log import EvalSampleSummary
 from pydantic import JsonValue
 
+from inspect_tasks.core.verdicts import server_said
 from inspect_tasks.report.figures import AttemptFigures, Changes, RetryRun, Reward, RunWarning
-from inspect_tasks.report.logs import Log, reward_metadata
+from inspect_tasks.report.logs import Log, output_of, reward_metadata
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.runs import (
     RowScore,
@@ -82,7 +83,7 @@ def retry_report(log: Log) -> RunReport[RetryRun]:
         **estimate(reward),
         scored=len(reward),
         selected=len(selected_ids(log)),
-        warnings=_warnings(histories) + _mrcr_warnings(log) + failure_warnings(log),
+        warnings=_warnings(log, histories) + _mrcr_warnings(log) + failure_warnings(log),
         tokens=sum(history.spent(history.max_attempts) for history in histories.values()),
         attempts=[attempt(k) for k in numbers],
         stops={stop: stops[stop] for stop in get_args(Stop)},
@@ -136,15 +137,24 @@ def _pool(log: Log, loop: History | None) -> str:
     )
 
 
-def _warnings(histories: dict[tuple[int | str, int], History]) -> list[RunWarning]:
-    rows = {kind: {id for (id, _), each in histories.items() if kind in each.warnings} for kind in WARNINGS}
-    return [RunWarning(kind=kind, rows=len(ids), message=WARNINGS[kind]) for kind, ids in rows.items() if ids]
+def _warnings(log: Log, histories: dict[tuple[int | str, int], History]) -> list[RunWarning]:
+    """The loop's own warnings."""
+    warnings = []
+    for kind, message in WARNINGS.items():
+        keys = {key for key, history in histories.items() if kind in history.warnings}
+        touched = [sample for sample in log.samples if (sample.id, sample.epoch) in keys]
+        if not touched:
+            continue
+        if kind in ("overflow", "blocked"):
+            message += server_said(output_of(log, touched[0]).error)
+        warnings.append(RunWarning(kind=kind, rows=len({sample.id for sample in touched}), message=message))
+    return warnings
 
 
 def _mrcr_warnings(log: Log) -> list[RunWarning]:
     """MRCR's warnings about the final attempts, but for overflows and blocks, where the loop has its own."""
     warned = warned_rows(log) if "mrcr" in log.metadata else {}
-    return as_warnings({kind: ids for kind, ids in warned.items() if kind not in WARNINGS})
+    return as_warnings(log, {kind: ids for kind, ids in warned.items() if kind not in WARNINGS})
 
 
 def _changes(histories: list[History]) -> Changes:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 
+from inspect_ai.log import EvalSampleSummary
+
 from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.report.figures import RunWarning
-from inspect_tasks.report.logs import Log, outcome_metadata, score_of
+from inspect_tasks.report.logs import Log, outcome_metadata, output_of, score_of
 from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
-from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning
+from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning, message
 
 
 def warned_rows(log: Log) -> dict[MrcrWarning, set[str]]:
@@ -17,10 +19,10 @@ def warned_rows(log: Log) -> dict[MrcrWarning, set[str]]:
     for sample in log.samples:
         id = str(sample.id)
         metadata = outcome_metadata(sample)
-        # A log of release 0.1.0 lists no warnings, but some of its outcomes are warnings themselves.
-        for kind in metadata.get("troubles", [score_of("outcome", sample)]):
+        for kind in _kinds_of(sample):
             found[kind].add(id)
-        if tokens := metadata.get("tokens_seen", sum(map(prompt_tokens, sample.model_usage.values()))):
+        tokens = metadata.get("tokens_seen", sum(map(prompt_tokens, sample.model_usage.values())))
+        if tokens and not metadata.get("window"):
             counts.append(Counted(id, sample.metadata["conversation"], sample.metadata["chars"], tokens))
         if response_hash := metadata.get("response_hash"):
             hashes.append((id, response_hash))
@@ -29,8 +31,19 @@ def warned_rows(log: Log) -> dict[MrcrWarning, set[str]]:
     return {kind: found[kind] for kind in WARNINGS if found[kind]}
 
 
-def as_warnings(warned: dict[MrcrWarning, set[str]]) -> list[RunWarning]:
-    return [
-        RunWarning(kind=kind, rows=len(ids), message=WARNINGS[kind][0].upper() + WARNINGS[kind][1:])
-        for kind, ids in warned.items()
-    ]
+def as_warnings(log: Log, warned: dict[MrcrWarning, set[str]]) -> list[RunWarning]:
+    warnings = []
+    for kind, ids in warned.items():
+        samples = [sample for sample in log.samples if str(sample.id) in ids]
+        # With epochs, only some of a row's samples may have drawn the warning.
+        touched = [sample for sample in samples if kind in _kinds_of(sample)] or samples
+        text = message(kind, output_of(log, touched[0]), log.header.eval)
+        warnings.append(RunWarning(kind=kind, rows=len(ids), message=text[0].upper() + text[1:]))
+    return warnings
+
+
+def _kinds_of(sample: EvalSampleSummary) -> list[str]:
+    """The warnings that a sample drew by itself."""
+    # A log of release 0.1.0 lists none, but some of its outcomes are warnings themselves.
+    kinds: list[str] = outcome_metadata(sample).get("troubles", [score_of("outcome", sample)])
+    return kinds

@@ -1,24 +1,16 @@
 """What MRCR's set-up step and its requests record for the scorers."""
 
-from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from typing import Any, Self
-from weakref import WeakValueDictionary
 
 from inspect_ai.model import ModelOutput
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.data.rows import Format, Row
+from inspect_tasks.data.rows import Format
 
 _HAYSTACK = "mrcr:haystack"
 _SENT = "mrcr:sent"
-
-running_rows: WeakValueDictionary[str, Row] = WeakValueDictionary()
-"""Rows by the uuid of their sample, while their task exists. `inspect score` finds none here."""
-
-effective_lengths: ContextVar[dict[int, int]] = ContextVar("mrcr_effective_lengths")
-"""What the running search has found, by needle count."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +54,10 @@ class SentRequest:
     max_tokens: int | None
     expanded: bool
     """Whether a reference was replaced by its conversation."""
+    window: int | None = None
+    """The server's window in tokens, where it is Ollama and told it."""
+    cut_to_window: bool = False
+    """Whether the prompt was, or may have been, cut to fit that window."""
 
     def as_metadata(self) -> dict[str, Any]:
         return {_SENT: asdict(self)}

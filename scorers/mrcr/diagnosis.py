@@ -74,6 +74,10 @@ class Case:
     ending: Ending = "own"
     tokens_sent: float | None = None
     tokens_seen: int | None = None
+    window: int | None = None
+    """The server's window, where it is known. The server then cuts what does not fit."""
+    cut_to_window: bool = False
+    tokens_written: int = 0
     reasoning: str = ""
     published: str | None = None
 
@@ -90,11 +94,30 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
     recall = as_published(case.needles, case.ordinal, found.returned, case.published)
     if recall and recall.is_published:
         found = found._replace(explanation=f"{found.explanation} That is the published answer to this row.")
-    if not (case.tokens_seen and case.tokens_sent and case.tokens_seen < INPUT_CUT_SHARE * case.tokens_sent):
-        return found
-    said = f"The server counted {case.tokens_seen:,} prompt tokens of about {case.tokens_sent:,.0f} sent."
-    outcome = Outcome.INPUT_CUT if found.outcome in _MISSES else found.outcome
-    return Diagnosis(outcome, f"{said} {found.explanation}", found.returned, (*found.warnings, "input_cut"))
+    if case.window and (case.tokens_seen or 0) + case.tokens_written > case.window:
+        said = f"The prompt and the response together passed the server's window of {case.window:,} tokens."
+        found = _with_warning(found, "window_full", said)
+    if said_of_cut := _input_cut(case):
+        found = _with_warning(found, "input_cut", said_of_cut)
+        if found.outcome in _MISSES:
+            found = found._replace(outcome=Outcome.INPUT_CUT)
+    return found
+
+
+def _input_cut(case: Case) -> str | None:
+    """A sentence with the evidence that the server cut the prompt; None if there is none."""
+    seen = case.tokens_seen or 0
+    sent = case.tokens_sent or 0
+    if case.cut_to_window:
+        return f"The prompt seems cut to fit a window of {case.window:,} tokens: the server counted {seen:,}."
+    if case.window is None and 0 < seen < INPUT_CUT_SHARE * sent:
+        return f"The server counted {seen:,} prompt tokens of about {sent:,.0f} sent."
+    return None
+
+
+def _with_warning(found: Diagnosis, kind: MrcrWarning, said: str) -> Diagnosis:
+    warnings = found.warnings if kind in found.warnings else (*found.warnings, kind)
+    return found._replace(explanation=f"{said} {found.explanation}", warnings=warnings)
 
 
 def as_published(

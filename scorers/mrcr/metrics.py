@@ -7,7 +7,7 @@ from typing import Any
 from inspect_ai.scorer import Metric, SampleScore, Value, metric, stderr
 
 from inspect_tasks.data.bins import BY_LABEL, Bin
-from inspect_tasks.state.mrcr import effective_lengths
+from inspect_tasks.state.running import current_run
 
 
 @metric
@@ -33,7 +33,8 @@ def effective_context() -> Metric:
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        found = sorted(effective_lengths.get({}).items())
+        run = current_run.get()
+        found = sorted(run.effective_lengths.items()) if run else []
         return {f"effective@{needles}n": tokens for needles, tokens in found} or {"effective": None}
 
     return compute

@@ -12,8 +12,9 @@ from inspect_tasks.data.rows import digest
 from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
 from inspect_tasks.scorers.mrcr.diagnosis import Diagnosis, Outcome, as_published
 from inspect_tasks.scorers.mrcr.response import explain, no_response, sent_share
-from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning
+from inspect_tasks.scorers.mrcr.warnings import MrcrWarning, message
 from inspect_tasks.state.mrcr import Haystack, SentRequest
+from inspect_tasks.state.running import current_run
 
 _WHOLE = 0.99
 
@@ -32,6 +33,7 @@ def outcome() -> Scorer:
         found = missing or explain(state, target, haystack)
         share = sent_share(state, haystack)
         tokens = None if missing else tokens_seen(state.output)
+        window = sent.window if sent else None
         response_hash = None if _is_explained(found) else digest(ascii(state.output.completion))[:12]
 
         watcher = watchers[str(state.model)]
@@ -41,7 +43,7 @@ def outcome() -> Scorer:
         if share is not None and share < _WHOLE:
             warnings.append("shortened")
             watcher.warn(state, "shortened", f" It sent {share:.1%} of the characters.")
-        if tokens:
+        if tokens and not window:
             watcher.add_count(state, tokens)
         if response_hash:
             watcher.add_response(state, response_hash)
@@ -54,6 +56,8 @@ def outcome() -> Scorer:
             "sent_share": share,
             "response_hash": response_hash,
         }
+        if window:
+            metadata["window"] = window
         if recall := as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published):
             metadata |= {"published": recall.is_published, "published_chance": recall.chance}
         return Score(value=found.outcome.value, explanation=found.explanation, metadata=metadata)
@@ -62,9 +66,10 @@ def outcome() -> Scorer:
 
 
 def _is_explained(found: Diagnosis) -> bool:
-    """Whether the diagnosis accounts for the response's text. A cut prompt does not."""
-    copies_a_reply = found.returned is not None or found.outcome == Outcome.DISTRACTOR
-    return copies_a_reply or any(kind != "input_cut" for kind in found.warnings)
+    """Whether the diagnosis accounts for the response's text. A cut prompt or a full window does not."""
+    if found.returned is not None or found.outcome in (Outcome.DISTRACTOR, Outcome.OUTPUT_CUT):
+        return True
+    return any(kind not in ("input_cut", "window_full") for kind in found.warnings)
 
 
 @dataclass
@@ -98,6 +103,6 @@ class _Watcher:
     def warn(self, state: TaskState, kind: MrcrWarning, detail: str = "") -> None:
         if kind not in self.warned:
             self.warned.add(kind)
-            logger.warning(
-                f"MRCR {kind} with {state.model}, seen in {state.sample_id}: {WARNINGS[kind]}{detail}"
-            )
+            run = current_run.get()
+            text = message(kind, state.output, run.spec if run else None)
+            logger.warning(f"MRCR {kind} with {state.model}, seen in {state.sample_id}: {text}{detail}")

@@ -8,13 +8,14 @@ from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.core.usage import tokens_seen
+from inspect_tasks.core.usage import tokens_seen, written_tokens
 from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import UNRECORDED, digest
 from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
 from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
-from inspect_tasks.state.mrcr import Haystack, SentRequest, running_rows
+from inspect_tasks.state.mrcr import Haystack, SentRequest
+from inspect_tasks.state.running import running_row
 
 _DISTRACTORS = "mrcr:distractors"
 _SENT_CHARS = "mrcr:sent_chars"
@@ -56,7 +57,7 @@ def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:
 
 def sent_share(state: TaskState, haystack: Haystack) -> float | None:
     """The sample's largest request as a share of its conversation, up to 1; None if it made no request."""
-    if state.uuid in running_rows and _SENT_CHARS not in state.store:
+    if running_row(state) and _SENT_CHARS not in state.store:
         calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
         largest = max((_chars_sent(call) for call in calls if not call.error), default=None)
         state.store.set(_SENT_CHARS, largest)
@@ -79,22 +80,29 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
         prefix=haystack.prefix,
         needles=haystack.needles,
         ordinal=haystack.ordinal,
-        ending=_ending(output, sent.max_tokens if sent else None),
+        ending=_ending(output, sent),
         tokens_sent=sent.chars / haystack.chars_per_token if sent else None,
         tokens_seen=tokens_seen(output),
+        window=sent.window if sent else None,
+        cut_to_window=sent.cut_to_window if sent else False,
+        tokens_written=written_tokens(output.usage) if output.usage else 0,
         published=haystack.published,
         reasoning="".join(part.reasoning for part in content if isinstance(part, ContentReasoning)),
     )
 
 
-def _ending(output: ModelOutput, max_tokens: int | None) -> Ending:
+def _ending(output: ModelOutput, sent: SentRequest | None) -> Ending:
     """What ended a response."""
     reason = None if output.empty else output.stop_reason
     if reason == "model_length":
         return "window"
+    if reason == "max_tokens" and sent and sent.window:
+        # Ollama writes on through a full window, so only a limit ends its response.
+        return "limit"
+    max_tokens = sent.max_tokens if sent else None
     if max_tokens is None:
         return "limit or window" if reason == "max_tokens" else "own"
-    written = _tokens_written(output)
+    written = written_tokens(output.usage) if output.usage else 0
     if reason == "max_tokens":
         # llama.cpp and vLLM give the same reason when the window fills.
         return "window" if 0 < written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
@@ -102,19 +110,11 @@ def _ending(output: ModelOutput, max_tokens: int | None) -> Ending:
     return "limit" if reason == "unknown" and 0 < max_tokens <= written else "own"
 
 
-def _tokens_written(output: ModelOutput) -> int:
-    """The output tokens, reasoning included; 0 if the server did not say."""
-    if output.usage is None:
-        return 0
-    # Some providers leave reasoning out of the output tokens, but none out of the total.
-    return max(output.usage.output_tokens, output.usage.total_tokens - (tokens_seen(output) or 0))
-
-
 def _distractor(state: TaskState, haystack: Haystack, copy: str) -> str | None:
     """The request of a reply that a text is more like than any needle. Stored, for `inspect score`."""
     key = digest(ascii(copy))[:16]
     found: dict[str, str | None] = state.store.get(_DISTRACTORS, {})
-    row = running_rows.get(state.uuid)
+    row = running_row(state)
     if row and key not in found:
         turns = read_dialogue(row.messages()).turns
         likely = [turns[index] for index in shortlist(copy, [turn.reply for turn in turns])]

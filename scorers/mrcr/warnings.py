@@ -2,6 +2,13 @@
 
 from typing import Literal
 
+from inspect_ai.log import EvalSpec
+from inspect_ai.model import ModelOutput
+
+from inspect_tasks.core.arguments import as_typed_for
+from inspect_tasks.core.verdicts import server_said
+from inspect_tasks.state.mrcr import SentRequest
+
 MrcrWarning = Literal[
     "overflow",
     "blocked",
@@ -25,7 +32,7 @@ WARNINGS: dict[MrcrWarning, str] = {
     "server's context size (num_ctx in Ollama), or select only the bins that fit.",
     "output_cut": "the output limit ended the response before the needle was complete. "
     "Raise --max-tokens; reasoning counts towards it.",
-    "window_full": "the context window filled before the needle was complete. Give the server a larger "
+    "window_full": "the context window filled during the response. Give the server a larger "
     "window, or leave out the longest bin with -T max_context=N.",
     "bad_prefix": "the right needle scored 0, as the response does not start with the prefix. If "
     "reasoning or a blank line comes first, check the server's reasoning parser. "
@@ -41,3 +48,23 @@ WARNINGS: dict[MrcrWarning, str] = {
     "unrecorded": "the file of responses has none with the row's prefix, so it is unscored. Check that the "
     "responses were made for this data and this selection.",
 }
+
+
+def message(kind: MrcrWarning, output: ModelOutput, spec: EvalSpec | None) -> str:
+    """A warning's text, with the server's words or its window from the output of a row that it touches.
+
+    Args:
+        kind: The warning.
+        output: That row's.
+        spec: The run's, which tells how MRCR's arguments are given. `inspect score` has none.
+    """
+    text = as_typed_for(spec, WARNINGS[kind]) if spec else WARNINGS[kind]
+    if kind in ("overflow", "blocked"):
+        return text + server_said(output.error or output.completion)
+    sent = SentRequest.from_output(output)
+    if kind in ("input_cut", "window_full") and sent and sent.window:
+        return (
+            f"{text} Ollama's window is {sent.window:,} tokens. To raise it, restart Ollama with "
+            "OLLAMA_CONTEXT_LENGTH=N, or change num_ctx if the model's Modelfile sets it."
+        )
+    return text

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from inspect_ai.log import transcript
-from inspect_ai.model import get_model
 from inspect_ai.scorer import Score
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import LimitExceededError, message_limit, sandbox, span, suspend_turn_limit
 
 from inspect_tasks.core.arguments import InputError, listing
-from inspect_tasks.core.verdicts import Verdict
+from inspect_tasks.core.verdicts import Verdict, server_said
 from inspect_tasks.solvers.attempts.checks import Checks
 from inspect_tasks.solvers.attempts.feedback import gives_away
 from inspect_tasks.solvers.attempts.graders import BaseGrader, Graded, Scores, TaskGrader
@@ -22,7 +21,7 @@ from inspect_tasks.solvers.attempts.refusals import verdict_on
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.snapshot import Snapshot
-from inspect_tasks.solvers.calls.guard import guarded
+from inspect_tasks.solvers.calls.guard import guarded, sample_calls
 from inspect_tasks.state.retry import (
     WARNINGS,
     Attempt,
@@ -103,7 +102,7 @@ class _Sample:
         self._check_it_was_a_retry(number)
         attempt, graded = await self._grade(number)
         if refused:
-            self._warn(refused, verdict.quote)
+            self._warn(refused, server_said(verdict.quote))
             return refused
         if attempt.score is None:
             return "unscored"
@@ -125,7 +124,8 @@ class _Sample:
         failed = None
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
-            with guarded(get_model(), self._loop.limits.cost is not None), limits:
+            calls = replace(sample_calls(), cost_limited=self._loop.limits.cost is not None)
+            with guarded(calls), limits:
                 await self._replay.attempt()
         except Exception as error:
             failed = error
@@ -146,7 +146,7 @@ class _Sample:
             if any(call.config.temperature == 0 and not call.role for call in calls):
                 self._warn("temperature")
             if self._replay.uncopied:
-                self._warn("uncopied", listing(self._replay.uncopied))
+                self._warn("uncopied", f" Not restored: {listing(self._replay.uncopied)}")
 
     async def _grade(self, number: int) -> tuple[Attempt, Graded]:
         """Grade the attempt, and make it the final one until another is."""
@@ -162,7 +162,7 @@ class _Sample:
         attempt.score = deciding_score(graded.values, self._settings.score_key)
         attempt.scores = named_numbers(graded.values)
         if attempt.score is not None and not 0 <= attempt.score <= 1:
-            self._warn("range", attempt.score)
+            self._warn("range", f" The score is {attempt.score}.")
         self._history.attempts.append(attempt)
         self._history.final = graded.values
         self._counted_tokens = state.token_usage
@@ -228,14 +228,13 @@ class _Sample:
             )
         self._history.save(state)
 
-    def _warn(self, kind: RetryWarning, detail: object = None) -> None:
+    def _warn(self, kind: RetryWarning, detail: str = "") -> None:
         """Record a warning for this sample, and log it if it is the task's first of its kind."""
         if kind not in self._history.warnings:
             self._history.warnings.append(kind)
         if kind not in self._loop.warned:
             self._loop.warned.add(kind)
-            seen = f"Seen in sample {self._state.sample_id}" + (f": {detail}" if detail else ".")
-            logger.warning(f"{WARNINGS[kind]} {seen}")
+            logger.warning(f"{WARNINGS[kind]} Seen in sample {self._state.sample_id}.{detail}")
 
 
 @contextmanager

@@ -1,105 +1,111 @@
-"""Wraps the evaluated model's provider, so that each of a sample's calls gets a verdict.
+"""Wraps the evaluated model's provider, so that each of a sample's calls to it gets a verdict.
 
 Inspect has no place for code between its logging of a request and the provider. So while a sample needs
 it, this replaces methods of the model's `ModelAPI` object. Being below the solver, it serves any solver.
-Calls from outside such a sample pass through unchanged.
+A call from outside such a sample, or to another model than the sample's, passes through unchanged.
 """
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from time import monotonic
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from inspect_ai.model import (
     ChatMessage,
-    ChatMessageUser,
     GenerateConfig,
     Model,
     ModelAPI,
     ModelCall,
     ModelOutput,
     ModelUsage,
-    RetryDecision,
+    get_model,
 )
 from inspect_ai.tool import ToolInfo
-from inspect_ai.util import LimitExceededError, sample_limits, warn_once
+from inspect_ai.util import LimitExceededError, sample_limits
 
-from inspect_tasks.core.verdicts import Verdict, as_output, judge
-from inspect_tasks.solvers.calls.failures import RequestFailed, Streak, decide, hopeless, remedy
-from inspect_tasks.solvers.calls.logged import request_unlogged, without_messages
+from inspect_tasks.core.replies import Body
+from inspect_tasks.core.verdicts import as_output, judge
+from inspect_tasks.solvers.calls.failures import ErrorInReply, Health, RequestFailed, Tries
+from inspect_tasks.solvers.calls.remedies import TaskRemedies
 
-_ARGUMENTS = ("input", "tools", "tool_choice", "config")
-_PROBE_TOKENS = 16
-
-logger = logging.getLogger(__name__)
+_REPLACED = ("generate", "should_retry", "is_auth_failure", "on_response")
 
 
-class Prepared(NamedTuple):
-    messages: list[ChatMessage]
-    metadata: dict[str, Any]
-    """What to add to the output's metadata."""
-    hidden: bool
-    """Whether to leave the messages out of the logged request."""
+class Request(NamedTuple):
+    """A call as Inspect has logged it."""
+
+    input: list[ChatMessage]
+    tools: list[ToolInfo]
+    config: GenerateConfig
 
 
-Prepare = Callable[[list[ChatMessage], list[ToolInfo], GenerateConfig], Prepared]
+Reply = tuple[ModelOutput, ModelCall | None]
+Send = Callable[[list[ChatMessage]], Awaitable[Reply]]
+"""Sends messages in place of a request's own. It raises a failure, and returns any other verdict."""
 
 
-@dataclass
-class Scope:
-    """How the running sample's calls are treated."""
+async def send_as_it_is(request: Request, send: Send) -> Reply:
+    return await send(request.input)
 
-    prepare: Prepare = lambda messages, *_: Prepared(messages, {}, False)
+
+@dataclass(frozen=True)
+class SampleCalls:
+    """All that a sample shares with the guard."""
+
+    model: Model
+    """The evaluated model."""
+    transport: Callable[[Request, Send], Awaitable[Reply]] = send_as_it_is
+    """Makes each try. It may change the messages before, and the reply after."""
+    remedies: TaskRemedies = field(default_factory=TaskRemedies)
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
-    streak: Streak | None = None
+    unfinished: dict[int, tuple[Request, Tries]] = field(default_factory=dict)
+    """The requests with no reply yet, by the id of their input: Inspect passes the same list to each try."""
 
 
-scope: ContextVar[Scope | None] = ContextVar("guard_scope", default=None)
-_responses: ContextVar[list[object]] = ContextVar("guard_responses")
+_running: ContextVar[SampleCalls | None] = ContextVar("sample_calls", default=None)
+
+
+def sample_calls() -> SampleCalls:
+    """How the running sample's calls are treated, or would be if nothing were set."""
+    model = get_model()
+    return _calls_to(model.api) or SampleCalls(model)
 
 
 @contextmanager
-def wrapped(api: ModelAPI) -> Iterator[None]:
-    """Keep a provider wrapped. The last user to leave puts its own methods back."""
-    guard = getattr(api.generate, "__self__", None)
-    guard = guard if isinstance(guard, _Guard) else _Guard(api)
+def guarded(sample: SampleCalls) -> Iterator[None]:
+    """Judge the running sample's calls. The last sample to leave gives the provider its methods back."""
+    guard = getattr(sample.model.api.generate, "__self__", None)
+    if not isinstance(guard, _Guard):
+        guard = _Guard(sample.model.api)
     guard.users += 1
+    outer = _running.get()
+    _running.set(sample)
     try:
         yield
     finally:
+        # Not a token's reset, which fails where a hook ends the block from another context.
+        _running.set(outer)
         guard.users -= 1
         if not guard.users:
             guard.remove()
 
 
-@contextmanager
-def guarded(model: Model, cost_limited: bool) -> Iterator[None]:
-    """Judge the calls to a model within this block. They are still prepared as they would be outside it."""
-    token = scope.set(replace(scope.get() or Scope(), cost_limited=cost_limited, streak=None))
-    try:
-        with wrapped(model.api):
-            yield
-    finally:
-        scope.reset(token)
-
-
-class _Reply(NamedTuple):
-    verdict: Verdict
-    output: ModelOutput | None
-    error: Exception | None
-    call: ModelCall | None
-    response: object
+def _calls_to(api: ModelAPI) -> SampleCalls | None:
+    """The running sample's calls, if this provider serves its evaluated model."""
+    sample = _running.get()
+    return sample if sample and sample.model.api is api else None
 
 
 class _Guard:
+    """Stands in for one provider's methods."""
+
     def __init__(self, api: ModelAPI) -> None:
         self.users = 0
-        self._api, self._answers = api, 0
-        names = [name for name in ("generate", "should_retry", "on_response") if hasattr(api, name)]
+        self._api = api
+        self._health = Health()
+        names = [name for name in _REPLACED if hasattr(api, name)]
         self._own = {name: getattr(api, name) for name in names}
         self._on_instance = {name: vars(api)[name] for name in names if name in vars(api)}
         vars(api).update({name: getattr(self, name) for name in names})
@@ -114,85 +120,68 @@ class _Guard:
             return error.decision
         return self._own["should_retry"](error, *args, **kwargs)
 
-    def on_response(self, response: object, *args: Any, **kwargs: Any) -> Any:
-        """OpenAI-compatible providers show each body here, and lose it if it has an error and no choices."""
-        _responses.get([]).append(response)
-        return self._own["on_response"](response, *args, **kwargs)
+    def is_auth_failure(self, error: Exception) -> Any:
+        """Judge the provider's own error, so that Inspect still renews a key that has expired."""
+        return self._own["is_auth_failure"](error.__cause__ if isinstance(error, RequestFailed) else error)
+
+    def on_response(self, response: Body) -> Any:
+        """Raise the error in the body of an HTTP 200, which OpenAI-compatible providers would lose."""
+        if _calls_to(self._api) and (response.get("error") or not response.get("choices")):
+            raise ErrorInReply(response)
+        return self._own["on_response"](response)
 
     async def generate(self, *args: Any, **kwargs: Any) -> Any:
-        sample = scope.get()
+        sample = _calls_to(self._api)
         if sample is None:
             return await self._own["generate"](*args, **kwargs)
-        request, more = dict(zip(_ARGUMENTS, args, strict=False)) | kwargs, args[len(_ARGUMENTS) :]
-        prepared = sample.prepare(request["input"], request["tools"], request["config"])
-        request["input"] = prepared.messages
-        await self._probe(sample.streak, request["config"])
-        with request_unlogged() if prepared.hidden else nullcontext():
-            reply = await self._send(request, *more)
-        call = reply.call and without_messages(reply.call) if prepared.hidden else reply.call
-        if reply.verdict.kind == "failure":
-            error = self._error(sample, reply, prepared.messages, request["config"])
-            if error is reply.error and call:
-                return error, call
-            raise error
-        sample.streak = None
-        output = as_output(reply.verdict, self._api.model_name, reply.output, reply.response)
-        if prepared.metadata:
-            output = output.model_copy(update={"metadata": (output.metadata or {}) | prepared.metadata})
-        unmetered = reply.verdict.kind != "answer" and not (output.usage and output.usage.total_tokens)
-        if unmetered and (sample.cost_limited or sample_limits().cost.limit is not None):
-            # Under a cost limit Inspect refuses an output with no usage. A total with no parts is free.
-            output.usage = ModelUsage(total_tokens=1)
+        given = dict(zip(("input", "tools", "tool_choice", "config"), args, strict=False)) | kwargs
+        request = Request(input=given["input"], tools=given["tools"], config=given["config"])
+        tries = self._count_try(sample, request)
+
+        async def send(messages: list[ChatMessage]) -> Reply:
+            if args:
+                pending = self._own["generate"](messages, *args[1:], **kwargs)
+            else:
+                pending = self._own["generate"](**kwargs | {"input": messages})
+            result, call = await _result_of(pending)
+            response = call.response if call else None
+            verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
+            if verdict.kind == "failure":
+                error = result if isinstance(result, Exception) else None
+                raise tries.failed(verdict, error, chars=sum(len(message.text) for message in messages))
+            output = as_output(verdict, self._api.model_name, result, response)
+            if verdict.kind == "answer":
+                self._health.answers += 1
+            elif sample.cost_limited or sample_limits().cost.limit is not None:
+                _make_meterable(output)
+            return output, call
+
+        output, call = await sample.transport(request, send)
+        sample.unfinished.pop(id(request.input), None)
         return (output, call) if call else output
 
-    async def _send(self, request: dict[str, Any], *more: Any) -> _Reply:
-        named = dict(request)
-        in_order = [*(named.pop(name) for name in _ARGUMENTS), *more] if more else []
-        token = _responses.set(responses := list[object]())
-        try:
-            returned = await self._own["generate"](*in_order, **named)
-        except LimitExceededError:
-            raise
-        except Exception as error:
-            response = responses[-1] if responses else None
-            return _Reply(judge(error, response), None, error, None, response)
-        finally:
-            _responses.reset(token)
-        result, call = returned if isinstance(returned, tuple) else (returned, None)
-        response = call and call.response
-        verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
-        self._answers += verdict.kind == "answer"
-        if isinstance(result, Exception):
-            return _Reply(verdict, None, result, call, response)
-        return _Reply(verdict, result, None, call, response)
+    def _count_try(self, sample: SampleCalls, request: Request) -> Tries:
+        """The request's tries, with this one counted."""
+        if id(request.input) not in sample.unfinished:
+            tries = Tries(sample.model, request.config, sample.remedies, self._health)
+            sample.unfinished[id(request.input)] = (request, tries)
+        _, tries = sample.unfinished[id(request.input)]
+        tries.count += 1
+        return tries
 
-    async def _probe(self, streak: Streak | None, config: GenerateConfig) -> None:
-        """Where no other request shows whether the server is up, ask it for a few tokens."""
-        if streak and streak.suspect and streak.answers == self._answers and not config.batch:
-            hello, short = ChatMessageUser(content="Say OK."), GenerateConfig(max_tokens=_PROBE_TOKENS)
-            with request_unlogged():
-                await self._send({"input": [hello], "tools": [], "tool_choice": "none", "config": short})
 
-    def _error(
-        self, sample: Scope, reply: _Reply, messages: list[ChatMessage], config: GenerateConfig
-    ) -> Exception:
-        """The error for Inspect: the provider's own where there is nothing to add to it."""
-        error, verdict = reply.error, reply.verdict
-        said = f"{type(error).__name__}: {verdict.quote or str(error)[:500]}" if error else verdict.quote
-        providers = error is not None and self._own["should_retry"](error)
-        inside_a_reply = error is None or bool(reply.response and not reply.call)
-        decision, advice = decide(verdict, providers, inside_a_reply), remedy(said)
-        final = hopeless(verdict, sum(len(message.text) for message in messages))
-        # A user who sets either of these has chosen Inspect's rule.
-        if decision and not final and config.max_retries is None and config.timeout is None:
-            sample.streak = sample.streak or Streak(monotonic(), self._answers)
-            final = sample.streak.give_up(verdict, decision, self._answers)
-        if final:
-            sample.streak, decision = None, RetryDecision.no()
-        elif decision and advice:
-            warn_once(logger, f"Requests to {self._api.model_name} fail, and are tried again. {advice}")
-        if error and not final and (providers or not (advice or inside_a_reply)):
-            return error
-        failed = RequestFailed(" ".join(filter(None, [final, advice, f"The error was: {said}"])), decision)
-        failed.__cause__ = error
-        return failed
+async def _result_of(pending: Awaitable[Any]) -> tuple[ModelOutput | Exception, ModelCall | None]:
+    """A provider's output or error, whether it returns or raises that, and its record of the call."""
+    try:
+        returned = await pending
+    except LimitExceededError:
+        raise
+    except Exception as error:
+        return error, None
+    return returned if isinstance(returned, tuple) else (returned, None)
+
+
+def _make_meterable(refusal: ModelOutput) -> None:
+    """Give a refusal a usage that costs nothing. Under a cost limit Inspect rejects an output with none."""
+    if not (refusal.usage and refusal.usage.total_tokens):
+        refusal.usage = ModelUsage(total_tokens=1)

@@ -12,7 +12,7 @@ from inspect_ai.scorer import SampleScore
 from pydantic import JsonValue
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.solvers.mrcr.supervision import current_run
+from inspect_tasks.solvers.mrcr.supervision import supervised_run
 
 
 class RunChecks:
@@ -34,13 +34,14 @@ class RunChecks:
         return None
 
     async def complete_task(self) -> dict[str, JsonValue]:
-        spec = current_run.get().spec
+        spec = supervised_run().spec
         # The rows that `eval-retry` reuses are among these, and have no entry in the errors.
         fail_if_all_failed(len(spec.dataset.sample_ids or []) * (spec.config.epochs or 1))
         return {}
 
 
 def fail_if_all_failed(planned: int) -> None:
-    run = current_run.get()
+    """Raise if every one of this many samples failed, unless the user turned `fail_on_error` off."""
+    run = supervised_run()
     if 0 < planned <= len(run.errors) and all(run.errors) and run.spec.config.fail_on_error is not False:
         raise RuntimeError(f"Every sample failed. The first error ends: {str(run.errors[0])[-1000:]}")

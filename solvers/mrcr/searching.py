@@ -13,8 +13,7 @@ from inspect_tasks.data.rows import Data
 from inspect_tasks.data.samples import as_dataset
 from inspect_tasks.data.search import Placed, by_needles, evidence, length_of, search
 from inspect_tasks.solvers.mrcr.run_checks import fail_if_all_failed
-from inspect_tasks.solvers.mrcr.supervision import current_run
-from inspect_tasks.state.mrcr import effective_lengths
+from inspect_tasks.solvers.mrcr.supervision import supervised_run
 
 
 @dataclass
@@ -54,7 +53,7 @@ class Search(SampleSource):
             raise InputError("threshold cannot be used with --no-score: a search goes by the scores.")
         progress.results[str(sample.id)] = evidence(scores.get("ratio"), scores.get("outcome"))
         placed = search(self._cells[needles], progress.results, self._threshold)
-        effective_lengths.get()[needles] = length_of(placed).tokens
+        supervised_run().effective_lengths[needles] = length_of(placed).tokens
         self._show(progress, needles, placed)
         new = [id for each in placed for id in each.rows if id not in progress.sent]
         progress.sent.update(new)
@@ -64,7 +63,7 @@ class Search(SampleSource):
         fail_if_all_failed(len(self._progress().sent))
 
     def _progress(self) -> _Progress:
-        run = current_run.get()
+        run = supervised_run()
         check_search(run.spec)
         if run.spec.eval_id not in self._runs:
             sent = {str(sample.id) for sample in self.initial_samples()}

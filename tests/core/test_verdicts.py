@@ -5,17 +5,27 @@ import math
 import re
 
 import pytest
+from google.genai.types import FinishReason
 from hypothesis import given
 from hypothesis import strategies as st
+from inspect_ai import eval
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ModelCost, ModelInfo, ModelOutput, ModelUsage, get_model, set_model_info
+from inspect_ai.model import (
+    BatchConfig,
+    ModelCost,
+    ModelInfo,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+    set_model_info,
+)
 from inspect_ai.scorer import includes
 from inspect_ai.solver import chain_of_thought, generate, solver
 
 from inspect_tasks import with_retry
 from inspect_tasks.core.verdicts import as_output, judge
 from inspect_tasks.solvers.mrcr import conversation
-from support.chat import in_turn, nested
+from support.chat import GeminiBatches, in_turn, nested
 from support.evals import FAST, metrics, quiz, reward, synthetic, values
 from support.serving import Reply
 from support.shared import shared
@@ -31,7 +41,6 @@ REFUSALS = {
     "openrouter": nested("Provider returned error", metadata={"raw": '{"m": "maximum context length is 9"}'}),
     "vllm 2": nested("However, the model's context length is only 9 tokens."),
     "vllm 3": nested("The prompt is longer than the maximum model length of 9."),
-    "vllm 4": nested("max_tokens=99 cannot be greater than max_model_len=9."),
     "sglang": flat("The input (99 tokens) is longer than the model's context length (9 tokens)."),
     "sglang 2": flat("Requested token count exceeds the limit of 9 tokens."),
     "sglang 3": flat("Input length (99 tokens) exceeds the maximum allowed length (9 tokens)."),
@@ -163,7 +172,11 @@ def outcomes_of_both_tasks(served, model, cases, stream):
                 request
             )
 
-        named = "streaming" if model.startswith(("openai/", "anthropic", "google", "bedrock")) else "stream"
+        named = (
+            "streaming"
+            if model.startswith(("openai/", "anthropic", "google", "bedrock", "groq"))
+            else "stream"
+        )
         log = served(
             task, answer, model=model, model_args={named: stream}, fail_on_error=False, max_tokens=999, **FAST
         )
@@ -202,10 +215,11 @@ KINDS = {
             nested("This model's maximum context length is 4096 tokens.", code="context_length_exceeded"),
             "overflow",
         ),
-        (Reply(b"<html>413 Request Entity Too Large</html>", 413), "overflow"),
+        (Reply(b"<html>413 Request Entity Too Large</html>", 413), "failure"),
         (Reply({"error": {"code": 400, "message": "The prompt is too long."}}), "overflow"),
         (ended("model_context_window_exceeded", 0), "overflow"),
         (ended("content_filter"), "blocked"),
+        (nested('m requires moderation. Your input was flagged for "harassment".', 403), "blocked"),
         (ended("sensitive"), "blocked"),
         (nested("Your prompt was flagged.", code="invalid_prompt"), "blocked"),
         (nested("Input data may contain inappropriate content.", code="data_inspection_failed"), "blocked"),
@@ -233,6 +247,10 @@ KINDS = {
         (ended("recitation"), "blocked"),
         (Reply({"promptFeedback": {"blockReason": "OTHER"}}), "blocked"),
         (ended("other"), "again"),
+        (ended("model_armor"), "blocked"),
+        (ended("escalation"), "blocked"),
+        (ended("malformed_response"), "again"),
+        (ended("pup_limited_disabled"), "failure"),
         (nested("Quota exceeded for metric: x/input_token_count, limit: 250000", 429), "again"),
         (nested("Quota exceeded for metric: x/input_token_count, limit: 0", 429), "failure"),
     ],
@@ -271,6 +289,71 @@ def test_real_servers_replies_get_their_verdicts_in_both_tasks(served, no_waits,
 
 async def no_retry(*_):
     return False
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        STUB,
+        "openai/gpt-4o",
+        "openai/gpt-5",
+        "groq/m",
+        "anthropic/claude-sonnet-4-5",
+        "google/gemini-2.5-flash",
+    ],
+)
+def test_half_of_a_stream_is_never_graded(served, no_waits, model):
+    def half(request):
+        return request.broken_off(request.copy()[:200])
+
+    assert outcomes_of_both_tasks(served, model, [half], stream=True) == ["again"]
+
+
+GEMINI_FINISHES = {
+    "answer": "STOP MAX_TOKENS CONTINUATION MALFORMED_FUNCTION_CALL UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS",
+    "blocked": "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION MODEL_ARMOR",
+    "failure": "OTHER MALFORMED_RESPONSE MISSING_THOUGHT_SIGNATURE PUP_LIMITED_DISABLED",
+}
+
+
+def test_the_finish_reasons_of_geminis_sdk_get_their_verdicts(served):
+    expected = {reason: kind for kind, reasons in GEMINI_FINISHES.items() for reason in reasons.split()}
+    assert expected.keys() <= FinishReason.__members__.keys()
+    task = synthetic(per_bin=len(expected))
+    reasons = {sample.target[:10]: reason for sample, reason in zip(task.dataset, expected, strict=True)}
+
+    def answer(request):
+        return request.reply("Some text.", reasons[request.copy()[:10]])
+
+    log = served(task, answer, model="google/gemini-2.5-flash", max_retries=0, fail_on_error=False, **FAST)
+    found = {}
+    for sample, reason in zip(log.samples, expected, strict=True):
+        if sample.error:
+            found[reason] = "failure"
+        else:
+            found[reason] = "blocked" if sample.scores["outcome"].value == "blocked" else "answer"
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "expected"),
+    [
+        (
+            3,
+            "The input token count (1200293) exceeds the maximum number of tokens allowed (1048576).",
+            "overflow",
+        ),
+        (7, "The input token count exceeds what this caller may send.", "failure"),
+        (13, "Internal error encountered.", "failure"),
+    ],
+)
+def test_a_failed_line_of_a_gemini_batch_gets_its_verdict(code, words, expected):
+    with GeminiBatches({"code": code, "message": words}) as server:
+        model = get_model("google/gemini-2.5-flash", base_url=server.url, api_key="none")
+        (log,) = eval(synthetic(), model, batch=BatchConfig(size=1, tick=0.05))
+    (sample,) = log.samples
+    assert result(sample) == expected
+    assert words in (sample.error.message if sample.error else sample.scores["outcome"].explanation)
 
 
 def test_a_stream_that_ends_with_no_reason_is_no_answer(served, no_waits):

@@ -1,6 +1,6 @@
 import pytest
 
-from inspect_tasks.core.wording import says_no_credit, says_over_quota, says_too_long
+from inspect_tasks.core.wording import says_filtered, says_no_credit, says_over_quota, says_too_long
 
 TOO_LONG = """
 Your request exceeded model token limit: 262144 (requested: 291351)
@@ -23,6 +23,8 @@ ContextWindowExceededError
 Prompt length 9000 surpasses what this deployment supports
 the estimated number of input and maximum output tokens (9000) exceeded this model context window limit (8192)
 body messages List should have at most 2048 items after validation, not 3000 too_long
+This model's maximum context length is 4096 tokens. However, you requested 5000 tokens (4000 in the messages, 1000 in the completion).
+This endpoint's maximum context length is 8192 tokens. However, you requested about 9100 tokens (9000 of text input, 100 in the output).
 Prompt 超长
 输入内容过长
 """
@@ -53,6 +55,20 @@ Too many concurrent requests
 This request requires more credits, or fewer max_tokens. You requested up to 64000 tokens, but can only afford 100.
 The long context beta is not yet available for this subscription.
 The model `m` does not exist.
+You have exceeded your monthly token limit.
+Access token is past its expiry date.
+Token limit exceeded.
+Too many tokens.
+Your token allowance is over its limit.
+This request would exceed your token limit.
+The input token limit of your API key is exceeded.
+Your prompt is too long for the free tier.
+Budget has been exceeded! Current cost: 11, Max budget: 10
+max_tokens=90000 cannot be greater than max_model_len=max_total_tokens=32768. Please request fewer output tokens.
+This model's maximum context length is 32768 tokens. However, you requested 95000 tokens (5000 in the messages, 90000 in the completion).
+'max_tokens' is too large: 90000. This model's maximum context length is 32768 tokens and your request has 5000 input tokens
+The number of thinking tokens exceeds the limit of 24576.
+reasoning.max_tokens must be less than 32000
 [{'type': 'missing', 'loc': ('body', 'model'), 'msg': 'Field required', 'input': {'messages': 'too many tokens'}}]
 """
 
@@ -60,6 +76,43 @@ The model `m` does not exist.
 @pytest.mark.parametrize(("lines", "expected"), [(TOO_LONG, True), (OTHER, False)], ids=["too long", "other"])
 def test_only_an_error_about_the_prompts_size_says_too_long(lines, expected):
     assert [line for line in lines.strip().splitlines() if says_too_long(line) != expected] == []
+
+
+FILTERED = """
+m requires moderation on OpenRouter. Your input was flagged for "harassment".
+The response was filtered due to the prompt triggering the content management policy.
+Invalid prompt: we've limited access to this content for safety reasons.
+This request has been flagged for potentially high-risk cyber activity.
+Content violates usage guidelines. Team: 1, API key ID: 2, Model: m, Failed check: SAFETY_CHECK_TYPE_BIO
+Output blocked by content filtering policy
+The user message was flagged.
+Violated guardrail policy
+"""
+NOT_FILTERED = """
+Your account has been flagged for review.
+We have suspended your account for violating our usage policies.
+Your organization was deactivated after a content moderation review.
+Your resource has been temporarily blocked because we detected behavior that may violate our content policy.
+This user's access to gpt-5.4 has been temporarily limited for suspicious activity. cyber_policy
+Request blocked. We can't connect to the server for this app or website.
+Flagged.
+The moderation service is unavailable.
+Guardrail 'pii' not found.
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"), [(FILTERED, True), (NOT_FILTERED, False)], ids=["content", "other"]
+)
+def test_only_a_filter_on_this_requests_content_says_filtered(lines, expected):
+    assert [line for line in lines.strip().splitlines() if says_filtered(line) != expected] == []
+
+
+def test_a_spent_budget_is_no_rate_limit():
+    assert says_no_credit("No deployments available - crossed budget: Exceeded budget for deployment m")
+    assert says_no_credit("Your project has exceeded its monthly spending cap.")
+    assert not says_no_credit("No deployments available for selected model, Try again in 5 seconds.")
+    assert not says_no_credit("The thinking budget exceeded its maximum.")
 
 
 def test_a_quota_is_too_small_only_if_the_request_alone_is_over_it():

@@ -79,7 +79,18 @@ def test_public_functions_keep_their_arguments_their_order_and_their_defaults(re
 def test_the_json_report_keeps_its_fields_and_figures(release, logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
     old, new = json.loads((release / "report.json").read_bytes()), json.loads(found)
+    for old_run, new_run in zip(old["runs"], new["runs"], strict=True):
+        # A warning's text may say more, or say it otherwise. Its kind and its rows stay.
+        for old_warning, new_warning in zip(old_run.get("warnings", []), new_run["warnings"], strict=False):
+            assert new_warning["message"][:20] == old_warning.pop("message")[:20]
     assert_kept(old, new)
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+def test_the_report_quotes_the_server_from_an_old_log():
+    for found in report("overflow-mrcr.eval", "overflow-retry.eval")["runs"]:
+        (warning,) = found["warnings"]
+        assert warning["message"].endswith('The server said: "The prompt is too long."')
 
 
 def test_the_csv_report_keeps_its_columns_and_kinds_of_line(release, logs):

@@ -76,11 +76,30 @@ class Request:
             body["usage"] = usage | {"total_tokens": read + written}
         return Reply(body)
 
+    @property
+    def streams(self):
+        return bool(self.body.get("stream")) or "streamGenerate" in self.path
+
+    def broken_off(self, text):
+        """A stream that holds this text, and closes cleanly before the events that end a reply."""
+        events = _events(self.reply(text).body, self.path)
+        if self.path.endswith("/messages"):
+            return self._as_stream(events[:2])
+        if self.path.endswith("/responses"):
+            begun = events[0]["response"] | {"status": "in_progress"}
+            return self._as_stream([{"type": "response.created", "sequence_number": 0, "response": begun}])
+        for candidate in events[0].get("candidates", []):
+            del candidate["finishReason"]
+        return self._as_stream(events[:1])
+
     def streamed(self, reply):
         """The reply as server-sent events, if the request asked for them."""
-        if reply.status != 200 or not (self.body.get("stream") or "streamGenerate" in self.path):
+        if reply.status != 200 or not self.streams or isinstance(reply.body, bytes):
             return reply
-        events = [f"data: {json.dumps(event)}\n\n" for event in _events(reply.body, self.path)]
+        return self._as_stream(_events(reply.body, self.path))
+
+    def _as_stream(self, events):
+        events = [f"data: {json.dumps(event)}\n\n" for event in events]
         if self.path.endswith("/messages"):
             events = [f"event: {json.loads(event[6:])['type']}\n{event}" for event in events]
         return Reply("".join(events).encode(), headers={"Content-Type": "text/event-stream"})
@@ -145,6 +164,28 @@ def _batch_result(line):
     request = Request(line["body"], line["url"])
     response = {"status_code": 200, "body": request.reply(request.copy()).body}
     return json.dumps({"custom_id": line["custom_id"], "response": response, "error": None})
+
+
+class GeminiBatches(Server):
+    """Gemini's batch API, for one batch, which is done at once. Each of its lines fails with `error`."""
+
+    def __init__(self, error):
+        super().__init__()
+        self.error = error
+        self.keys = []
+
+    def answer(self, method, path, body):
+        if path.startswith("/upload/"):
+            return Reply({}, headers={"X-Goog-Upload-URL": f"{self.url}/content"})
+        if path == "/content":
+            self.keys = [json.loads(line)["key"] for line in body.splitlines()]
+            return Reply({"file": {"name": "files/input"}}, headers={"X-Goog-Upload-Status": "final"})
+        if path.endswith(":download"):
+            return Reply(
+                "\n".join(json.dumps({"key": key, "error": self.error}) for key in self.keys).encode()
+            )
+        done = {"state": "BATCH_STATE_SUCCEEDED", "output": {"responsesFile": "files/output"}}
+        return Reply({"name": "batches/1", "metadata": done})
 
 
 def nested(message, status=400, **fields):

@@ -1,6 +1,8 @@
 """The letters that mark a figure with a warning, and the footnotes that explain them."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from string import ascii_lowercase
 
 from inspect_tasks.report.figures import Run
@@ -8,6 +10,8 @@ from inspect_tasks.report.render.cells import Footnote
 
 Marks = dict[str, str]
 """A letter for each kind of warning in the report."""
+
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 def assign_marks(runs: Sequence[Run]) -> Marks:
@@ -27,11 +31,22 @@ def footnotes(runs: Sequence[Run], marks: Marks) -> list[Footnote]:
 
 def _footnote(kind: str, mark: str, runs: Sequence[Run]) -> Footnote:
     affected = []
-    messages = []
+    messages = {}
     for run in runs:
         for warning in run["warnings"]:
             if warning["kind"] == kind:
                 noun = "row" if warning["rows"] == 1 else "rows"
                 affected.append(f"{run['label']} ({warning['rows']:,} {noun})")
-                messages.append(warning["message"])
-    return Footnote(mark=mark, kind=kind, runs="; ".join(affected), message=" ".join(dict.fromkeys(messages)))
+                messages[run["label"]] = warning["message"]
+    return Footnote(mark=mark, kind=kind, runs="; ".join(affected), message=_merged(messages))
+
+
+def _merged(messages: Mapping[str, str]) -> str:
+    """Runs' messages as one text: the opening sentences that they share, then the rest of each by label."""
+    split = {label: _SENTENCE_END.split(message) for label, message in messages.items()}
+    shared = list(takewhile(lambda row: len(set(row)) == 1, zip(*split.values(), strict=False)))
+    parts = [row[0] for row in shared]
+    for label, sentences in split.items():
+        if rest := sentences[len(shared) :]:
+            parts += [f"For {label}:", *rest]
+    return " ".join(parts)

@@ -19,7 +19,6 @@ from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, outcome, ratio
 from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count
 from inspect_tasks.scorers.mrcr.diagnosis import INPUT_CUT_SHARE
-from inspect_tasks.state.mrcr import running_rows
 from support.evals import failure, metrics, quiz, report, run, scripted, synthetic, values
 from support.rows import deepmind_record, openai_record, piece, save
 from support.shared import shared_table
@@ -188,7 +187,6 @@ def test_a_looping_response_is_graded_exactly(served):
 @pytest.mark.parametrize("options", [{}, {"log_model_api": True}])
 def test_a_log_is_scored_again_without_the_data(served, name, options):
     log = served(synthetic("64k"), BEHAVIOURS[name][0], **options)
-    running_rows.clear()
     again = score(read_eval_log(log.location), [ratio(), lenient_ratio(), outcome()], action="overwrite")
     assert again.samples[0].scores == log.samples[0].scores
     assert metrics(again) == metrics(log)

@@ -1,16 +1,17 @@
 """When a request is made again, and when it is given up. Time passes only in Inspect's waits."""
 
 import threading
+from contextlib import suppress
 
 import pytest
 from inspect_ai import eval, eval_retry
 from inspect_ai.model import get_model
 from inspect_ai.solver import solver
+from inspect_ai.util import collect
 
 from inspect_tasks import with_retry
 from support.chat import in_turn, nested
-from support.evals import metrics, quiz, run, scripted, synthetic, values
-from support.serving import Reply
+from support.evals import metrics, quiz, scripted, synthetic, values
 
 NO_SDK_RETRIES = {"model_args": {"max_retries": 0}}
 
@@ -43,20 +44,88 @@ def test_a_rate_limit_is_waited_out_while_other_requests_pass(served, no_waits):
     assert metrics(log, "ratio")["scored"] == 12
 
 
-@pytest.mark.parametrize(("status", "requests"), [(400, 1), (500, 6)])
-def test_a_row_that_keeps_failing_costs_only_itself_and_eval_retry_reruns_it(
-    served, chat, no_waits, status, requests
-):
+def test_a_refused_row_costs_only_itself_and_eval_retry_reruns_it(served, chat):
     task = synthetic(per_bin=5)
     bad = task.dataset[2].target
-    log = served(task, lambda r: nested("Oops.", status) if r.copy() == bad else r.copy(), **NO_SDK_RETRIES)
-    assert (log.status, log.results.completed_samples, metrics(log, "ratio")["lacks@8k"]) == ("success", 4, 1)
-    assert [request.copy() for request in chat.requests].count(bad) == requests
-    assert sum(no_waits) < 120
+    log = served(task, lambda r: nested("Oops.") if r.copy() == bad else r.copy(), **NO_SDK_RETRIES)
+    assert log.status == "success"
+    assert metrics(log, "ratio")["lacks@8k"] == 1
+    assert [request.copy() for request in chat.requests].count(bad) == 1
     chat.behaviour, chat.requests = lambda request: request.copy(), []
     (again,) = eval_retry(log.location, model_args={"api_key": "none"})
     assert [request.copy() for request in chat.requests] == [bad]
     assert metrics(again, "ratio") == {"mean": 1, "stderr": 0, "4k-8k": 1, "scored": 5}
+
+
+def test_a_row_that_keeps_failing_while_others_are_answered_is_given_up_at_its_sixth_try(served, no_waits):
+    task = synthetic(per_bin=16)
+    bad = task.dataset[0].target
+    # Each try of the bad row lets one other be answered, and fails once the next shows that it was.
+    may_answer = threading.Semaphore(0)
+    next_came = threading.Semaphore(0)
+    failures = []
+
+    def answer(request):
+        if request.copy() != bad:
+            next_came.release()
+            may_answer.acquire(timeout=30)
+            return request.copy()
+        if not failures:
+            next_came.acquire(timeout=30)
+        may_answer.release()
+        next_came.acquire(timeout=30)
+        failures.append(request)
+        if len(failures) == 6:
+            may_answer.release(16)
+        return nested("Oops.", 500)
+
+    log = served(task, answer, max_samples=2, **NO_SDK_RETRIES)
+    assert "failed 6 times while the model answered others" in log.samples[0].error.message
+    assert metrics(log, "ratio")["scored"] == 15
+    assert sum(no_waits) < 120
+
+
+@pytest.mark.parametrize("status", [500, 429])
+def test_a_lone_failing_row_is_an_outage_and_a_warning_within_a_minute_quotes_the_server(
+    served, chat, no_waits, warnings, status
+):
+    warned_at = []
+
+    def answer(request):
+        if warnings:
+            warned_at.append(sum(no_waits[:-1]))
+        return nested("The GPU is on fire.", status)
+
+    log = served(synthetic(), answer, **NO_SDK_RETRIES)
+    assert "has answered nothing" in log.error.message
+    assert ["The GPU is on fire." in warning for warning in warnings] == [True]
+    assert warned_at[0] < 60
+    # The log shows every request that was sent.
+    assert len(chat.requests) == sum(event.event == "model" for event in log.samples[0].events)
+
+
+def test_a_failure_that_passes_at_once_draws_no_warning(served, no_waits, warnings):
+    log = served(synthetic(), in_turn(nested("Slow down.", 429)), **NO_SDK_RETRIES)
+    assert metrics(log, "ratio")["mean"] == 1
+    assert warnings == []
+
+
+def test_requests_that_one_sample_makes_together_each_have_their_own_tries(served, chat, no_waits):
+    @solver
+    def ask_twice():
+        async def ask(text):
+            with suppress(RuntimeError):
+                await get_model().generate(text)
+
+        async def solve(state, generate):
+            await collect(ask("One"), ask("Two"))
+            return state
+
+        return solve
+
+    task = with_retry(quiz(solver=ask_twice()), max_attempts=1)
+    served(task, lambda _: nested("Oops.", 500), max_retries=2, **NO_SDK_RETRIES)
+    assert sorted(request.messages[0][1] for request in chat.requests) == ["One"] * 3 + ["Two"] * 3
 
 
 def test_max_retries_replaces_the_rule(served, chat, no_waits):
@@ -102,51 +171,3 @@ def test_one_models_failures_are_not_anothers():
         str(models[0]): "error",
         str(models[1]): "success",
     }
-
-
-@pytest.mark.parametrize(
-    ("reply", "remedy"),
-    [
-        (nested("Conversation roles must alternate user/assistant/user"), "join_user_turns=true"),
-        (nested("Context size has been exceeded.", 500), "-np 1"),
-        (nested("max_tokens is too large: 99."), "--max-tokens"),
-        (Reply({"error": {"code": 401, "message": "No such key."}}), "No such key."),
-    ],
-)
-def test_an_error_names_its_remedy(served, no_waits, reply, remedy):
-    log = served(synthetic(), lambda request: reply if len(request.messages) > 1 else "OK")
-    assert remedy in log.samples[0].error.message
-
-
-def test_a_client_time_out_names_the_clients_setting(served, no_waits, warnings):
-    def slow(request):
-        threading.Event().wait(2)
-        return request.copy()
-
-    log = served(synthetic(), in_turn(slow), model_args={"client_timeout": 1, "max_retries": 0})
-    assert (log.status, ["client_timeout" in warning for warning in warnings]) == ("success", [True])
-
-
-@pytest.mark.parametrize("task", [synthetic, lambda: with_retry(synthetic())], ids=["mrcr", "retry"])
-@pytest.mark.parametrize("answer", ["No.", RuntimeError("Down")])
-def test_the_provider_is_as_it_was_when_the_task_ends(task, answer):
-    model = scripted(*[answer] * 3)
-    before = set(vars(model.api))
-    eval(task(), model)
-    assert set(vars(model.api)) == before
-
-
-def test_the_wrapper_passes_on_any_argument():
-    model, seen = scripted("No."), []
-
-    async def generate(input, tools, tool_choice, config, *more, **named):
-        seen.append((more, named))
-        return await type(model.api).generate(model.api, input, tools, tool_choice, config)
-
-    async def call_with_more(state, _):
-        state.output = await get_model().api.generate(state.messages, [], "none", model.config, 5, new="x")
-        return state
-
-    model.api.generate = generate
-    run(synthetic(), model, solver=solver(lambda: call_with_more)())
-    assert (seen, model.api.generate) == ([((5,), {"new": "x"})], generate)

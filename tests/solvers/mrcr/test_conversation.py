@@ -16,7 +16,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.solvers import retry
-from inspect_tasks.solvers.calls.guard import Scope
+from inspect_tasks.solvers.calls.guard import send_as_it_is
 from inspect_tasks.solvers.mrcr import conversation, supervision
 from support.chat import Batches, in_turn, nested
 from support.evals import FEEDBACK, failure, metrics, quiz, reward, run, scripted, synthetic, texts
@@ -81,7 +81,7 @@ def test_deepminds_one_message_is_sent_whole(served, chat, monkeypatch):
 
 
 def test_a_reference_that_was_not_replaced_is_an_error(monkeypatch):
-    monkeypatch.setattr(conversation, "expanding", lambda *_: Scope().prepare)
+    monkeypatch.setattr(conversation, "Transport", lambda *_, **__: send_as_it_is)
     assert "was sent a reference" in failure(synthetic("64k"), scripted("?"))
 
 

@@ -11,6 +11,7 @@ _CONVERSATION_FIELDS = ("messages", "contents", "input", "inputs", "prompt")
 
 
 def without_messages(call: ModelCall) -> ModelCall:
+    """A call's record with a short text in place of its conversation."""
     left_out = dict.fromkeys(call.request.keys() & _CONVERSATION_FIELDS, "(see the messages)")
     return call.model_copy(update={"request": call.request | left_out})
 

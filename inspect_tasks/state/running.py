@@ -1,0 +1,43 @@
+"""What the parts of a running MRCR task share. None of it is logged, and `inspect score` finds none."""
+
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+import anyio
+from inspect_ai.log import EvalSpec
+from inspect_ai.solver import TaskState
+
+from inspect_tasks.data.rows import Row
+
+
+@dataclass
+class Run:
+    """One model's run of an MRCR task."""
+
+    spec: EvalSpec
+    may_refer: bool
+    """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
+    batched: bool
+    caches_prompts: bool
+    rows: dict[str, Row] = field(default_factory=dict)
+    """The task's rows by their id, from when the first sample is set up."""
+    first_question_ended: dict[str, anyio.Event] = field(default_factory=dict)
+    """For each conversation that the server is to cache, the end of its first sample."""
+    errors: list[str | None] = field(default_factory=list)
+    """The error of each sample that has ended, if it had one."""
+    effective_lengths: dict[int, int] = field(default_factory=dict)
+    """What a search has found, by needle count."""
+    until_sample_ends: dict[str, ExitStack] = field(default_factory=dict)
+    """What each running sample holds, by its uuid."""
+    until_task_ends: ExitStack = field(default_factory=ExitStack)
+
+
+current_run: ContextVar[Run | None] = ContextVar("mrcr_run", default=None)
+"""Inspect starts a task, runs its samples and computes its metrics in one context."""
+
+
+def running_row(state: TaskState) -> Row | None:
+    """A sample's row, while the sample runs."""
+    run = current_run.get()
+    return run.rows.get(str(state.sample_id)) if run and state.uuid in run.until_sample_ends else None

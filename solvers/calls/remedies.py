@@ -1,0 +1,98 @@
+"""What to tell the user about a request that failed. Each remedy suits the provider that it is given for."""
+
+import re
+from dataclasses import dataclass
+from inspect import signature
+
+from inspect_ai.model import Model, ModelAPI
+
+from inspect_tasks.core import wording
+from inspect_tasks.core.verdicts import Verdict
+
+# The most in OpenAI's release, so that no request is taken for larger than it is.
+_MOST_CHARS_PER_TOKEN = 5.5
+_ROLES = r"roles? (must|should) alternate|alternating|(consecutive|successive) (user )?messages"
+_PROXY_TIME_OUTS = (504, 524)
+_TIME_OUT_VARIABLE = "the environment variable INSPECT_HTTP_REQUEST_TIMEOUT"
+_TIME_OUT_SETTINGS = {
+    "anthropic": _TIME_OUT_VARIABLE,
+    "groq": _TIME_OUT_VARIABLE,
+    "mistral": _TIME_OUT_VARIABLE,
+    "google": "--timeout",
+    "bedrock": "-M read_timeout",
+}
+
+
+@dataclass(frozen=True)
+class TaskRemedies:
+    """The remedies that only the running task can name, each as a sentence."""
+
+    shorter_prompts: str = ""
+    alternating_roles: str = ""
+
+
+def hopeless(said: str, chars: int, task: TaskRemedies) -> str | None:
+    """Why a request of this many characters can never succeed, though its provider would try it again."""
+    if wording.says_over_quota(said, chars / _MOST_CHARS_PER_TOKEN):
+        return sentences(
+            "This request alone is larger than the account's per-minute quota, so it can never succeed.",
+            "Raise the quota.",
+            task.shorter_prompts,
+        )
+    if wording.says_no_credit(said):
+        return "The account has no credit or budget left. Add some, then run inspect eval-retry."
+    return None
+
+
+def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRemedies) -> str:
+    """The cause of a failure and what to do about it, or an empty text if neither is known."""
+    said = verdict.said
+    if wording.says_output_limit_only(said):
+        if wording.says_thinking_limit(said):
+            return "Check --reasoning-tokens, and that --max-tokens is above it."
+        return "Check --max-tokens."
+    if wording.says_body_limit_only(said, verdict.status):
+        return (
+            "A proxy before the model refused the request's size. Raise its limit on request bodies, "
+            "which in nginx is client_max_body_size."
+        )
+    if verdict.status in _PROXY_TIME_OUTS:
+        return (
+            "A proxy stopped waiting for the reply. Raise its time limit, or stream the replies with "
+            f"{_stream_setting(model.api)}."
+        )
+    if re.fullmatch(r"(API|Read)?Timeout(Error)?", type(error).__name__):
+        setting = _time_out_setting(model)
+        longer = f"Allow more seconds with {setting}, or lower" if setting else "Lower"
+        return f"The client stopped waiting for the reply. {longer} --max-connections."
+    if re.search(_ROLES, said.lower()):
+        return sentences("This model needs user and assistant messages to alternate.", task.alternating_roles)
+    if "context size has been exceeded" in said.lower():
+        return (
+            "llama.cpp's slots share one window, and together their requests do not fit. Start the server "
+            "with -np 1, or pass --max-connections 1."
+        )
+    return ""
+
+
+def sentences(*parts: str | None) -> str:
+    """The parts that are not empty, as one text."""
+    return " ".join(filter(None, parts))
+
+
+def _stream_setting(api: ModelAPI) -> str:
+    """The option that makes a provider stream. Some, such as `ollama/`, take none."""
+    parameters = signature(type(api)).parameters
+    for name in ("stream", "streaming"):
+        if hasattr(api, name) and (name in parameters or "model_args" in parameters):
+            return f"-M {name}=true"
+    return "-M stream=true, through Inspect's openai-api/ provider"
+
+
+def _time_out_setting(model: Model) -> str | None:
+    """What sets the time that a provider's client waits. A model argument overrides the variable."""
+    for name in ("client_timeout", "timeout"):
+        if name in model.model_args:
+            return f"-M {name}"
+    built_on_openais_client = hasattr(model.api, "client_timeout")
+    return _TIME_OUT_VARIABLE if built_on_openais_client else _TIME_OUT_SETTINGS.get(str(model).split("/")[0])
