@@ -1,8 +1,6 @@
 """Against a real llama.cpp server. Set LLAMA_SERVER to its program and LLAMA_GGUF to a small chat model."""
 
-import json
 import os
-import socket
 import subprocess
 import threading
 import time
@@ -15,25 +13,25 @@ from inspect_ai import eval
 
 from inspect_tasks.mrcr import mrcr
 from support.evals import values
-from support.rows import openai_record, save
+from support.real import GGUF, free_port, row, run_command
+from support.rows import save
 
-PROGRAM, MODEL = os.environ.get("LLAMA_SERVER"), os.environ.get("LLAMA_GGUF")
+PROGRAM = os.environ.get("LLAMA_SERVER")
 
 pytestmark = [
-    pytest.mark.skipif(not (PROGRAM and MODEL), reason="opt-in: set LLAMA_SERVER and LLAMA_GGUF"),
+    pytest.mark.skipif(not (PROGRAM and GGUF), reason="opt-in: set LLAMA_SERVER and LLAMA_GGUF"),
     pytest.mark.usefixtures("byte_tokens"),
 ]
 
 
 class Llama:
     def __init__(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self):
         options = f"-c 512 -np 1 --offline --host 127.0.0.1 --port {self.port}".split()
-        self.process = subprocess.Popen([PROGRAM, "-m", MODEL, *options], stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen([PROGRAM, "-m", GGUF, *options], stderr=subprocess.DEVNULL)
         while self.process.poll() is None and not self.get("health"):
             time.sleep(0.1)
 
@@ -47,12 +45,7 @@ class Llama:
 
     def run(self, sizes, **options):
         """A row for each size, which is the number of words in its opening message."""
-        records = [
-            openai_record(n, texts=["Tea is warm and good.", "Leaves in a pot."]) for n in range(len(sizes))
-        ]
-        for record, words in zip(records, sizes, strict=True):
-            first, *rest = json.loads(record["prompt"])
-            record["prompt"] = json.dumps([first | {"content": "tea " * words}, *rest])
+        records = [row(number, opening_words=words) for number, words in enumerate(sizes)]
         task = mrcr(save(records, Path("rows.jsonl")))
         where = {"model_base_url": f"{self.url}/v1", "model_args": {"api_key": "none"}}
         return eval(task, "openai-api/llama/small", temperature=0, **where, **options)[0]
@@ -66,10 +59,13 @@ def llama():
     server.stop()
 
 
-def test_a_row_that_fits_is_graded_and_one_that_overflows_is_not(llama):
-    log = llama.run([10, 600], max_tokens=20)
-    assert [value == "overflow" for value in values(log, "outcome").values()] == [False, True]
-    assert log.results.scores[0].scored_samples == 1
+def test_a_row_that_fits_is_graded_and_those_just_and_far_above_the_window_overflow(llama):
+    rows = [row(number, opening_words=words) for number, words in enumerate([10, 350, 400, 5000])]
+    log, output = run_command(rows, "openai-api/llama/small", llama.url, "--max-tokens", "20")
+    assert log.status == "success"
+    assert [value == "overflow" for value in values(log, "outcome").values()] == [False, False, True, True]
+    assert log.results.scores[0].scored_samples == 2
+    assert output.count("exceeds the available context size") == 1
 
 
 def test_a_row_that_fills_the_window_is_graded_and_names_the_window(llama, warnings):
