@@ -159,8 +159,14 @@ def _mrcr_warnings(log: Log) -> list[RunWarning]:
 
 def _changes(histories: list[History]) -> Changes:
     """How attempts differ from the one before, and how often a verifier differs from the deciding score."""
-    steps = [(a.score, b.score, h.accept_threshold) for h in histories for a, b in pairwise(h.attempts)]
-    graded = [(a, b, bar) for a, b, bar in steps if a is not None and b is not None]
+    steps = [
+        (before.score, after.score, history.accept_threshold)
+        for history in histories
+        for before, after in pairwise(history.attempts)
+    ]
+    graded = [
+        (before, after, bar) for before, after, bar in steps if before is not None and after is not None
+    ]
     answers = [[(each.answer.strip(), each.tool_calls) for each in h.attempts] for h in histories]
     verdicts = [
         (each.verified >= h.accept_threshold, each.score >= h.accept_threshold)

@@ -18,6 +18,8 @@ from inspect_tasks.solvers.mrcr.supervision import supervised_run
 
 @dataclass
 class _Progress:
+    """How far one model's search has come."""
+
     model: str
     sent: set[str]
     results: dict[str, float | None] = field(default_factory=dict)
@@ -25,6 +27,7 @@ class _Progress:
 
 
 def check_search(spec: EvalSpec) -> None:
+    """Refuse the options of a run that a search cannot follow."""
     if (spec.config.epochs or 1) > 1 or spec.config.sample_id is not None:
         raise InputError(
             "threshold cannot be used with --epochs or --sample-id: a search chooses its own rows, and "
@@ -33,11 +36,12 @@ def check_search(spec: EvalSpec) -> None:
 
 
 class Search(SampleSource):
-    """One source serves every model that runs the task, and keeps a search for each."""
+    """Gives each model that runs the task the next rows that its own search needs."""
 
     def __init__(self, data: Data, threshold: float) -> None:
         self._runs: dict[str, _Progress] = {}
-        self._threshold, self._cells = threshold, by_needles(data.rows)
+        self._threshold = threshold
+        self._cells = by_needles(data.rows)
         self._samples = {str(sample.id): sample for sample in as_dataset(data)}
         self._tokens = {row.id: row.tokens for row in data.rows}
 
@@ -46,8 +50,12 @@ class Search(SampleSource):
         return [self._samples[id] for placed in first for id in placed.rows]
 
     async def sample_complete(self, sample: EvalSample) -> list[Sample]:
-        """`eval-retry` calls this for the rows that it reuses, so a resumed search takes the same path."""
-        progress, needles = self._progress(), sample.metadata["needles"]
+        """Take in a row's result, and return the rows that it calls for.
+
+        `eval-retry` calls this for the rows that it reuses, so a resumed search takes the same path.
+        """
+        progress = self._progress()
+        needles = sample.metadata["needles"]
         scores = {name: score.value for name, score in (sample.scores or {}).items() if not sample.error}
         if not (scores or sample.error):
             raise InputError("threshold cannot be used with --no-score: a search goes by the scores.")
@@ -60,6 +68,7 @@ class Search(SampleSource):
         return [self._samples[id] for id in new]
 
     async def next_samples(self) -> None:
+        """Give no more rows, as each came from a result. Inspect asks when none is running."""
         fail_if_all_failed(len(self._progress().sent))
 
     def _progress(self) -> _Progress:
@@ -77,6 +86,7 @@ class Search(SampleSource):
             print(f"MRCR with {progress.model}, {self._conclusion(needles, progress)}", file=sys.stderr)
 
     def _show(self, progress: _Progress, needles: int, placed: list[Placed]) -> None:
+        """Update the live counter, and print each bin that has just been placed."""
         ended = sum(id in progress.results for id in placed[-1].rows)
         display_counter(f"{needles} needles", f"{placed[-1].bin.label}, {ended} rows")
         for bin, side, rows in placed:
@@ -87,7 +97,8 @@ class Search(SampleSource):
 
     def _conclusion(self, needles: int, progress: _Progress) -> str:
         placed = search(self._cells[needles], progress.results, self._threshold)
-        length, last = length_of(placed), placed[-1]
+        length = length_of(placed)
+        last = placed[-1]
         sides = [
             f"{each.bin.label} is at or above {self._threshold:g}" for each in placed if each.side == "above"
         ]
@@ -98,9 +109,11 @@ class Search(SampleSource):
             "open": f"{last.bin.label} is undecided, as the run ended early",
         }[last.side]
         ids = [id for members in self._cells[needles].values() for id in members]
-        spent, full = (sum(self._tokens[id] for id in own) for own in (progress.results.keys() & ids, ids))
+        spent = sum(self._tokens[id] for id in ids if id in progress.results)
+        full = sum(self._tokens[id] for id in ids)
+        bound = "" if length.exact else "at least "
+        grounds = "; ".join([*sides[-1:], beyond])
         return (
-            f"{needles} needles: the effective context length is {'' if length.exact else 'at least '}"
-            f"{length.tokens:,} tokens ({'; '.join([*sides[-1:], beyond])}). It took about {spent:,} input "
-            f"tokens, {spent / full:.1%} of a full run's {full:,}."
+            f"{needles} needles: the effective context length is {bound}{length.tokens:,} tokens ({grounds}). "
+            f"It took about {spent:,} input tokens, {spent / full:.1%} of a full run's {full:,}."
         )
