@@ -120,7 +120,10 @@ def as_output(
 def server_said(words: str | None) -> str:
     """A sentence to end a warning with, which quotes the server so that a wrong verdict can be seen."""
     one_line = " ".join((words or "").split())
-    return f' The server said: "{one_line[:QUOTED_CHARS]}"' if one_line else ""
+    # Where the server said nothing, `as_output` puts the verdict's name in place of its words.
+    if one_line in ("", "overflow", "blocked"):
+        return ""
+    return f' The server said: "{one_line[:QUOTED_CHARS]}"'
 
 
 def _by_words(said: str, status: int | None) -> Verdict:

@@ -60,8 +60,8 @@ class SampleCalls:
     remedies: TaskRemedies = field(default_factory=TaskRemedies)
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
-    unfinished: dict[int, tuple[Request, Tries]] = field(default_factory=dict)
-    """The requests with no reply yet, by the id of their input: Inspect passes the same list to each try."""
+    unanswered: dict[int, Tries] = field(default_factory=dict)
+    """Each request's tries, by the id of its config: Inspect makes one for all the tries of a call."""
 
 
 _running: ContextVar[SampleCalls | None] = ContextVar("sample_calls", default=None)
@@ -136,7 +136,9 @@ class _Guard:
             return await self._own["generate"](*args, **kwargs)
         given = dict(zip(("input", "tools", "tool_choice", "config"), args, strict=False)) | kwargs
         request = Request(input=given["input"], tools=given["tools"], config=given["config"])
-        tries = self._count_try(sample, request)
+        first_try = Tries(sample.model, request.config, sample.remedies, self._health)
+        tries = sample.unanswered.setdefault(id(request.config), first_try)
+        tries.count += 1
 
         async def send(messages: list[ChatMessage]) -> Reply:
             if args:
@@ -157,17 +159,8 @@ class _Guard:
             return output, call
 
         output, call = await sample.transport(request, send)
-        sample.unfinished.pop(id(request.input), None)
+        sample.unanswered.pop(id(request.config), None)
         return (output, call) if call else output
-
-    def _count_try(self, sample: SampleCalls, request: Request) -> Tries:
-        """The request's tries, with this one counted."""
-        if id(request.input) not in sample.unfinished:
-            tries = Tries(sample.model, request.config, sample.remedies, self._health)
-            sample.unfinished[id(request.input)] = (request, tries)
-        _, tries = sample.unfinished[id(request.input)]
-        tries.count += 1
-        return tries
 
 
 async def _result_of(pending: Awaitable[Any]) -> tuple[ModelOutput | Exception, ModelCall | None]:

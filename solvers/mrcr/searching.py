@@ -114,6 +114,6 @@ class Search(SampleSource):
         bound = "" if length.exact else "at least "
         grounds = "; ".join([*sides[-1:], beyond])
         return (
-            f"{needles} needles: the effective context length is {bound}{length.tokens:,} tokens ({grounds}). "
-            f"It took about {spent:,} input tokens, {spent / full:.1%} of a full run's {full:,}."
+            f"{needles} needles: the effective context length is {bound}{length.tokens:,} tokens "
+            f"({grounds}). It took about {spent:,} input tokens, {spent / full:.1%} of a full run's {full:,}."
         )

@@ -110,22 +110,23 @@ def test_a_failure_that_passes_at_once_draws_no_warning(served, no_waits, warnin
     assert warnings == []
 
 
-def test_requests_that_one_sample_makes_together_each_have_their_own_tries(served, chat, no_waits):
+def test_like_requests_of_one_sample_each_have_their_own_tries(served, chat, no_waits):
     @solver
-    def ask_twice():
-        async def ask(text):
+    def ask_thrice():
+        async def ask(messages):
             with suppress(RuntimeError):
-                await get_model().generate(text)
+                await get_model().generate(messages)
 
         async def solve(state, generate):
-            await collect(ask("One"), ask("Two"))
+            await collect(ask(state.messages), ask(state.messages))
+            await ask(state.messages)
             return state
 
         return solve
 
-    task = with_retry(quiz(solver=ask_twice()), max_attempts=1)
+    task = with_retry(quiz(solver=ask_thrice()), max_attempts=1)
     served(task, lambda _: nested("Oops.", 500), max_retries=2, **NO_SDK_RETRIES)
-    assert sorted(request.messages[0][1] for request in chat.requests) == ["One"] * 3 + ["Two"] * 3
+    assert len(chat.requests) == 3 * 3
 
 
 def test_max_retries_replaces_the_rule(served, chat, no_waits):

@@ -4,11 +4,12 @@ import re
 import threading
 
 import pytest
+from inspect_ai.model import ModelOutput
 
 from inspect_tasks import with_retry
 from inspect_tasks.retry import retry
 from support.chat import in_turn, nested
-from support.evals import command, metrics, quiz, report, synthetic
+from support.evals import command, metrics, quiz, report, run, scripted, synthetic
 from support.serving import Reply
 
 STUB = "openai-api/stub/m"
@@ -149,8 +150,8 @@ def test_mrcrs_arguments_are_named_only_where_and_as_they_can_be_given(served, n
 
 def test_mrcrs_warnings_under_a_retry_name_base_kwargs(served, warnings):
     served(retry(base="mrcr", base_kwargs=ROWS, max_attempts=1), lambda r: r.reply("Let me", "length"))
-    (run,) = report()["runs"]
-    for text in (" ".join(warnings), str(run["warnings"])):
+    (reported,) = report()["runs"]
+    for text in (" ".join(warnings), str(reported["warnings"])):
         assert "'max_context: N' in base_kwargs" in text
         assert "-T " not in text
 
@@ -162,9 +163,14 @@ def test_an_overflow_or_a_block_quotes_the_server_once_in_the_run_and_the_report
 ):
     served(TASKS[task](), lambda _: nested(words), epochs=3)
     assert " ".join(warnings).count(words) == 1
-    (run,) = report()["runs"]
-    assert [words in warning["message"] for warning in run["warnings"]] == [True]
+    (reported,) = report()["runs"]
+    assert [words in warning["message"] for warning in reported["warnings"]] == [True]
     assert words in " ".join(command("report", "logs").stdout.split())
+
+
+def test_a_refusal_with_no_words_is_given_no_quotation(warnings):
+    run(synthetic(), scripted(ModelOutput.from_content("m", "", "model_length")))
+    assert ["The server said" in warning for warning in warnings] == [False]
 
 
 def test_the_report_quotes_each_runs_server_and_gives_the_remedy_once(served):
