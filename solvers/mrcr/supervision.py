@@ -63,8 +63,7 @@ class _Supervisor(Hooks):
         return False
 
     async def on_task_start(self, data: TaskStart) -> None:
-        is_mrcr = any(step.solver == _SET_UP for step in data.plan.steps)
-        current_run.set(_new_run(data) if is_mrcr else None)
+        current_run.set(_new_run(data) if _is_mrcr(data) else None)
 
     async def on_sample_init(self, data: SampleInit) -> None:
         await self._admit(data)
@@ -121,6 +120,11 @@ def supervised_run() -> Run:
             "be checked. Look above for a warning about a hook."
         )
     return run
+
+
+def _is_mrcr(data: TaskStart) -> bool:
+    """Whether a task is MRCR or made from it. A user may wrap its set-up step, or drop its metadata."""
+    return "mrcr" in (data.spec.metadata or {}) or any(step.solver == _SET_UP for step in data.plan.steps)
 
 
 def _new_run(data: TaskStart) -> Run:

@@ -1,5 +1,6 @@
 """A failure gives the server's words and a remedy, and the remedy works where it is given."""
 
+import json
 import re
 import threading
 
@@ -166,6 +167,15 @@ def test_an_overflow_or_a_block_quotes_the_server_once_in_the_run_and_the_report
     (reported,) = report()["runs"]
     assert [words in warning["message"] for warning in reported["warnings"]] == [True]
     assert words in " ".join(command("report", "logs").stdout.split())
+
+
+def test_the_report_finds_the_servers_words_in_json_logs_and_in_combined_ones(served):
+    refusal = nested("The prompt is too long: 99 > 9.")
+    served(synthetic("8k"), lambda _: refusal, log_format="json")
+    served(synthetic("16k"), lambda request: request.copy())
+    printed = command("report", "logs", "--combine", "--format", "json").stdout
+    (combined,) = json.loads(printed)["runs"]
+    assert ["99 > 9" in warning["message"] for warning in combined["warnings"]] == [True]
 
 
 def test_a_refusal_with_no_words_is_given_no_quotation(warnings):

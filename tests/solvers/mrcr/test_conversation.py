@@ -9,7 +9,7 @@ import pytest
 from inspect_ai import eval, eval_retry, task_with
 from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import BatchConfig, get_model
-from inspect_ai.solver import generate, system_message
+from inspect_ai.solver import generate, solver, system_message
 
 from inspect_tasks import with_retry
 from inspect_tasks.data.request import DataRequest
@@ -83,6 +83,18 @@ def test_deepminds_one_message_is_sent_whole(served, chat, monkeypatch):
 def test_a_reference_that_was_not_replaced_is_an_error(monkeypatch):
     monkeypatch.setattr(conversation, "Transport", lambda *_, **__: send_as_it_is)
     assert "was sent a reference" in failure(synthetic("64k"), scripted("?"))
+
+
+@pytest.mark.parametrize("change", ["a wrapped set-up", "no metadata"])
+def test_a_task_made_from_mrcr_runs(change):
+    base = synthetic("64k")
+    own_set_up = base.setup
+
+    async def set_up(state, generate):
+        return await own_set_up(state, generate)
+
+    options = {"metadata": {}} if change == "no metadata" else {"setup": solver(lambda: set_up)()}
+    assert metrics(run(task_with(base, **options)), "ratio")["mean"] == 1
 
 
 def test_other_tasks_on_the_same_model_are_untouched():
