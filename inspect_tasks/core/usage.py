@@ -2,6 +2,9 @@
 
 from inspect_ai.model import ModelOutput, ModelUsage
 
+INPUT_CUT_SHARE = 0.75
+"""The share of a prompt's expected tokens that any server's count of the whole prompt reaches."""
+
 
 def prompt_tokens(usage: ModelUsage) -> int:
     """The input tokens, with those that were read from a cache or written to one."""

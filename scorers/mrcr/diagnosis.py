@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from inspect_tasks.core.usage import INPUT_CUT_SHARE
 from inspect_tasks.data.rows import Format
 from inspect_tasks.scorers.mrcr.grading import after_prefix, graded_text, needle_of
 from inspect_tasks.scorers.mrcr.matching import copied_from
 from inspect_tasks.scorers.mrcr.warnings import MrcrWarning
 
-INPUT_CUT_SHARE = 0.75
 _EXCERPT_CHARS = 40
 
 Ending = Literal["own", "limit", "window", "limit or window"]

@@ -73,6 +73,7 @@ def _chars_sent(call: ModelEvent) -> int:
 def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
     sent = SentRequest.from_output(output)
     content = [] if output.empty else output.message.content
+    written = written_tokens(output.usage) if output.usage else 0
     return Case(
         format=haystack.format,
         response=output.completion,
@@ -80,19 +81,19 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
         prefix=haystack.prefix,
         needles=haystack.needles,
         ordinal=haystack.ordinal,
-        ending=_ending(output, sent),
+        ending=_ending(output, sent, written),
         tokens_sent=sent.chars / haystack.chars_per_token if sent else None,
         tokens_seen=tokens_seen(output),
         window=sent.window if sent else None,
         cut_to_window=sent.cut_to_window if sent else False,
-        tokens_written=written_tokens(output.usage) if output.usage else 0,
+        tokens_written=written,
         published=haystack.published,
         reasoning="".join(part.reasoning for part in content if isinstance(part, ContentReasoning)),
     )
 
 
-def _ending(output: ModelOutput, sent: SentRequest | None) -> Ending:
-    """What ended a response."""
+def _ending(output: ModelOutput, sent: SentRequest | None, written: int) -> Ending:
+    """What ended a response of `written` tokens."""
     reason = None if output.empty else output.stop_reason
     if reason == "model_length":
         return "window"
@@ -102,7 +103,6 @@ def _ending(output: ModelOutput, sent: SentRequest | None) -> Ending:
     max_tokens = sent.max_tokens if sent else None
     if max_tokens is None:
         return "limit or window" if reason == "max_tokens" else "own"
-    written = written_tokens(output.usage) if output.usage else 0
     if reason == "max_tokens":
         # llama.cpp and vLLM give the same reason when the window fills.
         return "window" if 0 < written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"

@@ -12,7 +12,8 @@ from inspect_ai.model import ChatMessage, Model, ModelCall
 from inspect_ai.util import warn_once
 from pydantic import BaseModel, ValidationError
 
-from inspect_tasks.data.rows import CHARS_PER_TOKEN
+from inspect_tasks.core.usage import INPUT_CUT_SHARE
+from inspect_tasks.data.rows import estimated_tokens
 
 _TIMEOUT_SECONDS = 5
 # A word, a run of line breaks, or any other character. In English, tokenizers count about one token for each.
@@ -21,8 +22,6 @@ _MOST_TOKENS_PER_PIECE = 1.3
 _TEMPLATE_PIECES = 5
 # How much denser in tokens one message may be than the messages after it.
 _MARGIN = 1.15
-# The share of a prompt's expected tokens that any count of the whole prompt reaches.
-_LEAST_SHARE = 0.75
 
 logger = logging.getLogger(__name__)
 
@@ -78,14 +77,14 @@ def may_be_cut(messages: Sequence[ChatMessage], counted: int | None, window: int
     # A single message that is too long is cut to the window itself.
     if counted >= window:
         return True
-    expected = sum(len(message.text) for message in messages) / CHARS_PER_TOKEN
-    if expected > window and counted < _LEAST_SHARE * expected:
+    expected = estimated_tokens(sum(len(message.text) for message in messages))
+    if expected > window and counted < INPUT_CUT_SHARE * expected:
         return True
 
     sizes = [len(_PIECE.findall(message.text)) + _TEMPLATE_PIECES for message in messages]
     kept = sum(sizes)
     # Another language may take more tokens, which then shows in the count.
-    most_tokens_per_piece = max(_MOST_TOKENS_PER_PIECE, counted / kept / _LEAST_SHARE)
+    most_tokens_per_piece = max(_MOST_TOKENS_PER_PIECE, counted / kept / INPUT_CUT_SHARE)
     # After a cut, the rest alone gives the count, and the last message dropped does not fit beside it.
     for dropped in sizes[:-1]:
         kept -= dropped

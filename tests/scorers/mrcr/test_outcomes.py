@@ -13,12 +13,12 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
 
+from inspect_tasks.core.usage import INPUT_CUT_SHARE
 from inspect_tasks.data.bins import bin_of
 from inspect_tasks.data.rows import CHARS_PER_TOKEN
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, outcome, ratio
 from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count
-from inspect_tasks.scorers.mrcr.diagnosis import INPUT_CUT_SHARE
 from support.evals import failure, metrics, quiz, report, run, scripted, synthetic, values
 from support.rows import deepmind_record, openai_record, piece, save
 from support.shared import shared_table
