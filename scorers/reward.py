@@ -3,7 +3,6 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import asdict
 from statistics import fmean, stdev
 from typing import Any
@@ -13,7 +12,14 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value,
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError, number
-from inspect_tasks.state.retry import History, deciding_score, looping, named_numbers, numbers
+from inspect_tasks.state.retry import (
+    History,
+    deciding_score,
+    graded_by_the_loop,
+    looping,
+    named_numbers,
+    numbers,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +70,8 @@ def _solved(metadata: dict[str, Any]) -> dict[str, float]:
 def retry_reward(retry_penalty: float = 1.0) -> Scorer:
     """The final attempt's deciding score, times the penalty for each attempt after the first.
 
-    List it after the scorers that the `retry` solver grades with.
+    List it after the scorers that the `retry` solver grades with. In a run it takes the loop's own grade,
+    and under `inspect score` the new one.
 
     Args:
         retry_penalty: From 0 to 1.
@@ -85,7 +92,14 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         if history is None:
             return _without_loop()
         values = _final_values(state, history)
-        _update_final_attempt(history, deciding_score(values, history.score_key), state, warn_once)
+        in_the_loop = history.attempts[-1].score
+        again = deciding_score(values, history.score_key)
+        keeps_own_grade = state in graded_by_the_loop
+        if history.final is not None and again != in_the_loop:
+            warn_once(_two_grades(state, in_the_loop, again, used="former" if keeps_own_grade else "latter"))
+        if history.final is not None and keeps_own_grade:
+            values = history.final
+        history.attempts[-1].score = deciding_score(values, history.score_key)
         history.attempts[-1].scores = named_numbers(values)
         used = len(history.attempts)
         own = {
@@ -135,15 +149,10 @@ def _final_values(state: TaskState, history: History) -> dict[str, Value | None]
     return recorded | dict(zip(given, fresh, strict=True)) if len(fresh) == len(given) else recorded
 
 
-def _update_final_attempt(
-    history: History, score: float | None, state: TaskState, warn: Callable[[str], None]
-) -> None:
-    """Give the final attempt its score as it stands now, and warn if the loop saw another."""
-    attempt = history.attempts[-1]
-    if history.final is not None and score != attempt.score:
-        warn(
-            f"The final attempt of sample {state.sample_id} scored {attempt.score} in the retry loop and "
-            f"{score} when graded again. The reward uses the latter. The scorer is not deterministic, "
-            "has changed, or reads state.messages, which now hold every attempt."
-        )
-    attempt.score = score
+def _two_grades(state: TaskState, in_the_loop: float | None, again: float | None, used: str) -> str:
+    """The warning that a final attempt got two different grades."""
+    return (
+        f"The final attempt of sample {state.sample_id} scored {in_the_loop} in the retry loop and "
+        f"{again} when graded again. The reward uses the {used}. The scorer is not deterministic, "
+        "has changed, or reads state.messages, which now hold every attempt."
+    )

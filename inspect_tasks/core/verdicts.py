@@ -20,6 +20,7 @@ Kind = Literal["answer", "overflow", "blocked", "failure"]
 QUOTED_CHARS = 500
 
 _FINISH = "finish_reason"
+_MODEL_WROTE = "blocked_text_is_the_models"
 _OVERFLOW_STATUSES = (None, 400, 413, 422, 500)
 _BLOCK_STATUSES = (None, 400, 403, 406, 422, 451, 500)
 # In order: the first that a finish reason matches. One that matches none is a failure.
@@ -41,6 +42,8 @@ class Verdict:
     """The server's words, unless it answered."""
     status: int | None = None
     """A failure's HTTP status, which may have come inside a reply with the status 200."""
+    model_wrote: bool = False
+    """Whether a blocked reply's text is the model's own, such as its refusal, and not the server's."""
 
     @property
     def quote(self) -> str:
@@ -71,7 +74,7 @@ def judge(result: ModelOutput | BaseException, response: object = None, streamed
     if reason in ("content_filter", "model_length") and not finish and words_of(body):
         return _by_words(words_of(body), status_of(body, result.error, result.completion) or 400)
     if reason == "content_filter":
-        return Verdict("blocked", _filter_words(result, finish))
+        return _blocked(result, finish)
     if reason == "model_length" and not finish and not _model_wrote(result):
         return _called_too_long(result)
     if result.error:
@@ -93,7 +96,7 @@ def as_output(
 ) -> ModelOutput:
     """A call's result as scorers may see it. `judge` gives it the same verdict with no more to go on.
 
-    An overflow or a block becomes an empty response that keeps its stop reason. Its error is what was said.
+    An overflow or a block keeps its stop reason, and no text but the model's own. Its error is what was said.
     """
     output = result if isinstance(result, ModelOutput) else None
     if verdict.kind == "answer" and output is not None:
@@ -112,6 +115,10 @@ def as_output(
         error=verdict.quote or verdict.kind,
         stop_details=output.choices[0].stop_details if output and not output.empty else None,
     )
+    if verdict.model_wrote and output is not None:
+        choices = [choice.model_copy(update={"stop_reason": reason}) for choice in output.choices]
+        metadata = (output.metadata or {}) | {_MODEL_WROTE: True}
+        return output.model_copy(update={"choices": choices, "metadata": metadata, "error": empty.error})
     return (output or empty).model_copy(
         update={"choices": empty.choices, "completion": "", "error": empty.error}
     )
@@ -149,19 +156,31 @@ def _called_too_long(output: ModelOutput) -> Verdict:
     return Verdict("overflow", said)
 
 
-def _filter_words(output: ModelOutput, finish: str) -> str:
+def _blocked(output: ModelOutput, finish: str) -> Verdict:
+    """The verdict on an output that a filter, or the model's own refusal, has ended."""
     details = output.choices[0].stop_details
+    counted = bool(output.usage and output.usage.output_tokens)
+    # A guardrail puts its own message in place of the model's, and still counts the model's tokens.
+    replaced = "guardrail" in f"{finish} {details.type if details else ''}".lower()
+    judged_before = _MODEL_WROTE in (output.metadata or {})
+    model_wrote = judged_before or (counted and not replaced and not output.error)
     if output.error:
-        return output.error
-    if details and details.explanation:
-        return details.explanation
-    return _ended_with(finish) if finish else output.completion
+        said = output.error
+    elif details and details.explanation:
+        said = details.explanation
+    elif finish or model_wrote:
+        said = _ended_with(finish or "content_filter")
+    else:
+        said = output.completion
+    return Verdict("blocked", said, model_wrote=model_wrote)
 
 
 def _by_finish(output: ModelOutput, finish: str) -> Verdict:
     kind = _kind_of(finish)
     if kind == "answer" or (kind == "overflow" and _has_content(output)):
         return Verdict("answer")
+    if kind == "blocked":
+        return _blocked(output, finish)
     return Verdict(kind, _ended_with(finish), 403 if finish == _ACCOUNT_DISABLED else None)
 
 

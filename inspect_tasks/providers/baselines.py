@@ -5,6 +5,8 @@ from random import Random
 from typing import Any
 
 from anyio.lowlevel import RunVar
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
@@ -36,13 +38,22 @@ class Baseline(ModelAPI):
         times_sent = self._times_sent.get(Counter[str]())
         self._times_sent.set(times_sent)
         times_sent[prompt] += 1
-        rng = Random(f"{prompt}/{times_sent[prompt]}")
+        rng = Random(f"{prompt}/{times_sent[prompt] + _times_cached()}")
         text = _respond(self.model_name, messages, rng)
         output = ModelOutput.from_content(self.model_name, text)
         read = estimated_tokens(sum(len(message.content) for message in messages))
         written = estimated_tokens(len(text))
         output.usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
         return output
+
+
+def _times_cached() -> int:
+    """How often Inspect's cache has answered this sample's current request, each time in place of a draw."""
+    calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
+    prompts = [[message.text for message in call.input] for call in calls]
+    return sum(
+        call.cache == "read" and prompt == prompts[-1] for call, prompt in zip(calls, prompts, strict=True)
+    )
 
 
 def _respond(model: str, messages: list[Message], rng: Random) -> str:

@@ -1,10 +1,12 @@
 """What the retry loop leaves for the reward scorer, and how both find the deciding score."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
+from weakref import WeakSet
 
 from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, Value
 from inspect_ai.solver import TaskState
@@ -13,15 +15,22 @@ from inspect_tasks.core.arguments import InputError, listing
 
 Mode = Literal["feedback", "resample"]
 Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked", "error"]
-RetryWarning = Literal["overflow", "blocked", "range", "leak", "sandbox", "uncopied", "temperature"]
+RetryWarning = Literal[
+    "overflow", "blocked", "output_cut", "range", "leak", "unexplained", "sandbox", "uncopied", "temperature"
+]
 
 WARNINGS: dict[RetryWarning, str] = {
     "overflow": "A first attempt was refused as too long, and is scored as an empty response.",
-    "blocked": "A first attempt was blocked by the provider's filter, and is scored as an empty response.",
+    "blocked": "A first attempt was blocked by the provider's filter, and is scored on what the model "
+    "had written, if anything.",
+    "output_cut": "The output limit, or a full window, ended an attempt before the model did. It was graded "
+    "as it stood, so a retry may gain just by being shorter. Raise --max-tokens, which reasoning uses too.",
     "range": "The deciding score is outside 0 to 1. Check that higher is better: if not, accept_threshold "
     "and retry_penalty mean the opposite.",
     "leak": "The feedback holds the target, and the model's answer did not, so a model that only copies it "
     "passes. Use a verifier that does not know the answer.",
+    "unexplained": "feedback_from=explanation found no explanation in the score that turned an attempt down, "
+    "so the model got only the fixed feedback. Have that scorer set Score.explanation.",
     "sandbox": "Attempts share one sandbox, which cannot be restored. Files that an attempt or a grader "
     "leaves there, such as hidden tests, reach the next. For independent attempts use --epochs.",
     "uncopied": "mode=resample cannot restore a value in the store or the metadata, so attempts are not "
@@ -32,9 +41,13 @@ WARNINGS: dict[RetryWarning, str] = {
 
 _KEY = "retry:attempts"
 _LETTERS = {CORRECT: 1.0, PARTIAL: 0.5, INCORRECT: 0.0, NOANSWER: 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 looping: ContextVar[bool] = ContextVar("retry_looping", default=False)
 """True inside the loop, where `score(state)` calls the reward scorer before there is a reward."""
+
+graded_by_the_loop: WeakSet[TaskState] = WeakSet()
+"""The running samples whose loop has ended. Under `inspect score`, a sample's state is not among them."""
 
 
 @dataclass
@@ -44,7 +57,9 @@ class Attempt:
     score: float | None
     """The deciding score; None if the attempt could not be graded."""
     answer: str
+    """The deciding score's answer, or the whole response if it gives none."""
     tokens: int
+    """What its outputs cost when they were made, also if they now came from Inspect's cache."""
     scores: dict[str, float | None] = field(default_factory=dict)
     verified: float | None = None
     """The verifier's score, which is the deciding score where no verifier is given."""
@@ -53,7 +68,7 @@ class Attempt:
     feedback: str | None = None
     """What the model was told after this attempt."""
     feedback_tokens: int = 0
-    """What the verifier and the feedback function spent on this attempt."""
+    """What it cost to decide whether to go on after this attempt, and to write the feedback."""
     tool_calls: str | None = None
     """A hash of the attempt's tool calls, if it made any."""
 
@@ -80,10 +95,24 @@ class History:
     """What a later attempt spent before it was cut short."""
     warnings: list[RetryWarning] = field(default_factory=list)
 
+    def accepts(self, score: float | None) -> bool:
+        """Whether a score reaches the threshold."""
+        return score is not None and score >= self.accept_threshold
+
     def solved(self, by: int) -> bool:
         """Whether the answer that stands after this many attempts is accepted."""
-        score = self.attempts[:by][-1].score
-        return score is not None and score >= self.accept_threshold
+        return self.accepts(self.attempts[:by][-1].score)
+
+    def any_solved(self, by: int) -> bool:
+        """Whether any of this many attempts is accepted."""
+        return any(self.accepts(attempt.score) for attempt in self.attempts[:by])
+
+    def solved_by_majority(self, by: int) -> bool:
+        """Whether the commonest answer of this many attempts is accepted. A tie goes to the earliest."""
+        graded = [attempt for attempt in self.attempts[:by] if attempt.score is not None]
+        votes = Counter(attempt.answer.strip() for attempt in graded)
+        winner = max(graded, key=lambda attempt: votes[attempt.answer.strip()], default=None)
+        return winner is not None and self.accepts(winner.score)
 
     def reward(self, penalty: float, by: int) -> float | None:
         """The reward had the loop stopped after at most this many attempts; None if that one is ungraded.
@@ -95,13 +124,20 @@ class History:
         return None if score is None else score * penalty ** (len(made) - 1)
 
     def spent(self, by: int) -> int:
-        """The tokens spent after this many attempts. The feedback on an attempt is a cost of the next one."""
-        made = self.attempts[:by]
-        with_feedback = made if len(self.attempts) <= by else made[:-1]
-        tokens = sum(each.tokens for each in made) + sum(each.feedback_tokens for each in with_feedback)
-        if len(self.attempts) < by:
-            tokens += self.unfinished_tokens
-        return tokens
+        """The tokens that a loop of at most this many attempts needs.
+
+        The check on an attempt and its feedback are a cost of the next, since after the last one there
+        is nothing to decide.
+        """
+        attempts = sum(attempt.tokens for attempt in self.attempts[:by])
+        decisions = sum(attempt.feedback_tokens for attempt in self.attempts[: by - 1])
+        unfinished = self.unfinished_tokens if len(self.attempts) < by else 0
+        return attempts + decisions + unfinished
+
+    @property
+    def tokens(self) -> int:
+        """All the tokens of the loop, with the check on its last attempt."""
+        return self.spent(self.max_attempts + 1)
 
     def save(self, state: TaskState) -> None:
         state.store.set(_KEY, asdict(self))
@@ -119,9 +155,14 @@ class History:
 
 
 def as_number(value: object) -> float | None:
-    """A score's value as a number, NaN included; None for a label, a list or a dict."""
+    """A score's value as a number, NaN included; None for a label, a list or a dict.
+
+    It takes what Inspect's `value_to_float` takes, which however gives 0 for the rest.
+    """
     if isinstance(value, str) and value in _LETTERS:
         return _LETTERS[value]
+    if isinstance(value, str) and value.lower() in _WORDS:
+        return _WORDS[value.lower()]
     try:
         return float(value) if isinstance(value, int | float | str) else None
     except ValueError:

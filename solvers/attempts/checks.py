@@ -1,4 +1,4 @@
-"""Checks that a further attempt got its feedback, or a new answer."""
+"""Checks on an attempt's model calls: that they got the feedback, and gave a new and whole answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from inspect_ai.event import ModelEvent
 
 from inspect_tasks.core.arguments import InputError
+from inspect_tasks.core.usage import written_tokens
+from inspect_tasks.core.verdicts import judge
 
 Toolset = frozenset[str]
 """The names of the tools in a model call, by which the agents in a sample are told apart."""
@@ -66,6 +68,17 @@ class Checks:
 def is_evaluated(call: ModelEvent, model: str) -> bool:
     """Whether a call went to the evaluated model, and not to it in a role such as a grader's."""
     return call.model == model and not call.role
+
+
+def was_cut(call: ModelEvent) -> bool:
+    """Whether the output limit, or a full window, ended an answer."""
+    output = call.output
+    if output.empty or judge(output).kind != "answer":
+        return False
+    if output.stop_reason == "unknown" and output.usage and call.config.max_tokens:
+        # The hf provider gives no reason when it reaches the limit.
+        return written_tokens(output.usage) >= call.config.max_tokens
+    return output.stop_reason in ("max_tokens", "model_length")
 
 
 def _was_sent(text: str, call: ModelEvent) -> bool:

@@ -87,7 +87,7 @@ class FeedbackWriter:
             verified: The score that turned the attempt down.
         """
         text = await self._call(self.function, state, scores) if self.function else str(self.text)
-        explanation = (verified.explanation or "").strip() if self.explains and verified else ""
+        explanation = explanation_of(verified) if self.explains else ""
         return f"{text}\n\n{explanation}" if explanation else text
 
     async def _call(self, function: FeedbackFunction, state: TaskState, scores: list[Score]) -> str:
@@ -105,10 +105,15 @@ class FeedbackWriter:
         return text
 
 
+def explanation_of(score: Score | None) -> str:
+    return (score.explanation or "").strip() if score else ""
+
+
 def gives_away(feedback: str, target: Target, answer: str) -> bool:
-    """Whether the feedback holds a target that the model's answer did not."""
+    """Whether the feedback, apart from the stock texts, holds a target that the model's answer did not."""
+    own_words = feedback.replace(DEFAULT_FEEDBACK, "").replace(REVISION_FEEDBACK, "")
     targets = [text.strip() for text in target]
-    return any(_holds(feedback, text) and not _holds(answer, text) for text in targets)
+    return any(_holds(own_words, text) and not _holds(answer, text) for text in targets)
 
 
 def _holds(text: str, target: str) -> bool:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import wraps
 from weakref import WeakKeyDictionary
 
-from inspect_ai.event import ScoreEvent
+from inspect_ai.event import Event, ModelEvent, ScoreEvent
 from inspect_ai.log import transcript
 from inspect_ai.scorer import Score, Scorer, Target, Value, score
 from inspect_ai.solver import TaskState
 from inspect_ai.util import registry_info, suspend_limits
+
+from inspect_tasks.solvers.attempts.records import Meter, tokens_of
 
 Scores = dict[str, Score | None]
 """Each scorer's result, under the name that the log gives it."""
@@ -19,8 +21,8 @@ Scores = dict[str, Score | None]
 @dataclass(frozen=True)
 class Graded:
     scores: Scores
-    tokens: dict[str, int] = field(default_factory=dict)
-    """What each scorer spent, where that is known."""
+    tokens: dict[str, int]
+    """What each scorer spent."""
 
     @property
     def values(self) -> dict[str, Value | None]:
@@ -35,17 +37,30 @@ class TaskGrader:
         # Scorers run outside the limits in the bare task too.
         with suspend_limits():
             given = await score(state)
+        events = transcript().history.events_from(since)
         # score() returns no names, but its events have them.
-        events = [event for event in transcript().history.events_from(since) if isinstance(event, ScoreEvent)]
-        last_events = events[len(events) - len(given) :]
-        names = [event.scorer or "" for event in last_events]
-        return Graded(dict(zip(names, given, strict=True)))
+        names = [event.scorer or "" for event in events if isinstance(event, ScoreEvent)]
+        last_names = names[len(names) - len(given) :]
+        return Graded(scores=dict(zip(last_names, given, strict=True)), tokens=_tokens_by_scorer(events))
 
     def settle(self, state: TaskState, scores: Scores) -> None:
         """Nothing to do: the task's scorers are not this solver's to wrap."""
 
     async def keep_despite_error(self, state: TaskState) -> None:
         """Nothing to do: that is for the task's own `score_on_error`."""
+
+
+def _tokens_by_scorer(events: Sequence[Event]) -> dict[str, int]:
+    """What each scorer spent: the tokens of the model calls that come before the event of its score."""
+    tokens = {}
+    since_last_score = 0
+    for event in events:
+        if isinstance(event, ModelEvent):
+            since_last_score += tokens_of(event)
+        elif isinstance(event, ScoreEvent):
+            tokens[event.scorer or ""] = since_last_score
+            since_last_score = 0
+    return tokens
 
 
 class BaseGrader:
@@ -67,7 +82,7 @@ class BaseGrader:
 
         They run outside the limits, as in the bare task, but for one that `verifier` names.
         """
-        graded = Graded(scores={})
+        graded = Graded(scores={}, tokens={})
         verifying_scorer = verifier.partition(".")[0] if verifier else None
         from_solver = state.scores
         # As at the end of a sample, each scorer sees the scores before its own.
@@ -75,11 +90,11 @@ class BaseGrader:
         state.scores = so_far
         try:
             for name, scorer in self.base.items():
-                before = state.token_usage
+                meter = Meter(state)
                 with nullcontext() if name == verifying_scorer else suspend_limits():
                     result = await scorer(state, state.target)
                 graded.scores[name] = result
-                graded.tokens[name] = state.token_usage - before
+                graded.tokens[name] = meter.read()
                 if result is not None:
                     so_far[name] = result
         finally:

@@ -12,13 +12,14 @@ from inspect_ai.util import LimitExceededError, message_limit, sandbox, span, su
 
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.verdicts import Verdict, server_said
-from inspect_tasks.solvers.attempts.checks import Checks
-from inspect_tasks.solvers.attempts.feedback import gives_away
+from inspect_tasks.solvers.attempts.checks import Checks, was_cut
+from inspect_tasks.solvers.attempts.feedback import explanation_of, gives_away
 from inspect_tasks.solvers.attempts.graders import BaseGrader, Graded, Scores, TaskGrader
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
-from inspect_tasks.solvers.attempts.records import record
+from inspect_tasks.solvers.attempts.records import Meter, record
 from inspect_tasks.solvers.attempts.refusals import verdict_on
 from inspect_tasks.solvers.attempts.replay import Replay
+from inspect_tasks.solvers.attempts.seeds import reseeded
 from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.snapshot import Snapshot
 from inspect_tasks.solvers.calls.guard import guarded, sample_calls
@@ -29,6 +30,7 @@ from inspect_tasks.state.retry import (
     RetryWarning,
     Stop,
     deciding_score,
+    graded_by_the_loop,
     looping,
     named_numbers,
     scorer_of,
@@ -69,7 +71,7 @@ class _Sample:
         self._replay = Replay(loop.steps, state, generate, self._resample)
         self._limits = AttemptLimits(loop.limits, state)
         self._checks = Checks(str(state.model))
-        self._counted_tokens = state.token_usage
+        self._meter = Meter(state)
         self._final: tuple[Snapshot, Scores] | None = None
 
     async def run(self) -> None:
@@ -99,7 +101,7 @@ class _Sample:
         refused = verdict.kind if verdict.kind in ("overflow", "blocked") else None
         if refused and number > 1:
             return refused
-        self._check_it_was_a_retry(number)
+        self._check_calls(number)
         attempt, graded = await self._grade(number)
         if refused:
             self._warn(refused, server_said(verdict.quote))
@@ -108,13 +110,17 @@ class _Sample:
             return "unscored"
         with self._charged_to(attempt):
             verified = await self._verify(attempt, graded)
-            if attempt.verified is None:
-                return "unscored"
-            if self._settings.stop_early and attempt.verified >= self._settings.accept_threshold:
-                return "accepted"
-            if number == self._settings.max_attempts:
-                return "exhausted"
-            if not self._resample:
+        if not self._settings.uses_the_check:
+            # It only measures, as the base's other scorers do.
+            attempt.feedback_tokens = 0
+        if attempt.verified is None:
+            return "unscored"
+        if self._settings.stop_early and self._history.accepts(attempt.verified):
+            return "accepted"
+        if number == self._settings.max_attempts:
+            return "exhausted"
+        if not self._resample:
+            with self._charged_to(attempt):
                 await self._write_feedback(attempt, graded.scores, verified)
         self._replay.prepare_next_attempt(attempt.feedback)
         return None
@@ -125,6 +131,8 @@ class _Sample:
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
             calls = replace(sample_calls(), cost_limited=self._loop.limits.cost is not None)
+            if self._resample and number > 1:
+                calls = reseeded(calls, number)
             with guarded(calls), limits:
                 await self._replay.attempt()
         except Exception as error:
@@ -133,7 +141,8 @@ class _Sample:
             self._history.tools |= any(call.tools for call in self._replay.model_events())
         return verdict_on(self._state, failed, self._replay.model_events())
 
-    def _check_it_was_a_retry(self, number: int) -> None:
+    def _check_calls(self, number: int) -> None:
+        """Raise an error if the attempt was no retry, and warn of what makes it a doubtful one."""
         calls = self._replay.model_events()
         if number > 1:
             feedback = self._history.attempts[-1].feedback
@@ -142,6 +151,8 @@ class _Sample:
             else:
                 self._checks.feedback_arrived(feedback, calls)
         self._checks.record(calls)
+        if any(was_cut(call) and not call.role for call in calls):
+            self._warn("output_cut")
         if self._resample and self._settings.max_attempts > 1:
             if any(call.config.temperature == 0 and not call.role for call in calls):
                 self._warn("temperature")
@@ -153,11 +164,11 @@ class _Sample:
         state = self._state
         verifier = self._settings.verifier
         calls = self._replay.model_events()
-        tokens = state.token_usage - self._counted_tokens
+        tokens = self._meter.read()
         with _as_for_scoring(state):
             graded = await self._loop.grader.grade(state, verifier.name if verifier else None)
-        first = next(filter(None, graded.scores.values()), None)
-        answer = first.answer if first and first.answer else state.output.completion
+        deciding = graded.scores.get(scorer_of(graded.values, self._settings.score_key))
+        answer = deciding.answer if deciding and deciding.answer else state.output.completion
         attempt = record(answer, tokens, calls)
         attempt.score = deciding_score(graded.values, self._settings.score_key)
         attempt.scores = named_numbers(graded.values)
@@ -165,7 +176,7 @@ class _Sample:
             self._warn("range", f" The score is {attempt.score}.")
         self._history.attempts.append(attempt)
         self._history.final = graded.values
-        self._counted_tokens = state.token_usage
+        self._meter.reset()
         snapshot = Snapshot.take(state, deep=self._resample)
         settles = isinstance(self._loop.grader, BaseGrader)
         # Independent attempts are no conversation, so scorers that will run again must not see them as one.
@@ -187,14 +198,15 @@ class _Sample:
         key = verifier.name if verifier else self._settings.score_key
         attempt.verified = deciding_score(graded.values, key, "verifier" if verifier else "score_key")
         scorer = scorer_of(graded.values, key)
-        if verifier:
-            attempt.feedback_tokens += graded.tokens.get(scorer, 0)
+        attempt.feedback_tokens += graded.tokens.get(scorer, 0)
         return graded.scores.get(scorer)
 
     async def _write_feedback(self, attempt: Attempt, scores: Scores, verified: Score | None) -> None:
         # With a verifier, the scores that know the answer are kept from the feedback.
         shown = filter(None, [verified] if self._settings.verifier else scores.values())
         attempt.feedback = await self._settings.feedback.write(self._state, list(shown), verified)
+        if self._settings.feedback.explains and not explanation_of(verified):
+            self._warn("unexplained")
         answer = f"{attempt.answer}\n{self._state.output.completion}"
         if gives_away(attempt.feedback, self._state.target, answer):
             self._warn("leak")
@@ -209,17 +221,18 @@ class _Sample:
             with message_limit(None), suspend_turn_limit():
                 yield
         finally:
-            attempt.feedback_tokens += self._state.token_usage - self._counted_tokens
-            self._counted_tokens = self._state.token_usage
+            attempt.feedback_tokens += self._meter.read()
+            self._meter.reset()
 
     def _finish(self) -> None:
         """Put the final attempt back into the state, and save the history."""
         state = self._state
-        tokens = state.token_usage - self._counted_tokens
+        tokens = self._meter.read()
         if self._final:
             snapshot, scores = self._final
             snapshot.restore(state)
             self._loop.grader.settle(state, scores)
+            graded_by_the_loop.add(state)
             self._history.unfinished_tokens = tokens
         else:
             # Attempt 1 counts even when cut short. Inspect scores it as it would in the bare task.

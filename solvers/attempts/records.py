@@ -1,10 +1,12 @@
-"""The record of one attempt, from its model calls."""
+"""The record of one attempt, and its tokens, from its model calls."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 
 from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.state.retry import Attempt
@@ -12,9 +14,34 @@ from inspect_tasks.state.retry import Attempt
 _ANSWER_CHARS = 20_000
 
 
+class Meter:
+    """Counts a sample's tokens as they were when each output was made.
+
+    Inspect's own count, which its limits use, leaves out the outputs that came from its cache.
+    """
+
+    def __init__(self, state: TaskState) -> None:
+        self._state = state
+        self.reset()
+
+    def read(self) -> int:
+        """The tokens since the meter was made or last reset."""
+        events = transcript().history.events_from(self._first_event)
+        cached = [event for event in events if isinstance(event, ModelEvent) and event.cache == "read"]
+        return self._state.token_usage - self._paid + sum(map(tokens_of, cached))
+
+    def reset(self) -> None:
+        self._paid = self._state.token_usage
+        self._first_event = transcript().history.event_count
+
+
+def tokens_of(call: ModelEvent) -> int:
+    return call.output.usage.total_tokens if call.output.usage else 0
+
+
 def record(answer: str, tokens: int, calls: Sequence[ModelEvent]) -> Attempt:
     """The record of an attempt that is not graded yet."""
-    usages = [call.output.usage for call in calls if call.output.usage and call.cache != "read"]
+    usages = [call.output.usage for call in calls if call.output.usage]
     used = [
         [tool.function, tool.arguments]
         for call in calls

@@ -12,7 +12,7 @@ from inspect_tasks.solvers.calls.failures import RequestFailed
 
 
 def verdict_on(state: TaskState, error: Exception | None, calls: Sequence[ModelEvent]) -> Verdict:
-    """The verdict on an attempt's end. A failure is raised, and a refusal leaves an empty response.
+    """The verdict on an attempt's end. A failure is raised, and a refusal keeps only the model's own text.
 
     A model that the solver made for itself is not guarded, so its refusals still hold the server's words.
     """

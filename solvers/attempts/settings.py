@@ -48,10 +48,17 @@ class Settings:
             stop_early=stop_early,
         )
 
+    @property
+    def uses_the_check(self) -> bool:
+        """Whether the check on an attempt can stop the loop or shape the feedback."""
+        may_shape_feedback = self.feedback.explains or self.feedback.function is not None
+        return self.stop_early or (self.mode == "feedback" and may_shape_feedback)
+
     def for_the_log(self) -> dict[str, Any]:
         """The settings as plain values, which a log can hold."""
+        gives_feedback = self.mode == "feedback"
         return vars(self) | {
-            "feedback": self.feedback.text,
-            "feedback_from": self.feedback.source,
+            "feedback": self.feedback.text if gives_feedback else None,
+            "feedback_from": self.feedback.source if gives_feedback else None,
             "verifier": self.verifier.name if self.verifier else None,
         }

@@ -195,17 +195,21 @@ def result(sample):
     if sample.error:
         print(sample.error.traceback[-700:])
         return "failure"
+    text = sample.output.completion
     if "retry_reward" in sample.scores:
         score = sample.scores["retry_reward"]
-        assert (score.value["attempts_used"], score.value["reward"]) == (
-            1,
-            score.metadata["stop"] == "accepted",
-        )
+        assert score.value["attempts_used"] == 1
+        assert score.value["reward"] == bool(text)
         found = score.metadata["stop"]
+        models_answer = "OK"
     else:
         found = sample.scores["outcome"].value
         assert math.isnan(sample.scores["ratio"].value) == (found != "exact")
-    assert found in ("exact", "accepted") or sample.output.completion == sample.messages[-1].text == ""
+        models_answer = sample.target
+    # A block keeps what the model had written, and never the server's words.
+    assert models_answer.startswith(text)
+    assert sample.messages[-1].text == text
+    assert found != "overflow" or text == ""
     return "again" if found in ("exact", "accepted") else found
 
 
@@ -448,7 +452,9 @@ def test_no_error_text_is_ever_graded(text, status, shape, finish):
     assert verdict.kind != "answer"
     if verdict.kind != "failure":
         shown = as_output(verdict, "m", None if shape == "raised" else got, response)
-        assert (shown.completion, shown.message.text, judge(shown).kind) == ("", "", verdict.kind)
+        is_the_models = shape == "ended"
+        assert shown.completion == shown.message.text == (text if is_the_models else "")
+        assert judge(shown).kind == verdict.kind
 
 
 @given(

@@ -167,7 +167,7 @@ def test_the_tokens_of_verifiers_and_feedback_are_counted_and_limited(of_the_bas
     (own,) = report()["runs"]
     assert own["tokens"] == sum(usage.total_tokens for usage in log.stats.model_usage.values()) == 80
     assert ([attempt["spent"] for attempt in own["attempts"]], own["settings"]["feedback_from"]) == (
-        [10, 40, 80],
+        [10, 40, 70],
         "advise",
     )
     log = run(task, scripted("5", "5", "4"), token_limit=25)
