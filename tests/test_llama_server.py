@@ -10,9 +10,12 @@ from pathlib import Path
 import httpx
 import pytest
 from inspect_ai import eval
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import includes
 
+from inspect_tasks import with_retry
 from inspect_tasks.mrcr import mrcr
-from support.evals import values
+from support.evals import quiz, report, values
 from support.real import GGUF, free_port, row, run_command
 from support.rows import save
 
@@ -75,6 +78,25 @@ def test_a_row_that_fills_the_window_is_graded_and_names_the_window(llama, warni
         1,
     )
     assert [("larger window" in text, "--max-tokens" in text) for text in warnings] == [(True, False)]
+
+
+def test_feedback_against_a_seeded_resample_on_one_first_attempt(llama):
+    sums = [Sample(f"What is {n} times {n + 7}?", target=str(n * (n + 7)), id=n) for n in range(3, 15)]
+    where = {"model_base_url": f"{llama.url}/v1", "model_args": {"api_key": "none"}}
+    options = {"seed": 7, "temperature": 1, "max_tokens": 40, "cache": True, "max_samples": 1}
+    answers = {}
+    for mode in ("feedback", "resample"):
+        task = with_retry(quiz(dataset=sums, scorer=includes()), mode=mode)
+        (log,) = eval(task, "openai-api/llama/small", **where, **options)
+        scores = [sample.scores["retry_reward"] for sample in log.samples]
+        answers[mode] = [[attempt["answer"] for attempt in score.metadata["attempts"]] for score in scores]
+    assert [row[0] for row in answers["feedback"]] == [row[0] for row in answers["resample"]]
+    found = report()
+    feedback, resample = found["runs"]
+    assert resample["retries"] >= 10
+    assert resample["repeated"] < resample["retries"] / 4
+    assert resample["attempts"][0]["spent"] == feedback["attempts"][0]["spent"] > 0
+    assert any("tokens" in comparison for comparison in found["comparisons"])
 
 
 def test_a_server_that_is_killed_and_restarted_loses_no_sample(llama):

@@ -87,7 +87,7 @@ def report(
     references = read_references(reference) if reference else []
     made = build_report(logs, threshold, combine, labels, references)
     skipped = [f"Skipped {log}: {reason}." for log, reason in made.skipped]
-    for message in [*made.not_combined, *skipped]:
+    for message in [*made.not_combined, *made.not_compared, *skipped]:
         click.echo(text_of(message), err=True)
     if not made.runs:
         raise InputError("There is no usable MRCR or retry log to report on.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspect_tasks.report.combining import combine
-from inspect_tasks.report.comparisons import compare
+from inspect_tasks.report.comparisons import compare, why_not_compared
 from inspect_tasks.report.figures import Comparison
 from inspect_tasks.report.labels import label_runs
 from inspect_tasks.report.logs import Log, Skipped, read_logs
@@ -21,6 +21,8 @@ class Report:
     skipped: list[Skipped]
     not_combined: list[str]
     """Why logs were not combined."""
+    not_compared: list[str]
+    """Why retries were not compared."""
     references: Sequence[Reference]
 
     def pools(self) -> list[dict[int, AnyReport]]:
@@ -47,11 +49,13 @@ def build_report(
         reported = list(_with_reports(logs, threshold, skipped))
     runs = [run for _, run in reported]
     label_runs(runs, labels)
+    comparisons = compare(runs)
     return Report(
         runs=runs,
-        comparisons=compare(runs),
+        comparisons=comparisons,
         skipped=skipped,
         not_combined=not_combined,
+        not_compared=why_not_compared(runs, comparisons),
         references=references,
     )
 

@@ -1,18 +1,17 @@
 """Paired differences between runs on the same data."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, permutations
-from statistics import fmean
 
-import numpy as np
-
+from inspect_tasks.core.arguments import listing
+from inspect_tasks.report.curves import Curve
+from inspect_tasks.report.equal_tokens import arm_of, at_equal_tokens
 from inspect_tasks.report.figures import Comparison
-from inspect_tasks.report.runs import AnyReport, RowScore, by_cell
-from inspect_tasks.report.statistics import difference_interval
-
-RowKey = tuple[str, str]
-"""A row's id and fingerprint. The rows of two runs are paired where both are equal."""
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import AnyReport, RowScore, by_cell, estimate_difference, row_differences
+from inspect_tasks.report.statistics import Estimate
 
 
 def compare(runs: Sequence[AnyReport]) -> list[Comparison]:
@@ -20,10 +19,43 @@ def compare(runs: Sequence[AnyReport]) -> list[Comparison]:
     pairs = [(a, b) for a, b in combinations(runs, 2) if a.pool == b.pool]
     pairs += [(a, _undealt(b)) for a, b in permutations(runs, 2) if _is_deal_of(b, a)]
     comparisons: list[Comparison] = []
-    for differences_between in (_by_measure, _by_bin, _at_equal_tokens):
+    for differences_between in (_by_measure, _by_bin, _of_retries):
         for a, b in pairs:
             comparisons += differences_between(a, b)
     return comparisons
+
+
+def why_not_compared(runs: Sequence[AnyReport], comparisons: Sequence[Comparison]) -> list[str]:
+    """A line for each two retries that lack a comparison. The first of a pool stands for the others."""
+    retries = [run for run in runs if isinstance(run, RetryReport)]
+    first_of_pool: dict[str, RetryReport] = {}
+    for run in retries:
+        first_of_pool.setdefault(run.pool, run)
+    paired = {(each["a"], each["b"]) for each in comparisons}
+    paired_by_tokens = {(each["a"], each["b"]) for each in comparisons if "tokens" in each}
+
+    lines = []
+    for a, b in combinations(first_of_pool.values(), 2):
+        differing = [
+            f"{name} ({json.dumps(value)} and {json.dumps(b.basis[name])})"
+            for name, value in a.basis.items()
+            if value != b.basis[name]
+        ]
+        lines.append(f"Not compared: {_both(a, b)} differ in {listing(differing)}.")
+    for a, b in combinations(retries, 2):
+        labels = a.fields["label"], b.fields["label"]
+        if a.pool != b.pool or labels in paired_by_tokens:
+            continue
+        if labels in paired:
+            cause = "have no range of tokens in common beyond their first attempts"
+            lines.append(f"Not compared at equal tokens: {_both(a, b)} {cause}.")
+        else:
+            lines.append(f"Not compared: {_both(a, b)} have no graded row with the same id and input.")
+    return lines
+
+
+def _both(a: AnyReport, b: AnyReport) -> str:
+    return f'the runs "{a.fields["label"]}" and "{b.fields["label"]}"'
 
 
 def _is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
@@ -66,73 +98,58 @@ def _by_bin(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
             yield comparison
 
 
-def _at_equal_tokens(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
-    """The difference in the share that two retries solve for the same tokens.
+def _of_retries(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
+    """Two retries' differences at equal tokens, and those of a majority vote at equal attempts too.
 
-    The budgets are what either run has spent after each attempt, where that is within the range of both.
+    Against a majority vote, a run that has none is taken by the answer that stands.
     """
-    shared = _curve_rows(a) & _curve_rows(b)
+    if not (isinstance(a, RetryReport) and isinstance(b, RetryReport)):
+        return
+    yield from _at_equal_tokens(a, b, "solved", a.curves.solved, b.curves.solved)
+    if not (a.curves.majority or b.curves.majority):
+        return
+    curve_a = a.curves.majority or a.curves.solved
+    curve_b = b.curves.majority or b.curves.solved
+    for k, (rows_a, rows_b) in enumerate(zip(curve_a, curve_b, strict=False), 1):
+        if comparison := _difference(a, b, f"majority@{k}", rows_a, rows_b):
+            yield comparison
+    yield from _at_equal_tokens(a, b, "majority", curve_a, curve_b)
+
+
+def _at_equal_tokens(
+    a: RetryReport, b: RetryReport, name: str, curve_a: Curve, curve_b: Curve
+) -> Iterator[Comparison]:
+    if not (curve_a and curve_b):
+        return
+    # In one order, so that the bootstrap's draws do not depend on the order of the logs.
+    shared = sorted(row_differences(curve_a[0], minus=curve_b[0]), key=lambda row: row.key)
     if not shared:
         return
-    costs_a, costs_b = _mean_costs(a, shared), _mean_costs(b, shared)
-    low = max(costs_a[0], costs_b[0])
-    high = min(costs_a[-1], costs_b[-1])
-    budgets = {cost for cost in costs_a[1:] + costs_b[1:] if low < cost <= high}
-    for budget in sorted(budgets):
-        solved_a = _solved_for(budget, a, costs_a)
-        solved_b = _solved_for(budget, b, costs_b)
-        comparison = _difference(a, b, f"solved at {budget:,.0f} tokens", solved_a, solved_b)
-        if comparison is not None:
-            comparison["tokens"] = round(budget)
-            yield comparison
-
-
-def _curve_rows(run: AnyReport) -> set[RowKey]:
-    """The rows on a retry's curve. An MRCR run has none."""
-    if not run.curve:
-        return set()
-    spent, _ = run.curve[0]
-    return {_key(row) for row in spent}
-
-
-def _mean_costs(run: AnyReport, rows: set[RowKey]) -> list[float]:
-    """The mean tokens that these rows have cost, after each attempt."""
-    return [fmean(row.value for row in spent if _key(row) in rows) for spent, _ in run.curve]
-
-
-def _solved_for(budget: float, run: AnyReport, costs: list[float]) -> list[RowScore]:
-    """Each row's chance of being solved within a budget of tokens.
-
-    Between the costs of k and k + 1 attempts, a random share of the samples gets the further one.
-    """
-    by_attempt = [solved for _, solved in run.curve]
-    rows = []
-    for attempts in zip(*by_attempt, strict=True):
-        chance = np.interp(budget, costs, [attempt.value for attempt in attempts])
-        rows.append(attempts[0]._replace(value=float(chance)))
-    return rows
+    arm_a = arm_of(a.curves.spent, curve_a, shared)
+    arm_b = arm_of(b.curves.spent, curve_b, shared)
+    for tokens, estimate in at_equal_tokens(arm_a, arm_b, [row.cluster for row in shared]).items():
+        comparison = _comparison(a, b, f"{name} at {tokens:,} tokens", estimate, rows=len(shared))
+        comparison["tokens"] = tokens
+        yield comparison
 
 
 def _difference(
     a: AnyReport, b: AnyReport, measure: str, rows_a: Sequence[RowScore], rows_b: Sequence[RowScore]
 ) -> Comparison | None:
     """The mean of a minus b over the rows that both have; None if they share none."""
-    values_b = {_key(row): row.value for row in rows_b}
-    shared = [row for row in rows_a if _key(row) in values_b]
-    if not shared:
+    differences = row_differences(rows_a, minus=rows_b)
+    if not differences:
         return None
-    differences = [row.value - values_b[_key(row)] for row in shared]
-    mean, low, high = difference_interval(differences, [row.cluster for row in shared])
+    return _comparison(a, b, measure, estimate_difference(differences), rows=len(differences))
+
+
+def _comparison(a: AnyReport, b: AnyReport, measure: str, estimate: Estimate, rows: int) -> Comparison:
     return Comparison(
         a=a.fields["label"],
         b=b.fields["label"],
         measure=measure,
-        difference=mean,
-        low=low,
-        high=high,
-        rows=len(shared),
+        difference=estimate.mean,
+        low=estimate.low,
+        high=estimate.high,
+        rows=rows,
     )
-
-
-def _key(row: RowScore) -> RowKey:
-    return row.id, row.fingerprint

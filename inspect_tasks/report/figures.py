@@ -89,7 +89,17 @@ class AttemptFigures(Interval):
     tokens: int
     feedback_tokens: int
     spent: float | None
-    """The mean tokens that a sample has cost by now, with those of its verifier and feedback."""
+    """The mean tokens that a sample has cost by now, with the checks and feedback that led here."""
+    any_solved: float | None
+    majority: float | None
+
+
+class Gain(TypedDict):
+    """The share solved after the last attempt minus that after the first, paired by row."""
+
+    difference: float
+    low: float
+    high: float
 
 
 class Reward(TypedDict):
@@ -122,6 +132,7 @@ class RetryRun(Provenance, Interval, Changes):
     selected: int
     tokens: int
     attempts: list[AttemptFigures]
+    gain: Gain | None
     stops: dict[str, int]
     rewards: list[Reward]
 

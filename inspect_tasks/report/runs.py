@@ -14,7 +14,7 @@ from inspect_tasks.data.bins import BY_LABEL, Bin
 from inspect_tasks.data.rows import comparable
 from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run, RunWarning
 from inspect_tasks.report.logs import Log, score_metadata
-from inspect_tasks.report.statistics import mean_interval
+from inspect_tasks.report.statistics import Estimate, difference_interval, mean_interval
 
 CellKey = tuple[int, Bin]
 """A cell's needle count and bin."""
@@ -35,8 +35,13 @@ class RowScore(NamedTuple):
     dealt_from: str
     """The fingerprint of the row that this one was dealt from."""
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """The rows of two runs are paired where this is equal."""
+        return self.id, self.fingerprint
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class RunReport(Generic[Figures]):
     """A run's figures, with the rows behind them, which comparisons and plots need."""
 
@@ -46,8 +51,6 @@ class RunReport(Generic[Figures]):
     measures: dict[str, list[RowScore]]
     """What may be compared, by name."""
     samples: list[EvalSampleSummary] = field(repr=False)
-    curve: list[tuple[list[RowScore], list[RowScore]]] = field(default_factory=list)
-    """For a retry, each row's tokens and whether it is solved, after each attempt."""
     published_pool: str | None = None
     """For a dealt run, the pool of runs on the rows as they were published."""
 
@@ -111,6 +114,17 @@ def estimate(rows: Sequence[RowScore]) -> Interval:
         return Interval(mean=mean_of(rows), low=None, high=None)
     mean, low, high = mean_interval([row.value for row in rows], [row.cluster for row in rows])
     return Interval(mean=mean, low=low, high=high)
+
+
+def row_differences(rows: Sequence[RowScore], minus: Sequence[RowScore]) -> list[RowScore]:
+    """Each row that both have, with the difference of its two values."""
+    others = {row.key: row.value for row in minus}
+    return [row._replace(value=row.value - others[row.key]) for row in rows if row.key in others]
+
+
+def estimate_difference(differences: Sequence[RowScore]) -> Estimate:
+    """The mean of one or more rows' differences, with its interval."""
+    return difference_interval([row.value for row in differences], [row.cluster for row in differences])
 
 
 def selected_ids(log: Log) -> set[str]:

@@ -2,8 +2,10 @@
 
 import inspect
 import json
+import re
 from copy import deepcopy
 from itertools import count
+from typing import NamedTuple
 
 from click.testing import CliRunner
 from inspect_ai import Task, eval
@@ -108,3 +110,19 @@ def command(*arguments, status=0, input=None):
 
 def report(*places):
     return json.loads(command("report", *(places or ["logs"]), "--format", "json").stdout)
+
+
+class Table(NamedTuple):
+    title: str
+    lines: list[dict[str, str]]
+
+
+def tables(*options):
+    """The tables of the report on `logs`, read from its Markdown."""
+    page = command("report", "logs", "--format", "markdown", *options).stdout
+    found = []
+    for part in re.sub(r"\\(.)", r"\1", page).split("\n### ")[1:]:
+        title, *rest = part.splitlines()
+        header, _, *body = [line[2:-2].split(" | ") for line in rest if line.startswith("| ")]
+        found.append(Table(title, [dict(zip(header, cells, strict=True)) for cells in body]))
+    return found

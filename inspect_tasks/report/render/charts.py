@@ -13,11 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from inspect_tasks.data.bins import BY_LABEL
-from inspect_tasks.report.figures import Interval, MrcrRun, RetryRun
+from inspect_tasks.report.figures import Interval, MrcrRun
 from inspect_tasks.report.logs import outcome_metadata, score_of
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import text_of
-from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells_by_bin
+from inspect_tasks.report.render.retries import other_curves
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells_by_bin, mean_of
 
 # DeepMind's estimate of the score of a needle picked at random: a wrong one still earns a little.
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
@@ -29,6 +31,10 @@ _GREY = "#555555"
 _WARNING_LABEL = "hollow: has a warning"
 _RUN_MARKERS = "os^D"
 _REFERENCE_MARKERS = "x+12"
+_OTHER_CURVES: dict[str, dict[str, Any]] = {
+    "majority": {"linestyle": "-.", "marker": "v", "markersize": 4},
+    "any solved": {"linestyle": (0, (1, 1)), "marker": "^", "markersize": 4},
+}
 _OUTCOME_COLOURS = {
     "exact": "#1b7837",
     "inexact": "#a6dba0",
@@ -147,7 +153,7 @@ def needles(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -
     _colour_bar(figure, image, "share of the row (blank: none)", percent)
 
 
-def solved(figure: Figure, runs: Sequence[RunReport[RetryRun]], percent: bool) -> None:
+def solved(figure: Figure, runs: Sequence[RetryReport], percent: bool) -> None:
     """Draw the share that each retry solved, against attempts on the left and tokens on the right."""
     by_attempt, by_tokens = figure.subplots(1, 2, sharey=True)
     for index, run in enumerate(runs):
@@ -157,6 +163,11 @@ def solved(figure: Figure, runs: Sequence[RunReport[RetryRun]], percent: bool) -
         warned = [bool(run.fields["warnings"])] * len(attempts)
         _line(by_attempt, x=numbers, points=attempts, warned=warned, run=run, index=index)
         _line(by_tokens, x=spent, points=attempts, warned=warned, run=run, index=index)
+        for name, curve in other_curves(run).items():
+            shares = [mean_of(rows) for rows in curve]
+            label = text_of(f"{run.fields['label']}: {name}")
+            for axes, x in ((by_attempt, numbers), (by_tokens, spent)):
+                axes.plot(x, shares, color=f"C{index}", label=label, **_OTHER_CURVES[name])
         if attempts[0]["elimination"] is not None:
             elimination = [attempt["elimination"] for attempt in attempts]
             guessing = [attempt["guessing"] for attempt in attempts]

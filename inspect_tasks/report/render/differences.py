@@ -1,31 +1,55 @@
 """The overview's tables of paired differences."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.figures import Comparison, Run
-from inspect_tasks.report.render.cells import Shown, Table
+from inspect_tasks.report.render.cells import Line, Shown, Table
 from inspect_tasks.report.render.footnotes import Marks, letters
 
 _PAIRED = "On the rows that both scored; bold where the 95% interval excludes 0"
-
-Grid = dict[str, dict[str, Shown]]
-"""A table's figures, by the label of the run and then by column."""
+_BY_MAJORITY = ", by majority vote in each run that has one"
 
 
 def difference_tables(report: Report, marks: Marks) -> list[Table]:
     """Tables of each run minus the first that it can be compared with. The JSON and CSV have every pair."""
     runs = {run.fields["label"]: run.fields for run in report.runs}
-    grids: dict[tuple[str, str], Grid] = {}
+    tables: defaultdict[tuple[str, str], list[Comparison]] = defaultdict(list)
     for comparison in _to_show(report.comparisons, runs):
+        topic, _ = _topic_and_column(comparison)
+        tables[comparison["a"], topic].append(comparison)
+    return [
+        Table("differences", f"Each run minus run {baseline}{topic}. {_PAIRED}", _lines(shown, runs, marks))
+        for (baseline, topic), shown in tables.items()
+    ]
+
+
+def _lines(comparisons: Sequence[Comparison], runs: Mapping[str, Run], marks: Marks) -> list[Line]:
+    """A line for each run, with a column for each measure that any has."""
+    columns = [_topic_and_column(comparison)[1] for comparison in sorted(comparisons, key=_column_order)]
+    lines: dict[str, dict[str, object]] = {}
+    for comparison in comparisons:
         baseline, label = comparison["a"], comparison["b"]
-        topic, column = _topic_and_column(comparison)
+        _, column = _topic_and_column(comparison)
         kinds = _warning_kinds(runs[baseline], comparison) + _warning_kinds(runs[label], comparison)
-        grid = grids.setdefault((baseline, topic), {})
-        line = grid.setdefault(label, {})
+        line = lines.setdefault(label, {"run": label} | dict.fromkeys(columns, Shown(None)))
         line[column] = _b_minus_a(comparison, letters(kinds, marks))
-    return [_table(baseline, topic, grid) for (baseline, topic), grid in grids.items()]
+    return list(lines.values())
+
+
+def _column_order(comparison: Comparison) -> float:
+    """A sort key: by tokens, bin or attempt. MRCR's whole score comes first, and a reward last."""
+    if "tokens" in comparison:
+        return comparison["tokens"]
+    if "bin" in comparison:
+        return BY_LABEL[comparison["bin"]].high
+    if comparison["measure"].startswith("reward"):
+        return math.inf
+    _, _, attempt = comparison["measure"].partition("@")
+    return int(attempt or 0)
 
 
 def _to_show(comparisons: Sequence[Comparison], runs: Mapping[str, Run]) -> list[Comparison]:
@@ -48,8 +72,11 @@ def _to_show(comparisons: Sequence[Comparison], runs: Mapping[str, Run]) -> list
 
 def _topic_and_column(comparison: Comparison) -> tuple[str, str]:
     """Where a difference is shown: the words that its table adds to the title, and its column there."""
+    vote = _BY_MAJORITY if comparison["measure"].startswith("majority") else ""
     if "tokens" in comparison:
-        return ", at equal tokens a sample", f"{comparison['tokens']:,}"
+        return f"{vote}, at equal tokens a sample", f"{comparison['tokens']:,}"
+    if vote:
+        return vote, comparison["measure"]
     topic = f", {comparison['needles']} needles" if "needles" in comparison else ""
     if "bin" in comparison:
         return topic, BY_LABEL[comparison["bin"]].edge
@@ -82,11 +109,3 @@ def _b_minus_a(comparison: Comparison, marks: str) -> Shown:
         strong=not includes_zero,
         signed=True,
     )
-
-
-def _table(baseline: str, topic: str, grid: Grid) -> Table:
-    # The fullest line sets the order of the columns.
-    fullest_first = sorted(grid.values(), key=len, reverse=True)
-    blanks = {column: Shown(None) for figures in fullest_first for column in figures}
-    lines = [{"run": label, **blanks, **figures} for label, figures in grid.items()]
-    return Table("differences", f"Each run minus run {baseline}{topic}. {_PAIRED}", lines)

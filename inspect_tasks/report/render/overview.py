@@ -6,12 +6,21 @@ from statistics import fmean
 
 from inspect_tasks.data.bins import BY_LABEL, bin_of
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import Cell, Interval, MrcrRun, RetryRun
+from inspect_tasks.report.figures import Cell, MrcrRun
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import Line, Section, Shown, Table
 from inspect_tasks.report.render.differences import difference_tables
 from inspect_tasks.report.render.footnotes import Marks, assign_marks, footnotes, letters
+from inspect_tasks.report.render.lines import (
+    about_epochs,
+    dollars,
+    with_best_in_bold,
+    with_interval,
+    without_empty_columns,
+)
+from inspect_tasks.report.render.retries import by_attempt
 from inspect_tasks.report.render.tables import run_section
+from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import AnyReport, bins_in_order, cells_by_bin
 
 _UNADJUSTED = "The intervals are not adjusted for their number, so one in twenty excludes 0 by chance."
@@ -27,7 +36,7 @@ def overview(report: Report) -> list[Section]:
     sections += [_pool_section(pool, marks, report.references) for pool in report.pools()]
     if differences := difference_tables(report, marks):
         sections.append(Section("Differences", facts={"note": _UNADJUSTED}, tables=differences))
-    for number, run in enumerate(runs, 1):
+    for number, run in enumerate(report.runs, 1):
         plots = [f"{kind}-{number}" for kind in ("depth", "outcomes", "needles")]
         sections.append(replace(run_section(run, for_people=True), plots=plots, folded=True))
     return sections
@@ -43,7 +52,7 @@ def _pool_section(pool: dict[int, AnyReport], marks: Marks, references: Sequence
         task = "MRCR"
         plot = "score"
     else:
-        tables = [_by_attempt([run for run in runs if run["task"] == "retry"], marks)]
+        tables = [by_attempt([run for run in pool.values() if isinstance(run, RetryReport)], marks)]
         task = "Retry"
         plot = "solved"
     return Section(
@@ -60,7 +69,7 @@ def _by_bin(runs: Sequence[MrcrRun], needles: int, marks: Marks, references: Seq
     shared_bins = [bin for bin in bins if all(_has_scores(run, needles, bin) for run in shown)]
     shown.sort(key=lambda run: _rank(run, needles, shared_bins, runs), reverse=True)
     threshold = runs[0]["threshold"]
-    lines = _with_best_in_bold([_mrcr_line(run, needles, bins, threshold, marks) for run in shown])
+    lines = with_best_in_bold([_mrcr_line(run, needles, bins, threshold, marks) for run in shown])
     blanks = dict.fromkeys(lines[0], Shown(None))
     for reference in references:
         if reference.needles == needles:
@@ -68,7 +77,7 @@ def _by_bin(runs: Sequence[MrcrRun], needles: int, marks: Marks, references: Seq
             lines.append({**blanks, "run": f"{reference.label} (published)", **published})
     standing = "Official score" if runs[0]["deal"] is None else "Dealt rows, so not official"
     title = f"{needles} needles. {standing}, by length up to, with 95% intervals; best run first"
-    return Table("overview", title, _without_empty_columns(lines))
+    return Table("overview", title + about_epochs(shown), without_empty_columns(lines))
 
 
 def _has_scores(run: MrcrRun, needles: int, bin: str) -> bool:
@@ -114,7 +123,7 @@ def _mrcr_line(run: MrcrRun, needles: int, bins: list[str], threshold: float, ma
     line[f"effective@{threshold:g}"] = Shown(length, marks=letters_up_to(decided_up_to))
     for bin in bins:
         line[BY_LABEL[bin].edge] = _cell(cells.get(bin), marks)
-    line["cost"] = _dollars(run["cost"])
+    line["cost"] = dollars(run["cost"])
     return line
 
 
@@ -130,52 +139,4 @@ def _effective_length(run: MrcrRun, needles: int, threshold: float) -> str:
 def _cell(cell: Cell | None, marks: Marks) -> Shown:
     if cell is None:
         return Shown(None)
-    return _with_interval(cell, letters(cell["warnings"], marks))
-
-
-def _by_attempt(runs: Sequence[RetryRun], marks: Marks) -> Table:
-    """A line for each retry: the share solved after each attempt, its reward, and what it spent."""
-    numbers = range(1, max(len(run["attempts"]) for run in runs) + 1)
-    lines: list[Line] = []
-    for run in runs:
-        run_letters = letters((warning["kind"] for warning in run["warnings"]), marks)
-        solved = {attempt["attempt"]: _with_interval(attempt, run_letters) for attempt in run["attempts"]}
-        spent = run["attempts"][-1]["spent"] if run["attempts"] else None
-        lines.append(
-            {
-                "run": run["label"],
-                **{f"solved@{k}": solved.get(k, Shown(None)) for k in numbers},
-                "reward": _with_interval(run, run_letters),
-                "tokens a sample": Shown(None if spent is None else f"{spent:,.0f}"),
-                "cost": _dollars(run["cost"]),
-            }
-        )
-    title = "Share solved after each attempt, and reward, with 95% intervals"
-    return Table("overview", title, _without_empty_columns(_with_best_in_bold(lines)))
-
-
-def _with_interval(figure: Interval, marks: str) -> Shown:
-    return Shown(figure["mean"], low=figure["low"], high=figure["high"], marks=marks)
-
-
-def _dollars(cost: float | None) -> Shown:
-    return Shown(None if cost is None else f"${cost:,.2f}")
-
-
-def _with_best_in_bold(lines: Sequence[Line]) -> list[Line]:
-    """The lines with the highest score of each column in bold, unless all its scores are equal."""
-    marked = [dict(line) for line in lines]
-    for column in lines[0]:
-        cells = [line[column] for line in lines]
-        scores = {cell.value for cell in cells if isinstance(cell, Shown) and isinstance(cell.value, float)}
-        if len(scores) < 2:
-            continue
-        for line, cell in zip(marked, cells, strict=True):
-            if isinstance(cell, Shown) and cell.value == max(scores):
-                line[column] = cell._replace(strong=True)
-    return list(marked)
-
-
-def _without_empty_columns(lines: Sequence[Line]) -> list[Line]:
-    used = [column for column in lines[0] if any(line[column] != Shown(None) for line in lines)]
-    return [{column: line[column] for column in used} for line in lines]
+    return with_interval(cell, letters(cell["warnings"], marks))

@@ -27,7 +27,7 @@ _STYLE: Any = {
 }
 _INCHES = 9, 3.8
 
-Draw = Callable[[Figure, Sequence[RunReport[Any]], bool], None]
+Draw = Callable[[Figure, Sequence[Any], bool], None]
 """Draws runs on a figure, in percent or not."""
 
 

@@ -1,26 +1,30 @@
 """Each run's own tables, and every difference: the details for people, and all of the CSV."""
 
 import json
+from typing import cast
 
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import AttemptFigures, MrcrRun, RetryRun, Run
+from inspect_tasks.report.figures import AttemptFigures, MrcrRun, Run
 from inspect_tasks.report.render.cells import Line, Plain, Section, Table
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import AnyReport
 
 
 def data_sections(report: Report) -> list[Section]:
     """The sections of the CSV: one for each run, and one with every difference."""
-    runs = [run_section(run.fields, for_people=False) for run in report.runs]
+    runs = [run_section(run, for_people=False) for run in report.runs]
     differences = Table(name="differences", title="", rows=report.comparisons)
     return [*runs, Section(title="", tables=[differences])]
 
 
-def run_section(run: Run, for_people: bool) -> Section:
+def run_section(report: AnyReport, for_people: bool) -> Section:
     """A run's facts and tables.
 
     People are not shown the outcomes and stops that never occurred. The CSV has those, and also the run's
     label and warnings.
     """
-    tables = _mrcr_tables(run) if run["task"] == "mrcr" else _retry_tables(run)
+    run = report.fields
+    tables = _retry_tables(report) if isinstance(report, RetryReport) else _mrcr_tables(cast(MrcrRun, run))
     run_facts = facts(run)
     if for_people:
         tables = [_occurred(table) if table.name in ("outcomes", "stops") else table for table in tables]
@@ -53,6 +57,8 @@ def facts(run: Run) -> dict[str, str]:
         "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
         "log": ", ".join(run["logs"]),
     }
+    if "epochs" in run["settings"]:
+        texts["epochs"] = "averaged for each row in every figure here, whatever the log's reducer"
     if run["base_url"]:
         texts["base_url"] = run["base_url"]
     if run["tags"]:
@@ -107,22 +113,17 @@ def _mrcr_tables(run: MrcrRun) -> list[Table]:
     ]
 
 
-def _retry_tables(run: RetryRun) -> list[Table]:
+def _retry_tables(report: RetryReport) -> list[Table]:
+    run = report.fields
     overall = (
         {"reward": run["mean"]} | _picked(run, "low", "high", "scored", "selected", "tokens") | _cost(run)
     )
-    solved = [_solved_line(attempt) for attempt in run["attempts"]]
+    resampled = run["settings"].get("mode") == "resample"
+    solved = [_solved_line(attempt, resampled) for attempt in run["attempts"]]
     tokens = [
         _picked(row, "attempt", "made", "mean_tokens", "tokens", "feedback_tokens") for row in run["attempts"]
     ]
     stops = _shares("stop", run["stops"], total=sum(run["stops"].values()))
-    change_counts = {
-        "repeated": run["repeated"],
-        "worse": run["worse"],
-        "right_to_wrong": run["right_to_wrong"],
-        "wrong_to_right": run["wrong_to_right"],
-    }
-    changes = _shares("answer", change_counts, total=run["retries"])
     mistake_counts = {"false_accepts": run["false_accepts"], "false_rejects": run["false_rejects"]}
     mistakes = _shares("mistake", mistake_counts, total=run["verified"])
     rewards: dict[float, dict[str, object]] = {}
@@ -132,15 +133,16 @@ def _retry_tables(run: RetryRun) -> list[Table]:
     return [
         Table("overall", "Reward with its 95% interval", [overall]),
         Table("solved", "Share solved after each attempt, with 95% intervals, and mean tokens spent", solved),
+        Table("gain", "Gain from the first attempt to the last", [run["gain"]] if run["gain"] else []),
         Table("tokens", "Tokens of each attempt", tokens),
         Table("stops", "Why the loop stopped", stops),
-        Table("changes", f"Of {run['retries']} attempts after the first", changes),
+        Table("changes", "How attempts differ from the one before", _change_lines(report)),
         Table("verifier", f"Of {run['verified']} verdicts of the verifier", mistakes),
         Table("rewards", "Reward under other penalties and fewer attempts", list(rewards.values())),
     ]
 
 
-def _solved_line(attempt: AttemptFigures) -> Line:
+def _solved_line(attempt: AttemptFigures, resampled: bool) -> Line:
     """The share solved after an attempt, the tokens spent by then, and the levels of chance if it has any."""
     spent = attempt["spent"]
     line: dict[str, object] = {
@@ -148,11 +150,32 @@ def _solved_line(attempt: AttemptFigures) -> Line:
         "solved": attempt["mean"],
         "low": attempt["low"],
         "high": attempt["high"],
-        "spent": round(spent) if spent else spent,
+        "spent": None if spent is None else round(spent),
     }
+    if resampled:
+        line["any_solved"] = attempt["any_solved"]
+    if attempt["majority"] is not None:
+        line["majority"] = attempt["majority"]
     if attempt["elimination"] is not None:
         line |= _picked(attempt, "elimination", "guessing")
     return line
+
+
+def _change_lines(report: RetryReport) -> list[Line]:
+    """A line for each kind of change, with its share of the attempts in which it could have happened."""
+    run = report.fields
+    if not run["retries"]:
+        return []
+    kinds = [
+        ("repeated", run["repeated"], run["retries"], "attempts after the first"),
+        ("worse", run["worse"], run["retries"], "attempts after the first"),
+        ("right_to_wrong", run["right_to_wrong"], report.revised.right, "right answers that were revised"),
+        ("wrong_to_right", run["wrong_to_right"], report.revised.wrong, "wrong answers that were revised"),
+    ]
+    return [
+        {"answer": name, "count": count, "share": count / total if total else None, "of": f"{total:,} {what}"}
+        for name, count, total, what in kinds
+    ]
 
 
 def _cost(run: Run) -> dict[str, object]:

@@ -1,0 +1,81 @@
+"""The first table of retries on the same data."""
+
+from collections.abc import Sequence
+
+from inspect_tasks.report.curves import Curve, gain
+from inspect_tasks.report.render.cells import Line, Shown, Table
+from inspect_tasks.report.render.footnotes import Marks, letters
+from inspect_tasks.report.render.lines import (
+    about_epochs,
+    dollars,
+    with_best_in_bold,
+    with_interval,
+    without_empty_columns,
+)
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import estimate
+
+_TITLE = (
+    "Share solved after each attempt, its gain from the first to the last, and reward, with 95% intervals"
+)
+_KNOWS = ". A loop that is stopped by the answer key knows what a user would not, and gains by chance too"
+
+
+def by_attempt(runs: Sequence[RetryReport], marks: Marks) -> Table:
+    """A line for each retry, and for a resample also the lines of its other ways to choose an answer."""
+    most_attempts = max(len(run.fields["attempts"]) for run in runs)
+    columns = ["run", *(f"solved@{k}" for k in range(1, most_attempts + 1))]
+    columns += ["gain", "stopped by", "by chance", "reward", "tokens a sample", "cost"]
+    blanks: Line = dict.fromkeys(columns, Shown(None))
+    lines = [{**blanks, **line} for run in runs for line in _lines(run, marks)]
+    title = _TITLE + about_epochs([run.fields for run in runs])
+    if any(line["stopped by"] == "answer key" for line in lines):
+        title += _KNOWS
+    return Table("overview", title, without_empty_columns(with_best_in_bold(lines)))
+
+
+def other_curves(run: RetryReport) -> dict[str, Curve]:
+    """A resample's further curves, by name. If the answer key stops it, any solved is its own curve."""
+    curves = {}
+    if run.curves.majority:
+        curves["majority"] = run.curves.majority
+    if run.fields["settings"].get("mode") == "resample" and run.stopped_by != "answer key":
+        curves["any solved"] = run.curves.any_solved
+    return curves
+
+
+def _lines(run: RetryReport, marks: Marks) -> list[Line]:
+    fields = run.fields
+    own_marks = letters((warning["kind"] for warning in fields["warnings"]), marks)
+    spent = fields["attempts"][-1]["spent"] if fields["attempts"] else None
+    first = {
+        "run": fields["label"],
+        **_shares(run.curves.solved, own_marks),
+        "stopped by": run.stopped_by,
+        "by chance": Shown(_chance(run)),
+        "reward": with_interval(fields, own_marks),
+        "tokens a sample": Shown(None if spent is None else f"{spent:,.0f}"),
+        "cost": dollars(fields["cost"]),
+    }
+    others = [
+        {"run": f"{fields['label']}: {name}", **_shares(curve, own_marks)}
+        for name, curve in other_curves(run).items()
+    ]
+    return [first, *others]
+
+
+def _shares(curve: Curve, marks: str) -> dict[str, Shown]:
+    """The share solved after each attempt, and the gain if there is more than one."""
+    shares = {f"solved@{k}": with_interval(estimate(rows), marks) for k, rows in enumerate(curve, 1)}
+    gained = gain(curve)
+    if gained and len(curve) > 1:
+        shares["gain"] = Shown(gained["difference"], gained["low"], gained["high"], marks=marks, signed=True)
+    return shares
+
+
+def _chance(run: RetryReport) -> float | None:
+    """The share that chance solves by the last attempt. With feedback, it need not repeat a wrong answer."""
+    if not run.fields["attempts"]:
+        return None
+    last = run.fields["attempts"][-1]
+    return last["guessing"] if run.fields["settings"]["mode"] == "resample" else last["elimination"]

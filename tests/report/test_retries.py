@@ -1,0 +1,147 @@
+"""What the report says of retries."""
+
+from pathlib import Path
+
+import pytest
+from inspect_ai import Epochs
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import Score, accuracy, includes, match, scorer
+
+from inspect_tasks import with_retry
+from support.evals import command, metrics, quiz, report, run, scripted, tables
+
+
+def run_on(answers, base=None, log_dir="logs", **options):
+    """A retry with a row for each of these texts, whose characters are its attempts. 4 is right."""
+    rows = [
+        Sample(f"Question {n}", choices=list("wxyz"), target="4", id=n) for n in range(1, len(answers) + 1)
+    ]
+    task = with_retry(quiz(dataset=rows, **(base or {})), **options)
+    return run(task, scripted(*"".join(answers)), max_samples=1, log_dir=log_dir)
+
+
+def column(found, name):
+    return [attempt[name] for attempt in found["attempts"]]
+
+
+def test_the_gain_is_paired_by_row_and_stands_in_the_first_table():
+    run_on(["454", "455", "554", "554"], stop_early=False)
+    gain = report()["runs"][0]["gain"]
+    assert gain["difference"] == 0.25
+    assert gain["low"] < 0 < 0.25 < gain["high"]
+    (line,) = tables()[0].lines
+    assert line["gain"].startswith("+0.250 [")
+
+
+def test_any_solved_and_the_majority_with_a_tie_going_to_the_earliest():
+    run_on(["455", "544", "456", "564"], mode="resample", stop_early=False)
+    (found,) = report()["runs"]
+    assert column(found, "mean") == [0.5, 0.25, 0.5]
+    assert column(found, "any_solved") == [0.5, 0.75, 1]
+    assert column(found, "majority") == [0.5, 0.5, 0.5]
+    _, majority, any_solved = tables("--plots", "plots")[0].lines
+    assert majority["run"].endswith("resample: majority")
+    assert "0.750" in any_solved["solved@2"]
+    plot = Path("plots/solved-1.svg").read_text(encoding="utf-8")
+    assert "resample: majority" in plot
+    assert "resample: any solved" in plot
+
+
+@pytest.mark.parametrize("options", [{"mode": "resample"}, {"stop_early": False}])
+def test_only_a_resample_that_makes_every_attempt_has_a_majority(options):
+    run_on(["554"], **options)
+    (found,) = report()["runs"]
+    assert column(found, "majority") == [None] * 3
+    assert column(found, "any_solved") == [0, 0, 1]
+
+
+@scorer(metrics=[accuracy()])
+def parity():
+    async def score(state, target):
+        answer = "odd" if int(state.output.completion) % 2 else "even"
+        return Score(value=answer == "even", answer=answer)
+
+    return score
+
+
+def test_the_vote_is_on_the_deciding_scores_answer():
+    run_on(
+        ["524"], base={"scorer": [match(), parity()]}, score_key="parity", mode="resample", stop_early=False
+    )
+    assert column(report()["runs"][0], "majority") == [0, 0, 1]
+
+
+def test_the_majority_is_compared_at_equal_tokens():
+    run_on(["555", "555"], stop_early=False, log_dir="a")
+    run_on(["445", "544"], mode="resample", stop_early=False, log_dir="b")
+    differences = {each["measure"]: each["difference"] for each in report("a", "b")["comparisons"]}
+    assert differences["solved at 30 tokens"] == -0.5
+    assert differences["majority at 30 tokens"] == -1
+    assert differences["majority@2"] == -0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "stopped_by", "chance"),
+    [
+        ({}, "answer key", "0.750"),
+        ({"mode": "resample"}, "answer key", "0.578"),
+        ({"verifier": "match"}, "answer key", "0.750"),
+        ({"verifier": "inspect_ai/match"}, "answer key", "0.750"),
+        ({"verifier": "includes"}, "verifier", None),
+        ({"stop_early": False}, "nothing", None),
+    ],
+)
+def test_the_first_table_says_who_knew_the_answer_with_the_level_of_chance(options, stopped_by, chance):
+    run_on(["554"], base={"scorer": [match(), includes()]}, **options)
+    first = tables()[0]
+    assert first.lines[0]["stopped by"] == stopped_by
+    assert first.lines[0].get("by chance") == chance
+    assert ("knows what a user would not" in first.title) == (stopped_by == "answer key")
+
+
+def test_each_change_is_a_share_of_the_answers_that_could_have_made_it():
+    run_on(["445", "554", "555"], stop_early=False)
+    (changes,) = [table for table in tables() if "differ from the one before" in table.title]
+    shares = {line["answer"]: (line["share"], line["of"]) for line in changes.lines}
+    assert shares["right_to_wrong"] == ("0.500", "2 right answers that were revised")
+    assert shares["wrong_to_right"] == ("0.250", "4 wrong answers that were revised")
+    (found,) = report()["runs"]
+    assert found["right_to_wrong"] == found["wrong_to_right"] == 1
+
+
+def test_the_table_says_that_it_averages_epochs_under_another_reducer():
+    log = run(with_retry(quiz(), max_attempts=1), scripted("4", "5"), epochs=Epochs(2, "pass_at_2"))
+    assert metrics(log, "match")["accuracy"] == 1
+    first = tables()[0]
+    assert first.lines[0]["solved@1"].startswith("0.500")
+    assert "averages a row's epochs; only the log applies pass_at_2" in first.title
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        ({"accept_threshold": 0.5}, "differ in accept_threshold (1.0 and 0.5)."),
+        ({"base": {"scorer": includes()}}, "differ in scorers"),
+        ({"max_attempts": 1}, "Not compared at equal tokens"),
+    ],
+)
+def test_one_line_says_why_two_retries_are_not_compared(other, said):
+    run_on(["54"])
+    run_on(["54"], **other)
+    (line,) = command("report", "logs").stderr.splitlines()
+    assert said in line
+
+
+def test_one_line_says_that_two_retries_share_no_row():
+    for question in ("One?", "Two?"):
+        run(with_retry(quiz(dataset=[Sample(question, target="4")])), scripted("4"))
+    assert "no graded row with the same id and input" in command("report", "logs").stderr
+
+
+def test_the_columns_of_equal_tokens_are_in_order():
+    for answers in (["555", "555"], ["555", "555"], ["4", "555"]):
+        run_on(answers)
+    printed = command("report", "logs")
+    assert printed.stderr == ""
+    (table,) = [table for table in tables() if "equal tokens" in table.title]
+    assert list(table.lines[0]) == ["run", "15", "20", "30"]

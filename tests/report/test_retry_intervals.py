@@ -1,0 +1,149 @@
+"""Every kind of interval in a retry's report, on simulated runs with and without an effect."""
+
+import re
+from collections import defaultdict
+from random import Random
+from statistics import fmean
+from types import SimpleNamespace
+
+import pytest
+
+from inspect_tasks.report import equal_tokens
+from inspect_tasks.report.comparisons import compare
+from inspect_tasks.report.curves import Curves, Retried, Rows, gain
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import estimate
+from inspect_tasks.state.retry import Attempt, History
+
+ATTEMPTS = 3
+KINDS = ["solved@", "reward", "solved at", "majority@", "majority at", "gain"]
+
+
+@pytest.fixture(autouse=True)
+def fewer_resamples(monkeypatch):
+    monkeypatch.setattr(equal_tokens, "_RESAMPLES", 400)
+
+
+def attempt(rng, chance):
+    """An attempt whose cost varies, and is higher where it is wrong."""
+    right = rng.random() < chance
+    tokens = round(rng.lognormvariate(5 if right else 5.5, 0.5))
+    return Attempt(score=float(right), answer="right" if right else rng.choice("ab"), tokens=tokens)
+
+
+def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size=1):
+    """A resample's report, with a row for each chance. `effect` is added to the chance after attempt 1."""
+    samples = []
+    for id, chance in enumerate(chances):
+        history = History(ATTEMPTS, 1.0, score_key=None, mode="resample", stop_early=stop_early)
+        history.attempts.append(firsts[id] if firsts else attempt(rng, chance))
+        while len(history.attempts) < ATTEMPTS and not (stop_early and history.attempts[-1].score):
+            history.attempts.append(attempt(rng, chance + effect))
+        metadata = {"rows_in_bin": 1, "conversation": str(id // conversation_size)}
+        samples.append(Retried(SimpleNamespace(id=id, epoch=1, metadata=metadata, scores={}), history))
+    curves = Curves.of(samples)
+    measures = {f"solved@{k}": rows for k, rows in enumerate(curves.solved, 1)}
+    measures["reward"] = Rows(samples).measured(lambda history: history.reward(0.5, ATTEMPTS))
+    return RetryReport(
+        fields={"label": ""},
+        pool="",
+        measures=measures,
+        samples=[],
+        curves=curves,
+        basis={},
+        stopped_by="nothing",
+        revised=None,
+    )
+
+
+def shares_of_findings(trials, draw_pair):
+    """For each kind of interval, the shares that lie above 0 and below it."""
+    rng = Random(0)
+    ends = defaultdict(list)
+    for _ in range(trials):
+        a, b = draw_pair(rng)
+        for each in compare([a, b]):
+            ends[re.match(r"\D+", each["measure"])[0].strip()].append(each)
+        # With a stop at the right answer, the true gain is never 0.
+        if a.curves.majority:
+            ends["gain"] += [
+                gain(curve) for run in (a, b) for curve in (run.curves.solved, run.curves.majority)
+            ]
+    return {
+        kind: (fmean(each["low"] > 0 for each in found), fmean(each["high"] < 0 for each in found))
+        for kind, found in ends.items()
+    }
+
+
+def coins(rows, stop_early):
+    return lambda rng: [simulated(rng, [0.5] * rows, stop_early) for _ in "ab"]
+
+
+def sharing_a_first_attempt(rows, stop_early):
+    def draw(rng):
+        chances = [rng.betavariate(2, 1) for _ in range(rows)]
+        firsts = [attempt(rng, chance) for chance in chances]
+        return [simulated(rng, chances, stop_early, firsts) for _ in "ab"]
+
+    return draw
+
+
+def sharing_conversations(rows, stop_early):
+    """Each run has its own luck with each conversation of five rows."""
+
+    def one(rng):
+        chances = [chance for _ in range(rows // 5) for chance in [rng.random()] * 5]
+        return simulated(rng, chances, stop_early, conversation_size=5)
+
+    return lambda rng: [one(rng), one(rng)]
+
+
+@pytest.mark.parametrize(("rows", "trials"), [(40, 200), (200, 100)])
+@pytest.mark.parametrize("design", [coins, sharing_a_first_attempt, sharing_conversations])
+def test_loops_that_stop_early_seldom_differ_where_they_are_alike(design, rows, trials):
+    found = shares_of_findings(trials, design(rows, stop_early=True))
+    assert set(found) == {"solved@", "reward", "solved at"}
+    assert {kind: shares for kind, shares in found.items() if sum(shares) > 0.08} == {}
+
+
+@pytest.mark.parametrize(("rows", "trials"), [(40, 200), (200, 100)])
+def test_loops_that_make_every_attempt_seldom_differ_or_gain_where_there_is_nothing_to_find(rows, trials):
+    def draw(rng):
+        # A vote gains nothing where each answer is as likely as the next.
+        return [simulated(rng, [1 / 3] * rows, stop_early=False) for _ in "ab"]
+
+    found = shares_of_findings(trials, draw)
+    assert set(found) == set(KINDS)
+    assert {kind: shares for kind, shares in found.items() if sum(shares) > 0.08} == {}
+
+
+@pytest.mark.parametrize("stop_early", [True, False])
+def test_a_real_effect_is_found_with_its_sign(stop_early):
+    def draw(rng):
+        firsts = [attempt(rng, 0.3) for _ in range(200)]
+        return [simulated(rng, [0.3] * 200, stop_early, firsts, effect) for effect in (0.4, 0)]
+
+    found = shares_of_findings(15, draw)
+    # The first attempts are the same, and a vote of two is the first attempt's.
+    least = {"solved@": 0.6, "majority@": 0.3, "majority at": 0.3}
+    assert {kind: above for kind, (above, _) in found.items() if above < least.get(kind, 0.9)} == {}
+    assert not any(below for _, below in found.values())
+
+
+def test_the_shares_of_one_run_are_covered():
+    rng = Random(0)
+    covered = []
+    for _ in range(300):
+        curves = simulated(rng, [1 / 3] * 40, stop_early=False).curves
+        truths = [(curves.solved, 1 / 3), (curves.majority, 1 / 3), (curves.any_solved, 1 - (2 / 3) ** 3)]
+        intervals = [(estimate(curve[-1]), truth) for curve, truth in truths]
+        covered.append([each["low"] <= truth <= each["high"] for each, truth in intervals])
+    assert min(map(fmean, zip(*covered, strict=True))) >= 0.92
+
+
+def test_equal_tokens_give_one_result_each_time_and_the_opposite_the_other_way_round():
+    a, b = coins(40, stop_early=True)(Random(0))
+    forth = [each for each in compare([a, b]) if "tokens" in each]
+    back = [each for each in compare([b, a]) if "tokens" in each]
+    assert forth
+    assert [each["low"] for each in forth] == pytest.approx([-each["high"] for each in back])
