@@ -124,8 +124,8 @@ def test_a_real_effect_is_found_with_its_sign(stop_early):
         return [simulated(rng, [0.3] * 200, stop_early, firsts, effect) for effect in (0.4, 0)]
 
     found = shares_of_findings(15, draw)
-    # The first attempts are the same, and a vote of two is the first attempt's.
-    least = {"solved@": 0.6, "majority@": 0.3, "majority at": 0.3}
+    # The first attempts are the same, a vote of two is the first attempt's, and only one run gains.
+    least = {"gain": 0.45, "solved@": 0.6, "majority@": 0.3, "majority at": 0.3}
     assert {kind: above for kind, (above, _) in found.items() if above < least.get(kind, 0.9)} == {}
     assert not any(below for _, below in found.values())
 
