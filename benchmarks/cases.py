@@ -3,8 +3,10 @@
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import median
 
+from benchmarks.compare import verdicts
 from benchmarks.measuring import ROOT, Bench, Cost
 from benchmarks.search import replay
 from inspect_tasks.data.dialogue import read_dialogue
@@ -24,7 +26,7 @@ def full(bench: Bench) -> Iterator[str]:
         f"memory, a log of {_log_megabytes(run):.0f} MB"
     )
     read = "import sys, inspect_ai.log as log; log.read_eval_log_sample_summaries(sys.argv[1])"
-    yield _compare(
+    yield _cpu_ratio(
         "its report's tables, against reading its summaries",
         lambda: bench.run("inspect-tasks", "report", run.log),
         lambda: bench.run("python", "-c", read, run.log),
@@ -42,10 +44,10 @@ def convert(bench: Bench) -> Iterator[str]:
 
 def start(bench: Bench) -> Iterator[str]:
     bench.eval(MRCR, "--limit", "1")
-    yield _compare(
+    yield _cpu_ratio(
         "--limit 1", lambda: bench.eval(MRCR, "--limit", "1"), lambda: bench.eval(f"{RIVALS}@one_line")
     )
-    yield _compare(
+    yield _cpu_ratio(
         "with deal",
         lambda: bench.eval(MRCR, "--limit", "1", deal=1),
         lambda: bench.eval(f"{RIVALS}@one_line"),
@@ -93,12 +95,12 @@ def length(bench: Bench) -> Iterator[str]:
 
 
 def retry(bench: Bench) -> Iterator[str]:
-    yield _compare(
+    yield _cpu_ratio(
         "retry around 75 synthetic MRCR rows",
         lambda: bench.eval(RETRY, base="mrcr", base_kwargs="{source: synthetic, per_bin: 5}"),
         lambda: bench.eval(MRCR, source="synthetic", per_bin=5),
     )
-    yield _compare(
+    yield _cpu_ratio(
         "retry around 300 one-line questions",
         lambda: bench.eval(RETRY, base=f"{RIVALS}@quiz", base_kwargs="{rows: 300}"),
         lambda: bench.eval(f"{RIVALS}@quiz", rows=300),
@@ -131,14 +133,22 @@ def diagnosis(bench: Bench) -> Iterator[str]:
 
 
 def search(bench: Bench) -> Iterator[str]:
+    return _on_real_scores(replay)
+
+
+def compare(bench: Bench) -> Iterator[str]:
+    return _on_real_scores(verdicts)
+
+
+def _on_real_scores(case: Callable[[Path], Iterator[str]]) -> Iterator[str]:
     folder = ROOT.parent / "shared" / "data"
     if folder.exists():
-        yield from replay(folder)
+        yield from case(folder)
     else:
         yield f"skipped, as it needs {folder}"
 
 
-def _compare(name: str, own: Callable[[], Cost], other: Callable[[], Cost]) -> str:
+def _cpu_ratio(name: str, own: Callable[[], Cost], other: Callable[[], Cost]) -> str:
     """A line that compares the CPU of two commands, which run three times in turn."""
     own_cpu = []
     other_cpu = []
@@ -155,5 +165,6 @@ def _log_megabytes(run: Cost) -> float:
 
 
 CASES = {
-    case.__name__: case for case in (full, convert, start, sample, log, length, retry, csv, diagnosis, search)
+    case.__name__: case
+    for case in (full, convert, start, sample, log, length, retry, csv, diagnosis, search, compare)
 }

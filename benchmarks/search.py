@@ -31,7 +31,9 @@ class Trial(NamedTuple):
 def replay(folder: Path, trials: int = 100) -> Iterator[str]:
     for threshold in (0.5, 0.8):
         rng = Random(0)
-        found = [_trial(rows, threshold, rng) for rows in _models(folder).values() for _ in range(trials)]
+        found = [
+            _trial(rows, threshold, rng) for rows in model_scores(folder).values() for _ in range(trials)
+        ]
         agreed = [trial.search_agreed for trial in found]
         shares = [trial.share for trial in found]
         per_bin_agreed = [trial.per_bin_agreed for trial in found]
@@ -42,7 +44,7 @@ def replay(folder: Path, trials: int = 100) -> Iterator[str]:
         )
 
 
-def _models(folder: Path) -> dict[str, list[ScoredRow]]:
+def model_scores(folder: Path) -> dict[str, list[ScoredRow]]:
     """Each model's rows up to 128k, which every model ran."""
     bins = {entry.row: entry.bin for entry in pinned_entries() if entry.needles == 8}
     sizes = {

@@ -19,7 +19,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.samples import as_dataset, log_metadata, task_version
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.data.selection import Filters
-from inspect_tasks.data.skipping import without_done
+from inspect_tasks.data.skipping import SkippedLog, without_done
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view
@@ -75,9 +75,9 @@ def mrcr(
         needles=needles, bins=bins, max_context=max_context, per_bin=per_bin, num_examples=num_examples
     )
     data = DataRequest(source, split=split, revision=revision, seed=seed, filters=filters, deal=deal).load()
-    skipped_models: dict[str, str] = {}
+    skipped: list[SkippedLog] = []
     if skip is not None:
-        data, skipped_models = without_done(data, skip)
+        data, skipped = without_done(data, skip)
     search = Search(data, threshold) if threshold else None
     return Task(
         dataset=search or as_dataset(data),
@@ -89,7 +89,7 @@ def mrcr(
         config=GenerateConfig(cache_prompt=data.shares_conversations),
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
-        early_stopping=None if search else RunChecks(skipped_models),
+        early_stopping=None if search else RunChecks(skipped),
         metadata=log_metadata(data, threshold),
         viewer=mrcr_view(),
         version=task_version(data),

@@ -1,6 +1,7 @@
 """The `inspect-tasks` command."""
 
 import json
+import sys
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,19 +12,24 @@ from inspect_tasks.cli.selecting import select
 from inspect_tasks.core.arguments import InputError, listing, number
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.report.assembly import Report, build_report
+from inspect_tasks.report.pairing import pair
 from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.references import read_references
+from inspect_tasks.report.regression import decide
 from inspect_tasks.report.render import text
 from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.latex import latex
 from inspect_tasks.report.render.overview import overview
 from inspect_tasks.report.render.tables import data_sections
+from inspect_tasks.report.render.verdict import verdict_json, verdict_section
+
+_EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4}
 
 
 @click.group()
 @click.version_option(package_name="inspect-tasks")
 def main() -> None:
-    """Plan an MRCR run, and report on the logs of MRCR and retry."""
+    """Plan an MRCR run, report on the logs of MRCR and retry, and test one MRCR run against another."""
 
 
 @main.command()
@@ -68,7 +74,10 @@ def plan(
 )
 @click.option("--combine", is_flag=True, help="Make one run of logs of the same model, settings and data.")
 @click.option("--threshold", default=0.8, help="The score that the effective context length must hold.")
-@click.option("--label", "labels", multiple=True, metavar="LOG=NAME", help="The name of a run.")
+@click.option("--label", "labels", multiple=True, metavar="LOG=NAME", help="Name a run, by its log or model.")
+@click.option(
+    "--baseline", metavar="LOG", help="The run that differences are taken from; by default the best."
+)
 @click.option("--reference", type=click.Path(path_type=Path), help="A CSV of published figures to show too.")
 @click.option("--percent", is_flag=True, help="Show scores as percentages, except in CSV and JSON.")
 def report(
@@ -79,16 +88,16 @@ def report(
     combine: bool,
     threshold: float,
     labels: tuple[str, ...],
+    baseline: str | None,
     reference: Path | None,
     percent: bool,
 ) -> None:
     """Turn logs, or folders of them, into tables and plots."""
     parse_threshold(threshold, name="--threshold")
     references = read_references(reference) if reference else []
-    made = build_report(logs, threshold, combine, labels, references)
-    skipped = [f"Skipped {log}: {reason}." for log, reason in made.skipped]
-    for message in [*made.not_combined, *made.not_compared, *skipped]:
-        click.echo(text_of(message), err=True)
+    made = build_report(logs, threshold, combine, labels, references, baseline)
+    for note in made.notes:
+        click.echo(text_of(note), err=True)
     if not made.runs:
         raise InputError("There is no usable MRCR or retry log to report on.")
     try:
@@ -96,15 +105,43 @@ def report(
     except OSError as error:
         raise InputError(f"Could not write the report: {error}") from None
     if format == "table":
-        text.print_terminal(overview(made), percent)
+        text.print_terminal(overview(made, percent), percent)
     elif format == "markdown":
-        click.echo(text.markdown(overview(made), percent, images), nl=False)
+        click.echo(text.markdown(overview(made, percent), percent, images), nl=False)
     elif format == "latex":
-        click.echo(latex(overview(made), percent), nl=False)
+        click.echo(latex(overview(made, percent), percent), nl=False)
     elif format == "json":
         click.echo(text.as_json(made), nl=False)
     else:
         click.echo(text.as_csv(data_sections(made)), nl=False)
+
+
+@main.command()
+@click.argument("baseline")
+@click.argument("candidate")
+@click.option("--margin", default=0.05, show_default=True, help="The loss of score that is still accepted.")
+@click.option(
+    "--format", type=click.Choice(["table", "markdown", "json"]), default="table", help="What is printed."
+)
+def compare(baseline: str, candidate: str, margin: float, format: str) -> None:
+    """Tell whether an MRCR run is worse than another by more than a margin.
+
+    Each is a log, or a folder whose logs make one run. The exit status is 0 for pass, 3 for fail and 4 for
+    undecided.
+    """
+    margin = number("--margin", margin, low=0, high=1)
+    pairing = pair(baseline, candidate)
+    decision = decide(pairing.rows, margin, complete=not pairing.missing)
+    section = verdict_section(pairing, decision, margin)
+    if format == "table":
+        text.print_terminal([section])
+    elif format == "markdown":
+        click.echo(text.markdown([section], percent=False, images={}), nl=False)
+    else:
+        for line in [section.title, *section.notes]:
+            click.echo(text_of(line), err=True)
+        click.echo(verdict_json(pairing, decision, margin), nl=False)
+    sys.exit(_EXIT_STATUS[decision.verdict])
 
 
 def _write_files(made: Report, html: Path | None, plots: Path | None, percent: bool) -> dict[str, str]:
@@ -114,10 +151,10 @@ def _write_files(made: Report, html: Path | None, plots: Path | None, percent: b
     from inspect_tasks.report.render.plots import draw_plots
 
     suffixes = ["svg", "png", "pdf"] if plots else ["svg"]
-    drawn = list(draw_plots(made, suffixes, percent))
+    drawn = list(draw_plots(made, suffixes, percent, for_a_page=html is not None))
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(html_page(overview(made), drawn, percent), encoding="utf-8")
+        html.write_text(html_page(overview(made, percent), made.notes, drawn, percent), encoding="utf-8")
     if not plots:
         return {}
     plots.mkdir(parents=True, exist_ok=True)

@@ -18,15 +18,16 @@ class Bin:
     @property
     def edge(self) -> str:
         """A short name: the upper edge, such as `8k`."""
-        return self.label if self == LONG else _short(self.high)
+        return self.label if self == LONG else short(self.high)
 
 
-def _short(tokens: int) -> str:
+def short(tokens: int) -> str:
+    """A bin's edge, written as `8k` or `1m`."""
     return f"{tokens >> 20}m" if tokens >= 2**20 else f"{tokens >> 10}k"
 
 
 def _between(low: int, high: int) -> Bin:
-    return Bin(low, high, label=f"{_short(low)}-{_short(high)}")
+    return Bin(low, high, label=f"{short(low)}-{short(high)}")
 
 
 STANDARD = tuple(_between(2**n, 2 ** (n + 1)) for n in range(12, 23))

@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple, Self
 
 from inspect_tasks.core.arguments import InputError, number, refusal
-from inspect_tasks.data.bins import LONG, Bin
+from inspect_tasks.data.bins import LONG, STANDARD, Bin
 from inspect_tasks.data.rows import Entry, digest
 
 # The answer is wrong only if the first bin that is below passes, or one before it is called below. So the
@@ -55,7 +55,14 @@ class Length(NamedTuple):
     next_bin: Bin | None
     """The bin after the last that passed; None if all did."""
     exact: bool
-    """False where `tokens` is only a lower bound, as no bin was found to be below."""
+    """False where `tokens` is only a lower bound, as the very next bin was not found to be below."""
+    ends_below: bool
+    """Whether `next_bin` was found to be below."""
+
+    @property
+    def decided(self) -> bool:
+        """Whether any bin was placed. If none was, `tokens` says nothing."""
+        return self.tokens > 0 or self.ends_below
 
 
 def parse_threshold(threshold: object, skip: object = None, name: str = "threshold") -> float | None:
@@ -125,7 +132,10 @@ def length_of(placed: Sequence[Placed]) -> Length:
         tokens = passed[-1].high
     last = placed[-1]
     next_bin = None if last.side == "above" else last.bin
-    return Length(tokens=tokens, next_bin=next_bin, exact=last.side == "below")
+    ends_below = last.side == "below"
+    # Nothing is known of a bin that never ran. The standard bins begin at 4k.
+    adjoins = last.bin.low <= max(tokens, STANDARD[0].low)
+    return Length(tokens=tokens, next_bin=next_bin, exact=ends_below and adjoins, ends_below=ends_below)
 
 
 def evidence(ratio: object, outcome: object) -> float | None:

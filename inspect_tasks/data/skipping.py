@@ -1,21 +1,32 @@
 """Leaves out the rows that earlier logs hold a result for."""
 
+import math
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 from inspect_ai.log import EvalLog, EvalSampleSummary, read_eval_log, read_eval_log_sample_summaries
 
+from inspect_tasks.core.addresses import Address
 from inspect_tasks.core.arguments import InputError, items
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.rows import Data, comparable, describe
 from inspect_tasks.data.samples import task_version
 
 
-def without_done(data: Data, skip: object) -> tuple[Data, dict[str, str]]:
-    """The rows that are left, and each log's model, which can be checked only when the run starts."""
+class SkippedLog(NamedTuple):
+    """What can be checked of a log only when the run starts, and knows its own model and settings."""
+
+    name: str
+    header: EvalLog
+    address: Address
+
+
+def without_done(data: Data, skip: object) -> tuple[Data, list[SkippedLog]]:
+    """The rows that are left, and the logs that hold the others."""
     conversations = {row.id: row.conversation for row in data.rows}
     done: set[str] = set()
-    models = {}
+    logs = []
     for name in (str(item).strip() for item in items(skip)):
         header, samples = _read(name)
         origin = (header.eval.metadata or {})["mrcr"]["data"]
@@ -29,19 +40,24 @@ def without_done(data: Data, skip: object) -> tuple[Data, dict[str, str]]:
         results = Counter(str(sample.id) for sample in samples if has_result(sample))
         epochs = header.eval.config.epochs or 1
         done |= {id for id, count in results.items() if count >= epochs}
-        models[name] = header.eval.model
+        logs.append(SkippedLog(name, header, Address.logged(header.eval, samples)))
     rows = [row for row in data.rows if row.id not in done]
     if not rows:
         raise InputError(f"skip leaves nothing to run: its logs hold all {len(data.rows):,} selected rows.")
-    return replace(data, rows=rows), models
+    return replace(data, rows=rows), logs
 
 
 def has_result(sample: EvalSampleSummary) -> bool:
     """Whether a sample has a score, an overflow or a block. One that failed, or got no response, has none."""
-    values = {name: score.value for name, score in (sample.scores or {}).items()}
-    ratio = values.get("ratio")
-    scored = isinstance(ratio, int | float) and ratio >= 0
-    return not sample.error and (scored or values.get("outcome") in ("overflow", "blocked"))
+    outcome = (sample.scores or {}).get("outcome")
+    was_refused = outcome is not None and outcome.value in ("overflow", "blocked")
+    return not sample.error and (is_scored(sample) or was_refused)
+
+
+def is_scored(sample: EvalSampleSummary) -> bool:
+    """Whether a sample's `ratio` is a number. That of an unscored one is NaN."""
+    ratio = (sample.scores or {}).get("ratio")
+    return ratio is not None and isinstance(ratio.value, int | float) and not math.isnan(ratio.value)
 
 
 def _has_other_conversation(sample: EvalSampleSummary, conversations: dict[str, str]) -> bool:

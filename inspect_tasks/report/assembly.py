@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from inspect_tasks.report.combining import combine
+from inspect_tasks.report.combining import Reported, combine
 from inspect_tasks.report.comparisons import compare, why_not_compared
 from inspect_tasks.report.figures import Comparison
-from inspect_tasks.report.labels import label_runs
+from inspect_tasks.report.labels import find_baseline, label_runs
 from inspect_tasks.report.logs import Log, Skipped, read_logs
 from inspect_tasks.report.mrcr import mrcr_report
+from inspect_tasks.report.recall import mark_published_scores
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.retry import retry_report
 from inspect_tasks.report.runs import AnyReport
@@ -19,11 +20,11 @@ class Report:
     runs: list[AnyReport]
     comparisons: list[Comparison]
     skipped: list[Skipped]
-    not_combined: list[str]
-    """Why logs were not combined."""
-    not_compared: list[str]
-    """Why retries were not compared."""
+    notes: list[str]
+    """A line on each log that was skipped, combined or kept apart, and on retries that were not compared."""
     references: Sequence[Reference]
+    baseline: AnyReport | None
+    """The run that differences are taken from, if the user named one."""
 
     def pools(self) -> list[dict[int, AnyReport]]:
         """The runs, grouped by the data that they ran on. Each is under its number in the report."""
@@ -39,30 +40,38 @@ def build_report(
     combined: bool = False,
     labels: Sequence[str] = (),
     references: Sequence[Reference] = (),
+    baseline: str | None = None,
 ) -> Report:
     """Report on the logs in these files and folders. `combined` joins the logs that make one run."""
-    logs, skipped = read_logs(places)
-    reported = list(_with_reports(logs, threshold, skipped))
-    not_combined: list[str] = []
-    if combined:
-        logs, not_combined = combine(reported)
-        reported = list(_with_reports(logs, threshold, skipped))
-    runs = [run for _, run in reported]
+    reported, skipped, notes = read_runs(places, threshold, combined)
+    runs = [each.run for each in reported]
     label_runs(runs, labels)
+    mark_published_scores(runs)
     comparisons = compare(runs)
     return Report(
         runs=runs,
         comparisons=comparisons,
         skipped=skipped,
-        not_combined=not_combined,
-        not_compared=why_not_compared(runs, comparisons),
+        notes=notes + why_not_compared(runs, comparisons),
         references=references,
+        baseline=find_baseline(baseline, runs) if baseline and runs else None,
     )
 
 
-def _with_reports(
-    logs: list[Log], threshold: float, skipped: list[Skipped]
-) -> Iterator[tuple[Log, AnyReport]]:
+def read_runs(
+    places: Sequence[str], threshold: float, combined: bool
+) -> tuple[list[Reported], list[Skipped], list[str]]:
+    """The runs in these places, the logs that were skipped, and a line on each skipped or combined."""
+    logs, skipped = read_logs(places)
+    reported = list(_with_reports(logs, threshold, skipped))
+    notes: list[str] = []
+    if combined:
+        logs, notes = combine(reported)
+        reported = list(_with_reports(logs, threshold, skipped))
+    return reported, skipped, [f"Skipped {log}: {reason}." for log, reason in skipped] + notes
+
+
+def _with_reports(logs: list[Log], threshold: float, skipped: list[Skipped]) -> Iterator[Reported]:
     """Each log with its report. A log whose scores cannot be understood is added to `skipped` instead."""
     for log in logs:
         try:
@@ -71,4 +80,4 @@ def _with_reports(
             reason = f"its scores are not as this task writes them: {error!r}"
             skipped.append(Skipped(log.header.location, reason))
         else:
-            yield log, run
+            yield Reported(log, run)

@@ -8,56 +8,70 @@ from typing import NamedTuple
 from inspect_ai.log import EvalSampleSummary
 from pydantic import JsonValue
 
+from inspect_tasks.core.arguments import listing
+from inspect_tasks.core.settings import differing
 from inspect_tasks.data.skipping import has_result
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.runs import AnyReport, is_finished
 
-_WAITING = ("timeout", "max_retries")
-"""The endings of the settings that may differ. How long a run waits for a reply does not change the reply."""
+
+class Reported(NamedTuple):
+    log: Log
+    run: AnyReport
 
 
-class _Group(NamedTuple):
-    """Logs to be joined, and the report on the first, which the others must match."""
-
-    first: AnyReport
-    logs: list[Log]
-
-
-def combine(runs: Sequence[tuple[Log, AnyReport]]) -> tuple[list[Log], list[str]]:
-    """The joined logs, and why any two of one model were kept apart."""
-    groups: list[_Group] = []
-    reasons = []
-    for log, run in runs:
-        same_model = [group for group in groups if group.first.fields["model"] == run.fields["model"]]
-        matching = next((group for group in same_model if not _differences(group.first, run)), None)
-        if matching is None:
-            reasons += [_why_apart(group.first, run) for group in same_model]
-            groups.append(_Group(first=run, logs=[log]))
+def combine(runs: Sequence[Reported]) -> tuple[list[Log], list[str]]:
+    """The joined logs, and a line on each that was joined or kept apart from another of its model."""
+    groups: list[list[Reported]] = []
+    lines: list[str] = []
+    for each in runs:
+        same_model = [group for group in groups if group[0].run.fields["model"] == each.run.fields["model"]]
+        reasons = [_why_apart(group, each) for group in same_model]
+        if None in reasons:
+            same_model[reasons.index(None)].append(each)
         else:
-            matching.logs.append(log)
-    return [_joined(group.logs) for group in groups], reasons
+            lines += filter(None, reasons)
+            groups.append([each])
+    joined = [_joined([each.log for each in group]) for group in groups]
+    return joined, lines + [_what_was_joined(log) for log in joined if log.joined]
 
 
-def _why_apart(a: AnyReport, b: AnyReport) -> str:
-    names = " and ".join(PurePath(run.fields["log"]).name for run in (a, b))
-    return f"Not combined: {names} differ in {', '.join(_differences(a, b))}."
+def _why_apart(group: Sequence[Reported], other: Reported) -> str | None:
+    """Why a log cannot join a group; None if it can."""
+    for member in group:
+        if differences := _differences(member, other):
+            return (
+                f"Not combined: {_name(member.log)} and {_name(other.log)} differ in {listing(differences)}."
+            )
+    return None
 
 
-def _differences(a: AnyReport, b: AnyReport) -> list[str]:
+def _differences(a: Reported, b: Reported) -> list[str]:
     """A phrase for each difference that keeps two runs from being joined."""
-    first, second = _settings(a), _settings(b)
-    differences = [
-        f"{name} ({first.get(name)} and {second.get(name)})"
-        for name in first | second
-        if first.get(name) != second.get(name) and not name.endswith(_WAITING)
-    ]
-    if a.pool != b.pool:
+    differences = differing(_settings(a.run), _settings(b.run)) + a.log.address.differences(b.log.address)
+    if a.run.pool != b.run.pool:
         differences.append("their task, its version or their data")
+    # Tags are how people tell checkpoints apart, but also shards.
+    tags_a, tags_b = sorted(a.run.fields["tags"]), sorted(b.run.fields["tags"])
+    if tags_a != tags_b and a.log.ids & b.log.ids:
+        differences.append(f"the tags on rows that both ran ({tags_a} and {tags_b})")
     return differences
 
 
 def _settings(run: AnyReport) -> dict[str, JsonValue]:
-    return {"tools": run.fields["tools"], "base_url": run.fields["base_url"], **run.fields["settings"]}
+    return {"tools": run.fields["tools"], **run.fields["settings"]}
+
+
+def _what_was_joined(log: Log) -> str:
+    names = listing(map(_name, log.parts))
+    line = f"Combined {names}. Rows replaced, as more than one log holds them: {log.replaced_rows:,}."
+    if len({frozenset(part.header.tags or []) for part in log.parts}) > 1:
+        line += " Their tags differ, so check that they are of one model."
+    return line
+
+
+def _name(log: Log) -> str:
+    return PurePath(log.header.location).name
 
 
 def _joined(logs: list[Log]) -> Log:

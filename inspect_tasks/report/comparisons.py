@@ -10,14 +10,21 @@ from inspect_tasks.report.curves import Curve
 from inspect_tasks.report.equal_tokens import arm_of, at_equal_tokens
 from inspect_tasks.report.figures import Comparison
 from inspect_tasks.report.retry import RetryReport
-from inspect_tasks.report.runs import AnyReport, RowScore, by_cell, estimate_difference, row_differences
+from inspect_tasks.report.runs import (
+    AnyReport,
+    RowScore,
+    by_cell,
+    estimate_difference,
+    is_deal_of,
+    row_differences,
+)
 from inspect_tasks.report.statistics import Estimate
 
 
 def compare(runs: Sequence[AnyReport]) -> list[Comparison]:
     """The differences between each two runs on the same data, and between a run and a deal of its rows."""
     pairs = [(a, b) for a, b in combinations(runs, 2) if a.pool == b.pool]
-    pairs += [(a, _undealt(b)) for a, b in permutations(runs, 2) if _is_deal_of(b, a)]
+    pairs += [(a, _undealt(b)) for a, b in permutations(runs, 2) if is_deal_of(b, a)]
     comparisons: list[Comparison] = []
     for differences_between in (_by_measure, _by_bin, _of_retries):
         for a, b in pairs:
@@ -58,10 +65,6 @@ def _both(a: AnyReport, b: AnyReport) -> str:
     return f'the runs "{a.fields["label"]}" and "{b.fields["label"]}"'
 
 
-def _is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
-    return dealt.published_pool == published.pool and dealt.fields["model"] == published.fields["model"]
-
-
 def _undealt(run: AnyReport) -> AnyReport:
     """A copy of a dealt run whose rows pair with those that they were dealt from."""
     return replace(
@@ -80,7 +83,7 @@ def _by_measure(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
         if comparison is None:
             continue
         if measure.startswith("ratio"):
-            needle_counts = {row.metadata["needles"] for row in rows}
+            needle_counts = {row.metadata["needles"] for row in row_differences(rows, b.measures[measure])}
             if len(needle_counts) == 1:
                 comparison["needles"] = needle_counts.pop()
         yield comparison

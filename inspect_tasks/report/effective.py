@@ -2,11 +2,22 @@
 
 from collections import defaultdict
 from statistics import fmean
+from typing import Literal, NamedTuple
 
 from inspect_tasks.data.bins import Bin
-from inspect_tasks.data.search import Length, Results, by_means, evidence, length_of, search
+from inspect_tasks.data.search import Cells, Length, Results, by_means, evidence, length_of, search
 from inspect_tasks.report.logs import Log, score_of
 from inspect_tasks.report.runs import CellKey, logged_cells, selected_ids
+from inspect_tasks.report.statistics import mean_interval
+
+
+class Effective(NamedTuple):
+    """An effective context length, and how sure it is."""
+
+    length: Length
+    threshold: float
+    allowed: tuple[Length, Length] | None
+    """The shortest and the longest that the bins' intervals allow. A search has its own risk instead."""
 
 
 def search_threshold(log: Log) -> float | None:
@@ -24,25 +35,41 @@ def search_threshold(log: Log) -> float | None:
     return float(search_log.metadata["search"]["threshold"])
 
 
-def effective_lengths(log: Log, threshold: float) -> dict[int, Length]:
+def effective_lengths(log: Log, threshold: float) -> dict[int, Effective]:
     """The effective context length for each needle count.
 
     A search can answer only for its own threshold, so for a search that one is used in place of `threshold`.
     """
     results = _results(log)
-    search_log = _search_part(log)
     own_threshold = search_threshold(log)
-    if search_log is not None and own_threshold:
-        return {
-            needles: length_of(search(cells, results, own_threshold))
-            for needles, cells in _by_needles(logged_cells(search_log)).items()
-        }
+    threshold = own_threshold or threshold
+    conversations = {str(sample.id): sample.metadata["conversation"] for sample in log.samples}
+
+    def by_interval(cells: Cells, end: Literal["low", "high"]) -> Length:
+        """The length if each bin's mean were at this end of its interval."""
+        at_the_end: dict[str, float] = {}
+        for ids in cells.values():
+            scores = {id: score for id in ids if (score := results.get(id)) is not None}
+            if scores:
+                interval = mean_interval(list(scores.values()), [conversations[id] for id in scores])
+                at_the_end |= dict.fromkeys(scores, getattr(interval, end))
+        return length_of(by_means(cells, at_the_end, threshold))
+
     selected = selected_ids(log)
     selected_cells = {place: ids & selected for place, ids in logged_cells(log).items()}
-    return {
-        needles: length_of(by_means(cells, results, threshold))
+    found = {
+        needles: Effective(
+            length=length_of(by_means(cells, results, threshold)),
+            threshold=threshold,
+            allowed=(by_interval(cells, "low"), by_interval(cells, "high")),
+        )
         for needles, cells in _by_needles(selected_cells).items()
     }
+    search_log = _search_part(log)
+    if search_log is not None and own_threshold:
+        for needles, cells in _by_needles(logged_cells(search_log)).items():
+            found[needles] = Effective(length_of(search(cells, results, threshold)), threshold, allowed=None)
+    return found
 
 
 def _search_part(log: Log) -> Log | None:

@@ -17,6 +17,15 @@ class RunWarning(TypedDict):
     message: str
 
 
+class Usage(TypedDict):
+    """The tokens that were paid for. The cached ones are part of the input, and reasoning of the output."""
+
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+
+
 class Provenance(TypedDict):
     """What must be published with a number."""
 
@@ -35,6 +44,7 @@ class Provenance(TypedDict):
     base_url: str | None
     tags: list[str]
     cost: float | None
+    usage: Usage
 
 
 class Summary(Interval):
@@ -63,6 +73,7 @@ class PublishedAnswers(TypedDict):
 
 class MrcrRun(Provenance, Summary):
     task: Literal["mrcr"]
+    official: bool
     warnings: list[RunWarning]
     cells: list[Cell]
     to_128k: dict[str, Summary]

@@ -1,5 +1,6 @@
 """Finding the logs to report on, and reading them through Inspect's API."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,8 @@ from inspect_ai.log import (
     read_eval_log_samples_by_id,
 )
 from inspect_ai.model import ModelOutput
+
+from inspect_tasks.core.addresses import Address
 
 Kind = Literal["mrcr", "retry"]
 
@@ -44,6 +47,21 @@ class Log:
     def metadata(self) -> dict[str, Any]:
         return self.header.eval.metadata or {}
 
+    @property
+    def address(self) -> Address:
+        return Address.logged(self.header.eval, self.samples)
+
+    @property
+    def ids(self) -> set[str]:
+        """The rows that have a sample."""
+        return {str(sample.id) for sample in self.samples}
+
+    @property
+    def replaced_rows(self) -> int:
+        """How many rows more than one of the joined logs holds."""
+        holders = Counter(id for part in self.parts for id in part.ids)
+        return sum(count > 1 for count in holders.values())
+
 
 def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
     """The usable logs in these files and folders, oldest first, and the reason for each that is not."""
@@ -69,8 +87,17 @@ def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
                 logs.append(Log(kind, header, _samples(header, kind)))
             except Exception as error:
                 skipped.append(_unreadable(header.location, error))
-    logs.sort(key=lambda log: (_created(log.header), log.header.eval.model, _began(log)))
-    return logs, skipped
+    return _oldest_first(logs), skipped
+
+
+def _oldest_first(logs: Sequence[Log]) -> list[Log]:
+    """The logs in the order in which they began. Those that one command began together go by their model."""
+
+    def order(log: Log) -> tuple[datetime, str, str, str]:
+        together = [other for other in logs if other.header.eval.run_id == log.header.eval.run_id]
+        return _created(log.header), min(map(_began, together)), log.header.eval.model, _began(log)
+
+    return sorted(logs, key=order)
 
 
 def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """The figures of an MRCR log."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 
+from inspect_tasks.core.settings import mrcr_settings
 from inspect_tasks.data.bins import TO_1M, TO_128K
-from inspect_tasks.report.effective import effective_lengths, search_threshold
+from inspect_tasks.data.skipping import has_result
+from inspect_tasks.report.effective import Effective, effective_lengths, search_threshold
 from inspect_tasks.report.figures import Cell, MrcrRun, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
 from inspect_tasks.report.provenance import provenance
@@ -22,6 +25,7 @@ from inspect_tasks.report.runs import (
     selected_ids,
     unfinished_ids,
 )
+from inspect_tasks.report.standing import why_unofficial
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
@@ -32,7 +36,16 @@ _SEARCH = (
 )
 
 
-def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
+@dataclass(frozen=True, kw_only=True)
+class MrcrReport(RunReport[MrcrRun]):
+    unofficial: list[str]
+    """Why its score is not the official one."""
+    effective: dict[int, Effective]
+    results: dict[CellKey, int]
+    """How many rows have a result, for each cell that MRCR's arguments selected, even if none ran."""
+
+
+def mrcr_report(log: Log, threshold: float) -> MrcrReport:
     """An MRCR run's figures. `threshold` defines the effective length, unless the run searched by its own."""
     rows = row_scores(log.samples, partial(score_of, "ratio"))
     scored = by_cell(rows)
@@ -51,7 +64,6 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         *warned.items(),
         ("failed", unfinished_ids(log)),
         ("search", ids if searched else set()),
-        ("memorised", _recalled(log) if recall_warnings(recall) else set()),
     ]
     counts = sorted({needles for needles, _ in selected})
 
@@ -73,19 +85,21 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
         return {edge: area for edge, area in found.items() if area is not None}
 
     tools = any(outcome_metadata(sample).get("tools") for sample in log.samples)
-    options = next(scorer.options or {} for scorer in log.header.eval.scorers or [] if scorer.name == "ratio")
+    origin = provenance(log, tools, mrcr_settings(log.header.eval))
+    unofficial = why_unofficial(log, origin["settings"], searched=searched is not None)
     outcomes = Counter(score_of("outcome", sample) for sample in log.samples)
     fields = MrcrRun(
         task="mrcr",
-        **provenance(log, tools, {"on_overflow": options.get("on_overflow", "unscored")}),
+        **origin,
+        official=not unofficial,
         **summary(list(selected)),
         warnings=warnings,
         deal=deal,
         published_answers=recall,
         search=searched is not None,
         threshold=searched or threshold,
-        effective_context={str(n): length.tokens for n, length in lengths.items()},
-        effective_context_exact={str(n): length.exact for n, length in lengths.items()},
+        effective_context={str(n): each.length.tokens for n, each in lengths.items()},
+        effective_context_exact={str(n): each.length.exact for n, each in lengths.items()},
         cells=[
             Cell(
                 needles=n,
@@ -108,15 +122,18 @@ def mrcr_report(log: Log, threshold: float) -> RunReport[MrcrRun]:
     if len(counts) > 1:
         measures |= {f"ratio, {n} needles": [r for r in rows if r.metadata["needles"] == n] for n in counts}
     grading = f"mrcr {log.header.eval.task_version}"
-    return RunReport(
+    return MrcrReport(
         fields=fields,
         pool=f"{grading} {data_pool(log)}",
         measures=measures,
         samples=log.samples,
         published_pool=None if deal is None else f"{grading} {data_pool(log, undealt=True)}",
+        unofficial=unofficial,
+        effective=lengths,
+        results=_results_by_cell(log),
     )
 
 
-def _recalled(log: Log) -> set[str]:
-    """The ids of the dealt rows that got their published answer."""
-    return {str(sample.id) for sample in log.samples if outcome_metadata(sample).get("published")}
+def _results_by_cell(log: Log) -> dict[CellKey, int]:
+    with_result = {str(sample.id) for sample in log.samples if has_result(sample)}
+    return {cell: len(ids & with_result) for cell, ids in logged_cells(log).items()}

@@ -7,8 +7,13 @@ from inspect_ai.log import EvalSampleSummary
 
 from inspect_tasks.report.figures import PublishedAnswers, RunWarning
 from inspect_tasks.report.logs import outcome_metadata
+from inspect_tasks.report.runs import AnyReport, is_deal_of
 
 _SIGNIFICANCE = 0.01
+_MEMORISED = (
+    "Far more wrong needles in dealt rows are the published answer than chance allows, so the model seems "
+    "to have memorised these rows. Distrust its scores on the published ones."
+)
 
 
 def published_answers(samples: Sequence[EvalSampleSummary]) -> PublishedAnswers:
@@ -47,8 +52,16 @@ def against_chance(wrong: Sequence[tuple[bool, float]]) -> PublishedAnswers:
 def recall_warnings(found: PublishedAnswers | None) -> list[RunWarning]:
     if found is None or found["p_value"] >= _SIGNIFICANCE:
         return []
-    message = (
-        "Far more wrong needles are the published answer than chance allows, so the model seems to have "
-        "memorised these rows. Distrust its scores on the published ones."
-    )
-    return [RunWarning(kind="memorised", rows=found["published"], message=message)]
+    return [RunWarning(kind="memorised", rows=found["published"], message=_MEMORISED)]
+
+
+def mark_published_scores(runs: Sequence[AnyReport]) -> None:
+    """Give a dealt run's warning to its model's runs on the published rows, whose scores it puts in doubt."""
+    for run in runs:
+        fields = run.fields
+        deals = [other for other in runs if is_deal_of(other, run)]
+        found = [each for other in deals for each in other.fields["warnings"] if each["kind"] == "memorised"]
+        if found and fields["task"] == "mrcr":
+            fields["warnings"].append(RunWarning(kind="memorised", rows=fields["scored"], message=_MEMORISED))
+            for cell in fields["cells"]:
+                cell["warnings"].append("memorised")

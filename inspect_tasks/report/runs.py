@@ -58,6 +58,11 @@ class RunReport(Generic[Figures]):
 AnyReport = RunReport[Run]
 
 
+def is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
+    """Whether a run is of the same model as another, on a deal of its rows."""
+    return dealt.published_pool == published.pool and dealt.fields["model"] == published.fields["model"]
+
+
 def row_scores(
     samples: Iterable[EvalSampleSummary], value: Callable[[EvalSampleSummary], float | None]
 ) -> list[RowScore]:

@@ -37,22 +37,30 @@ def mean_interval(values: Sequence[float], clusters: Sequence[Hashable]) -> Esti
     return _clipped(mean, centre, half_width, lowest=0.0)
 
 
-def difference_interval(differences: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
+def difference_interval(
+    differences: Sequence[float], clusters: Sequence[Hashable], among: int = 1, times: float = 1.0
+) -> Estimate:
     """The mean of paired differences from -1 to 1, with a 95% t interval over clusters.
 
     One cluster at each extreme, of half the mean weight, keeps it from collapsing when the pairs agree.
+
+    Args:
+        differences: One for each row.
+        clusters: Each row's.
+        among: The number of intervals that are to hold together (Bonferroni).
+        times: Give the interval that this many times as many such clusters would have.
     """
     mean = fmean(differences)
     totals, sizes = _by_cluster(differences, clusters)
-    cluster_count = len(sizes)
-    if cluster_count == 1:
+    if len(sizes) == 1:
         return Estimate(mean, -1.0, 1.0)
+    cluster_count = times * len(sizes)
     mean_size = float(sizes.mean())
-    weight = sizes.sum() + mean_size
-    centre = totals.sum() / weight
-    sum_of_squares = ((totals - centre * sizes) ** 2).sum() + mean_size**2 * (1 + centre**2)
+    weight = times * sizes.sum() + mean_size
+    centre = times * totals.sum() / weight
+    sum_of_squares = times * ((totals - centre * sizes) ** 2).sum() + mean_size**2 * (1 + centre**2)
     standard_error = math.sqrt(sum_of_squares * cluster_count / (cluster_count - 1)) / weight
-    half_width = _t_quantile(cluster_count) * standard_error
+    half_width = _t_quantile(cluster_count, among) * standard_error
     return _clipped(mean, float(centre), float(half_width), lowest=-1.0)
 
 
@@ -71,9 +79,9 @@ def _clipped(mean: float, centre: float, half_width: float, lowest: float) -> Es
     return Estimate(mean, max(lowest, low), min(1.0, high))
 
 
-def _t_quantile(cluster_count: int) -> float:
+def _t_quantile(cluster_count: float, among: int = 1) -> float:
     """The half-width of a 95% t interval over this many clusters, in standard errors."""
-    return float(special.stdtrit(cluster_count - 1, _QUANTILE))
+    return float(special.stdtrit(cluster_count - 1, 1 - (1 - _QUANTILE) / among))
 
 
 def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> float:

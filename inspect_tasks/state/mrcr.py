@@ -58,6 +58,8 @@ class SentRequest:
     """The server's window in tokens, where it is Ollama and told it."""
     cut_to_window: bool = False
     """Whether the prompt was, or may have been, cut to fit that window."""
+    base_url: str | None = None
+    """The server's address, which releases up to 0.2.0 did not record."""
 
     def as_metadata(self) -> dict[str, Any]:
         return {_SENT: asdict(self)}

@@ -94,6 +94,8 @@ class History:
     unfinished_tokens: int = 0
     """What a later attempt spent before it was cut short."""
     warnings: list[RetryWarning] = field(default_factory=list)
+    base_url: str | None = None
+    """The server's address, which releases up to 0.2.0 did not record."""
 
     def accepts(self, score: float | None) -> bool:
         """Whether a score reaches the threshold."""

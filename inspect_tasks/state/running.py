@@ -5,10 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import anyio
-from inspect_ai.log import EvalSpec
+from inspect_ai.log import EvalPlan, EvalSpec
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.data.rows import Row
+from inspect_tasks.data.search import Length
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Run:
     """One model's run of an MRCR task."""
 
     spec: EvalSpec
+    plan: EvalPlan
     may_refer: bool
     """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
     batched: bool
@@ -26,7 +28,7 @@ class Run:
     """For each conversation that the server is to cache, the end of its first sample."""
     errors: list[str | None] = field(default_factory=list)
     """The error of each sample that has ended, if it had one."""
-    effective_lengths: dict[int, int] = field(default_factory=dict)
+    effective_lengths: dict[int, Length] = field(default_factory=dict)
     """What a search has found, by needle count."""
     until_sample_ends: dict[str, ExitStack] = field(default_factory=dict)
     """What each running sample holds, by its uuid."""

@@ -29,13 +29,19 @@ def conversation_stderr() -> Metric:
 def effective_context() -> Metric:
     """The effective context length that a search found, for each needle count.
 
-    It comes from the search itself, as overflows count and Inspect hides them from metrics.
+    It comes from the search itself, as overflows count and Inspect hides them from metrics. A length that is
+    only a lower bound has a second metric that says so, and one for which no bin was placed has none.
     """
 
     def compute(scores: list[SampleScore]) -> Value:
         run = current_run.get()
-        found = sorted(run.effective_lengths.items()) if run else []
-        return {f"effective@{needles}n": tokens for needles, tokens in found} or {"effective": None}
+        found: dict[str, int | None] = {}
+        for needles, length in sorted(run.effective_lengths.items() if run else []):
+            if length.decided:
+                found[f"effective@{needles}n"] = length.tokens
+            if length.decided and not length.exact:
+                found[f"at_least@{needles}n"] = 1
+        return found or {"effective": None}
 
     return compute
 

@@ -58,6 +58,8 @@ def outcome() -> Scorer:
         }
         if window:
             metadata["window"] = window
+        if sent and sent.base_url is not None:
+            metadata["base_url"] = sent.base_url
         if recall := as_published(haystack.needles, haystack.ordinal, found.returned, haystack.published):
             metadata |= {"published": recall.is_published, "published_chance": recall.chance}
         return Score(value=found.outcome.value, explanation=found.explanation, metadata=metadata)

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from inspect_ai.log import transcript
+from inspect_ai.model import get_model
 from inspect_ai.scorer import Score
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import LimitExceededError, message_limit, sandbox, span, suspend_turn_limit
 
+from inspect_tasks.core.addresses import address_of
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.verdicts import Verdict, server_said
 from inspect_tasks.solvers.attempts.checks import Checks, was_cut
@@ -239,6 +241,7 @@ class _Sample:
             self._history.attempts.append(
                 record(state.output.completion, tokens, self._replay.model_events())
             )
+        self._history.base_url = address_of(get_model())
         self._history.save(state)
 
     def _warn(self, kind: RetryWarning, detail: str = "") -> None:

@@ -110,7 +110,7 @@ def _begin(run: Run, data: Data, searching: bool) -> None:
     """Check a run and announce it, and give it its rows. Until the checks pass, each sample repeats them."""
     _check_same_data(run.spec, data)
     if searching:
-        check_search(run.spec)
+        check_search(vars(run.spec.config))
     _announce(run.spec, data, searching)
     run.rows = {row.id: row for row in data.rows}
 

@@ -1,30 +1,36 @@
-"""Checks on a whole run: that it has the model of the logs that it skips, and that not every sample failed.
+"""Checks on a whole run: that it suits the logs that it skips, and that not every sample failed.
 
 A task's `fail_on_error` count is set before `--limit` and `--sample-id` apply, so a short run may never reach
 it. An early-stopping manager is the one public object that hears of a task's end before its status is set.
 """
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Sequence
 
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalSpec
+from inspect_ai.model import get_model
 from inspect_ai.scorer import SampleScore
 from pydantic import JsonValue
 
-from inspect_tasks.core.arguments import InputError
+from inspect_tasks.core.addresses import Address
+from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.settings import differing, mrcr_settings, settings_of
+from inspect_tasks.data.skipping import SkippedLog
 from inspect_tasks.solvers.mrcr.supervision import supervised_run
+
+logger = logging.getLogger(__name__)
 
 
 class RunChecks:
     """An `EarlyStopping` that stops no sample."""
 
-    def __init__(self, skipped_models: Mapping[str, str] | None = None) -> None:
-        self._skipped_models = skipped_models or {}
+    def __init__(self, skipped: Sequence[SkippedLog]) -> None:
+        self._skipped = skipped
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
-        for log, model in self._skipped_models.items():
-            if model != task.model:
-                raise InputError(f"skip: {log} is a log of another model, {model}, than {task.model}.")
+        for log in self._skipped:
+            _check_skipped(log, task)
         return "mrcr_checks"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> None:
@@ -38,6 +44,21 @@ class RunChecks:
         # The rows that `eval-retry` reuses are among these, and have no entry in the errors.
         fail_if_all_failed(len(spec.dataset.sample_ids or []) * (spec.config.epochs or 1))
         return {}
+
+
+def _check_skipped(log: SkippedLog, spec: EvalSpec) -> None:
+    """Refuse a log of another model, and warn of one that `report --combine` will not join with this run."""
+    earlier = log.header.eval
+    if earlier.model != spec.model:
+        raise InputError(f"skip: {log.name} is a log of another model, {earlier.model}, than {spec.model}.")
+    then = settings_of(earlier, log.header.plan, mrcr_settings(earlier))
+    now = settings_of(spec, supervised_run().plan, mrcr_settings(spec))
+    differences = differing(then, now) + log.address.differences(Address.running(spec, get_model()))
+    if differences:
+        logger.warning(
+            f"skip: {log.name} and this run differ in {listing(differences)}, so report --combine will keep "
+            "them apart, and neither will have all the rows. Stop now, unless you mean that."
+        )
 
 
 def fail_if_all_failed(planned: int) -> None:

@@ -1,11 +1,14 @@
 """Feeds Inspect the rows that a search for the effective context length needs."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+import click
 from inspect_ai import SampleSource
 from inspect_ai.dataset import Sample
-from inspect_ai.log import EvalSample, EvalSpec
+from inspect_ai.log import EvalSample
 from inspect_ai.util import display_counter
 
 from inspect_tasks.core.arguments import InputError
@@ -26,12 +29,13 @@ class _Progress:
     announced: set[tuple[int, str]] = field(default_factory=set)
 
 
-def check_search(spec: EvalSpec) -> None:
+def check_search(options: Mapping[str, Any]) -> None:
     """Refuse the options of a run that a search cannot follow."""
-    if (spec.config.epochs or 1) > 1 or spec.config.sample_id is not None:
+    is_range = "-" in str(options.get("limit"))
+    if (options.get("epochs") or 1) > 1 or options.get("sample_id") is not None or is_range:
         raise InputError(
-            "threshold cannot be used with --epochs or --sample-id: a search chooses its own rows, and "
-            "scores each once."
+            "threshold cannot be used with --epochs, --sample-id or --limit A-B: a search chooses its own "
+            "rows, and scores each once."
         )
 
 
@@ -39,6 +43,9 @@ class Search(SampleSource):
     """Gives each model that runs the task the next rows that its own search needs."""
 
     def __init__(self, data: Data, threshold: float) -> None:
+        # Under the `inspect` command the options are known already, and a refusal now has no traceback.
+        if command := click.get_current_context(silent=True):
+            check_search(command.params)
         self._runs: dict[str, _Progress] = {}
         self._threshold = threshold
         self._cells = by_needles(data.rows)
@@ -61,7 +68,7 @@ class Search(SampleSource):
             raise InputError("threshold cannot be used with --no-score: a search goes by the scores.")
         progress.results[str(sample.id)] = evidence(scores.get("ratio"), scores.get("outcome"))
         placed = search(self._cells[needles], progress.results, self._threshold)
-        supervised_run().effective_lengths[needles] = length_of(placed).tokens
+        supervised_run().effective_lengths[needles] = length_of(placed)
         self._show(progress, needles, placed)
         new = [id for each in placed for id in each.rows if id not in progress.sent]
         progress.sent.update(new)
@@ -73,7 +80,7 @@ class Search(SampleSource):
 
     def _progress(self) -> _Progress:
         run = supervised_run()
-        check_search(run.spec)
+        check_search(vars(run.spec.config))
         if run.spec.eval_id not in self._runs:
             sent = {str(sample.id) for sample in self.initial_samples()}
             self._runs[run.spec.eval_id] = _Progress(run.spec.model, sent)
@@ -111,9 +118,17 @@ class Search(SampleSource):
         ids = [id for members in self._cells[needles].values() for id in members]
         spent = sum(self._tokens[id] for id in ids if id in progress.results)
         full = sum(self._tokens[id] for id in ids)
-        bound = "" if length.exact else "at least "
+        if length.exact:
+            found = f"{length.tokens:,} tokens"
+        elif length.tokens:
+            found = f"at least {length.tokens:,} tokens"
+        elif length.ends_below:
+            found = f"below {last.bin.high:,} tokens"
+        else:
+            found = "not known"
         grounds = "; ".join([*sides[-1:], beyond])
         return (
-            f"{needles} needles: the effective context length is {bound}{length.tokens:,} tokens "
-            f"({grounds}). It took about {spent:,} input tokens, {spent / full:.1%} of a full run's {full:,}."
+            f"{needles} needles: the effective context length is {found} ({grounds}). It took about "
+            f"{spent:,} input tokens, {spent / full:.1%} of a full run's {full:,}. The risk that a full run "
+            "would place a bin otherwise is at most 5%."
         )

@@ -132,6 +132,7 @@ def _new_run(data: TaskStart) -> Run:
     watched = data.spec.config.log_model_api or data.spec.config.sentinel
     return Run(
         spec=data.spec,
+        plan=data.plan,
         may_refer=plain and not watched,
         batched=bool(data.plan.config.batch),
         caches_prompts=bool(data.plan.config.cache_prompt),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from inspect_ai.model import ChatMessage, ContentText, Model
 
+from inspect_tasks.core.addresses import address_of
 from inspect_tasks.core.usage import tokens_seen
 from inspect_tasks.solvers.calls.guard import Reply, Request, Send
 from inspect_tasks.solvers.mrcr import ollama
@@ -41,6 +42,7 @@ class Transport:
             expanded=expanded,
             window=window,
             cut_to_window=window is not None and ollama.may_be_cut(messages, tokens_seen(output), window),
+            base_url=address_of(self.model),
         )
         metadata = (output.metadata or {}) | sent.as_metadata()
         return output.model_copy(update={"metadata": metadata}), call

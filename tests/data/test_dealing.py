@@ -114,8 +114,9 @@ def test_a_model_that_has_memorised_the_answers_is_found_out_and_paired_with_its
     assert [(pair["a"][3:], pair["rows"], pair["difference"] > 0.5) for pair in pairs] == [
         ("openai-api/stub/m", 8, True)
     ]
-    page = command("report", log.location, "--format", "markdown").stdout
-    assert ("not official" in page, "Official" in page) == (True, False)
+    marks = {each["label"]: each["cells"][0]["warnings"] for each in found["runs"]}
+    assert list(marks.values()) == [["memorised"], [], []]
+    assert "memorised" in command("report", log.location).stdout
 
 
 def test_a_random_needle_is_seldom_taken_for_recall():

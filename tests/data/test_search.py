@@ -50,10 +50,10 @@ def test_the_rows_and_the_answer_do_not_depend_on_the_order_of_replies(means, th
 def test_clear_bins_take_few_rows_and_later_ones_none():
     placed = search(*curve(Random(0), [1, 0, 1], 100), 0.5)
     assert [(each.side, len(each.rows)) for each in placed] == [("above", 8), ("below", 8)]
-    assert length_of(placed) == (8192, TO_128K[1], True)
+    assert length_of(placed) == (8192, TO_128K[1], True, True)
 
 
 def test_rows_that_failed_are_no_evidence():
     cells, scores = curve(Random(0), [1, 1], 10)
     placed = search(cells, scores | dict.fromkeys(cells[TO_128K[1]][:5]), 0.8)
-    assert (placed[-1].side, length_of(placed)) == ("undecided", (8192, TO_128K[1], False))
+    assert (placed[-1].side, length_of(placed)) == ("undecided", (8192, TO_128K[1], False, False))

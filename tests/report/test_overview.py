@@ -10,7 +10,7 @@ from inspect_ai import eval, task_with
 
 from inspect_tasks.solvers import retry
 from support.chat import nested
-from support.evals import command, report, run, synthetic
+from support.evals import command, report, run, synthetic, tables
 
 RANDOM = "mrcr-baseline/random-needle"
 REFERENCE = "label,needles,bin,score\nLab_1 & 100% é 中,4,4k-8k,0.85\nLab_1 & 100% é 中,4,16k,0.5\n"
@@ -37,17 +37,71 @@ def test_what_could_mislead_comes_first_and_marks_its_cell(served):
     assert "100.0 (a)" in command("report", "logs", "--percent").stdout
 
 
-def test_the_best_run_is_first_and_each_is_compared_with_run_1():
-    eval(synthetic("8k,16k", per_bin=4), [RANDOM, "mrcr-baseline/random-reply", "mrcr-baseline/reader"])
-    headed = [part.splitlines() for part in markdown().split("\n### ")]
-    labels = [each["label"] for each in report()["runs"]]
-    assert "reader" in headed[1][4]
-    assert labels[0] in headed[2][0]
-    assert [line.split(" | ")[0] for line in headed[2][2:6:1] if "---" not in line] == [
-        "| run",
-        *(f"| {x}" for x in labels[1:]),
-    ]
-    assert ("| all | 8k | 16k |" in headed[2][2], "not adjusted" in markdown()) == (True, True)
+def test_the_best_run_is_first_and_differences_are_taken_from_it_or_from_the_baseline():
+    models = [RANDOM, "mrcr-baseline/random-reply", "mrcr-baseline/reader"]
+    logs = [run(synthetic("8k,16k", per_bin=4), model) for model in models]
+    needle, reply, reader = (each["label"] for each in report()["runs"])
+    first, differences, *_ = tables()
+    assert [line["run"] for line in first.lines] == [reader, needle, reply]
+    assert "**" not in str(first.lines)
+    assert f"minus run {reader}" in differences.title
+    assert [line["run"] for line in differences.lines] == [needle, reply]
+    assert list(differences.lines[0]) == ["run", "all", "8k", "16k"]
+    assert differences.lines[1]["all"].startswith("**-0.")
+    for name in (logs[1].location, reply, models[1], "2"):
+        differences = tables("--baseline", name)[1]
+        assert f"minus run {reply}" in differences.title
+        assert [line["run"] for line in differences.lines] == [reader, needle]
+        assert differences.lines[0]["all"].startswith("**+0.")
+    assert "it names 3" in command("report", "logs", "--baseline", "logs", status=1).stderr
+    assert report("logs", "--label", f"{RANDOM}=Guess")["runs"][0]["label"] == "Guess"
+
+
+def test_each_needle_count_has_its_own_differences_and_all_together_have_theirs():
+    for model in (RANDOM, "mrcr-baseline/reader"):
+        run(synthetic(needles="2,4", per_bin=3), model)
+    titles = [table.title.rpartition(", ")[2] for table in tables() if "minus" in table.title]
+    assert titles == ["2 needles", "4 needles", "all needle counts"]
+
+
+def test_an_interval_that_says_nothing_is_too_few_rows():
+    eval(synthetic(), [RANDOM, "mrcr-baseline/reader"])
+    assert tables()[1].lines[0]["all"].endswith(" too few rows")
+
+
+def test_each_runs_tokens_are_shown(served):
+    details = {
+        "prompt_tokens_details": {"cached_tokens": 60},
+        "completion_tokens_details": {"reasoning_tokens": 5},
+    }
+    served(
+        synthetic(per_bin=2), lambda r: r.reply(r.copy(), prompt_tokens=9000, completion_tokens=20, **details)
+    )
+    expected = {"input_tokens": 18_000, "cached_tokens": 120, "output_tokens": 40, "reasoning_tokens": 10}
+    assert report()["runs"][0]["usage"] == expected
+    assert (
+        "18,000 input tokens (120 cached), 40 output tokens (10 reasoning)"
+        in command("report", "logs").stdout
+    )
+
+
+def test_the_terminal_is_brief_and_latex_says_how_rows_were_chosen():
+    run(synthetic(per_bin=2))
+    details = command("report", "logs").stdout.partition("Run 1:")[2]
+    assert len(details.strip().splitlines()) <= 11
+    assert "outcomes:  exact 2" in details
+    assert r"per\_bin=\allowbreak{}2" in command("report", "logs", "--format", "latex").stdout
+
+
+def test_a_model_keeps_its_colour_from_plot_to_plot():
+    for model in (RANDOM, "mrcr-baseline/reader"):
+        run(synthetic(), model)
+    run(synthetic(seed=1))
+    command("report", "logs", "--plots", "plots")
+    blue, orange = "#1f77b4", "#ff7f0e"
+    alone = Path("plots/score-3.svg").read_text(encoding="utf-8")
+    assert orange in alone
+    assert blue not in alone
 
 
 def test_labels_show_what_differs_between_runs_of_one_model(served, chat):
@@ -81,7 +135,7 @@ def test_a_reference_file_loads_as_a_spreadsheet_saves_it():
         saved.replace("label", "Label").replace("4k-8k", "4K - 8K") + ";;;\r\n", encoding="utf-8-sig"
     )
     assert markdown("--reference", "saved.csv") == markdown("--reference", "clean.csv")
-    assert "(published) | - | 0.850 | 0.500 |" in markdown("--reference", "clean.csv")
+    assert "(published) | 0.850 | 0.500 |" in markdown("--reference", "clean.csv")
 
 
 @pytest.mark.parametrize(

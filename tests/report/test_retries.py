@@ -25,7 +25,7 @@ def column(found, name):
 
 
 def test_the_gain_is_paired_by_row_and_stands_in_the_first_table():
-    run_on(["454", "455", "554", "554"], stop_early=False)
+    run_on(["454", "455", "554", "554"] * 2, stop_early=False)
     gain = report()["runs"][0]["gain"]
     assert gain["difference"] == 0.25
     assert gain["low"] < 0 < 0.25 < gain["high"]
@@ -143,5 +143,5 @@ def test_the_columns_of_equal_tokens_are_in_order():
         run_on(answers)
     printed = command("report", "logs")
     assert printed.stderr == ""
-    (table,) = [table for table in tables() if "equal tokens" in table.title]
+    (table,) = [table for table in tables("--baseline", "1") if "equal tokens" in table.title]
     assert list(table.lines[0]) == ["run", "15", "20", "30"]

@@ -21,9 +21,16 @@ class Shown(NamedTuple):
     marks: str = ""
     """The letters of the warnings that apply to it."""
     strong: bool = False
-    """Whether it is set in bold."""
+    """Whether it is set in bold, which says that it is a difference whose interval excludes 0."""
     signed: bool = False
     """Whether it gets a plus sign when it is not negative."""
+    remark: str = ""
+    """What is shown with its interval, or in place of one."""
+
+
+def signed(difference: float, low: float, high: float, marks: str) -> Shown:
+    """A difference with its sign and interval, in bold where that excludes 0."""
+    return Shown(difference, low=low, high=high, marks=marks, strong=low > 0 or high < 0, signed=True)
 
 
 class Footnote(NamedTuple):
@@ -39,6 +46,8 @@ class Table(NamedTuple):
     name: str
     title: str
     rows: Sequence[Line]
+    sources: Sequence[str] = ()
+    """A line on each run's rows and settings, for a format that shows the table without their details."""
 
     def is_text(self, column: str) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
@@ -49,10 +58,13 @@ class Section:
     title: str
     facts: dict[str, str] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Sentences that come before its tables."""
     footnotes: list[Footnote] = field(default_factory=list)
     plots: list[str] = field(default_factory=list)
     """The names of the plots that follow its tables."""
-    folded: bool = False
+    brief: dict[str, str] | None = None
+    """For a run's details, which the page folds away: what the terminal shows in place of the tables."""
 
 
 def text_of(value: object, percent: bool = False) -> str:
@@ -73,10 +85,16 @@ def text_of(value: object, percent: bool = False) -> str:
 
 
 def interval_of(value: object, percent: bool) -> str:
-    """A figure's interval as text, such as `[.25, .75]`; empty if it has none."""
-    if not isinstance(value, Shown) or value.low is None or value.high is None:
+    """A figure's interval as text, such as `[.25, .75]`, with its remark; empty if it has neither."""
+    if not isinstance(value, Shown):
         return ""
-    return f"[{_interval_end(value.low, percent)}, {_interval_end(value.high, percent)}]"
+    if value.low is None or value.high is None:
+        return value.remark
+    if value.low <= -1 and value.high >= 1:
+        return "too few rows"
+    return (
+        f"[{_interval_end(value.low, percent)}, {_interval_end(value.high, percent)}] {value.remark}".strip()
+    )
 
 
 def marks_of(value: object) -> str:

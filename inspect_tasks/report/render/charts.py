@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -15,9 +15,11 @@ from matplotlib.ticker import PercentFormatter
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.figures import Interval, MrcrRun
 from inspect_tasks.report.logs import outcome_metadata, score_of
+from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.retries import other_curves
+from inspect_tasks.report.render.scores import standing
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells_by_bin, mean_of
 
@@ -25,7 +27,8 @@ from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
 _DEPTH_STEPS = 5
 _MOST_WRITTEN_CELLS = 8
-_LEGEND_CHARS = 120
+_LEAST_INCHES_SIDE_BY_SIDE = 6
+_LEGEND_CHARS_PER_INCH = 13
 _LEGEND_LINE_INCHES = 0.19
 _GREY = "#555555"
 _WARNING_LABEL = "hollow: has a warning"
@@ -50,12 +53,17 @@ _OUTCOME_COLOURS = {
 
 
 def score(
-    figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool, references: Sequence[Reference]
+    figure: Figure,
+    runs: Sequence[MrcrReport],
+    percent: bool,
+    references: Sequence[Reference],
+    colours: Mapping[str, int],
 ) -> None:
-    """Draw each run's score against context length, with the published figures and the level of chance."""
+    """Draw each run's score against context length, with chance, and beside official runs the references."""
     cells = [cell for run in runs for cell in run.fields["cells"]]
     panels = _panels(figure, (cell["needles"] for cell in cells), share_y=True)
-    references = [reference for reference in references if reference.needles in panels]
+    official = {cell["needles"] for run in runs if run.fields["official"] for cell in run.fields["cells"]}
+    references = [reference for reference in references if reference.needles in official]
     measured_bins = [cell["bin"] for cell in cells]
     published_bins = [bin for reference in references for bin in reference.scores]
     bins = bins_in_order(measured_bins + published_bins)
@@ -68,7 +76,7 @@ def score(
             by_bin = cells_by_bin(run.fields, count)
             points = [by_bin.get(bin) for bin in bins]
             warned = [cell is not None and bool(cell["warnings"]) for cell in points]
-            _line(axes, x=list(x), points=points, warned=warned, run=run, index=index)
+            _line(axes, x=list(x), points=points, warned=warned, run=run, index=colours[run.fields["label"]])
         for reference in references:
             if reference.needles == count:
                 _published_line(axes, reference, bins, index=reference_labels.index(reference.label))
@@ -76,8 +84,7 @@ def score(
             chance = _CHANCE.get(count, 1 / count)
             axes.axhline(chance, color=_GREY, linestyle=":", label="chance: a random needle")
         _label_bins(axes, bins)
-    name = "official score" if runs[0].fields["deal"] is None else "score on dealt rows"
-    _label_scores(figure.axes[0], f"{name}, with 95% interval", percent)
+    _label_scores(figure, f"{standing(runs)},\nwith 95% interval", percent)
     _legend(figure)
 
 
@@ -118,7 +125,7 @@ def outcomes(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) 
             if share.any():
                 axes.bar(range(len(bins)), share, bottom=top - share, color=colour, label=name)
         _label_bins(axes, bins)
-    _label_scores(figure.axes[0], "share of samples", percent)
+    _label_scores(figure, "share of samples", percent)
     _legend(figure)
 
 
@@ -153,10 +160,11 @@ def needles(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -
     _colour_bar(figure, image, "share of the row (blank: none)", percent)
 
 
-def solved(figure: Figure, runs: Sequence[RetryReport], percent: bool) -> None:
-    """Draw the share that each retry solved, against attempts on the left and tokens on the right."""
-    by_attempt, by_tokens = figure.subplots(1, 2, sharey=True)
-    for index, run in enumerate(runs):
+def solved(figure: Figure, runs: Sequence[RetryReport], percent: bool, colours: Mapping[str, int]) -> None:
+    """Draw the share that each retry solved, against attempts and against tokens."""
+    by_attempt, by_tokens = _subplots(figure, 2, share_y=True)
+    for run in runs:
+        index = colours[run.fields["label"]]
         attempts = run.fields["attempts"]
         numbers = [attempt["attempt"] for attempt in attempts]
         spent = [attempt["spent"] or 0 for attempt in attempts]
@@ -164,31 +172,39 @@ def solved(figure: Figure, runs: Sequence[RetryReport], percent: bool) -> None:
         _line(by_attempt, x=numbers, points=attempts, warned=warned, run=run, index=index)
         _line(by_tokens, x=spent, points=attempts, warned=warned, run=run, index=index)
         for name, curve in other_curves(run).items():
-            shares = [mean_of(rows) for rows in curve]
+            shares = np.array([mean_of(rows) for rows in curve], float)
             label = text_of(f"{run.fields['label']}: {name}")
             for axes, x in ((by_attempt, numbers), (by_tokens, spent)):
                 axes.plot(x, shares, color=f"C{index}", label=label, **_OTHER_CURVES[name])
         if attempts[0]["elimination"] is not None:
-            elimination = [attempt["elimination"] for attempt in attempts]
-            guessing = [attempt["guessing"] for attempt in attempts]
+            elimination = np.array([attempt["elimination"] for attempt in attempts], float)
+            guessing = np.array([attempt["guessing"] for attempt in attempts], float)
             by_attempt.plot(numbers, elimination, "--", color=_GREY, label="elimination alone")
             by_attempt.plot(numbers, guessing, ":", color=_GREY, label="guessing alone")
     by_tokens.set_xlabel("mean tokens spent on a sample")
     most_attempts = max(len(run.fields["attempts"]) for run in runs)
     by_attempt.set_xticks(range(1, most_attempts + 1))
     by_attempt.set_xlabel("attempt")
-    _label_scores(by_attempt, "share solved, with 95% interval", percent)
+    _label_scores(figure, "share solved, with 95% interval", percent)
     _legend(figure)
 
 
 def _panels(figure: Figure, needle_counts: Iterable[int], share_y: bool) -> dict[int, Axes]:
     """Add a titled panel for each needle count, and return them by that count. 0 stands for not known."""
     counts = sorted(set(needle_counts)) or [0]
-    (row_of_axes,) = figure.subplots(1, len(counts), sharey=share_y, squeeze=False)
-    panels = dict(zip(counts, row_of_axes, strict=True))
+    panels = dict(zip(counts, _subplots(figure, len(counts), share_y), strict=True))
     for count, axes in panels.items():
         axes.set_title(f"{count} needles" if count else "needles not known")
     return panels
+
+
+def _subplots(figure: Figure, count: int, share_y: bool) -> list[Axes]:
+    """Add axes side by side, or in a narrow figure one below the other."""
+    shape = 1, count
+    if figure.get_figwidth() < _LEAST_INCHES_SIDE_BY_SIDE:
+        shape = count, 1
+        figure.set_figheight(figure.get_figheight() * count)
+    return list(figure.subplots(*shape, sharey=share_y, squeeze=False).flat)
 
 
 def _label_bins(axes: Axes, bins: list[str]) -> None:
@@ -197,10 +213,10 @@ def _label_bins(axes: Axes, bins: list[str]) -> None:
     axes.set_xlabel("tokens, up to")
 
 
-def _label_scores(axes: Axes, name: str, percent: bool) -> None:
-    axes.set_ylabel(name)
+def _label_scores(figure: Figure, name: str, percent: bool) -> None:
+    figure.axes[0].set_ylabel(name)
     if percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _line(
@@ -267,9 +283,10 @@ def _legend(figure: Figure) -> None:
     # The entry that explains hollow points comes last.
     labels.sort(key=lambda label: label == _WARNING_LABEL)
     handles = [by_label[label] for label in labels]
-    texts = [textwrap.fill(label, _LEGEND_CHARS) for label in labels]
+    line_chars = round(_LEGEND_CHARS_PER_INCH * figure.get_figwidth())
+    texts = [textwrap.fill(label, line_chars) for label in labels]
     longest = max(map(len, texts), default=0)
-    columns = max(1, _LEGEND_CHARS // (longest + 6))
+    columns = max(1, line_chars // (longest + 6))
     lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / columns)
     figure.set_figheight(figure.get_figheight() + _LEGEND_LINE_INCHES * lines)
     figure.legend(handles, texts, loc="outside lower center", ncols=columns, frameon=False)

@@ -3,28 +3,77 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.figures import Comparison, Run
-from inspect_tasks.report.render.cells import Line, Shown, Table
+from inspect_tasks.report.mrcr import MrcrReport
+from inspect_tasks.report.ranking import best_first, most_solved_first
+from inspect_tasks.report.render.cells import Line, Shown, Table, signed
 from inspect_tasks.report.render.footnotes import Marks, letters
+from inspect_tasks.report.retry import RetryReport
+from inspect_tasks.report.runs import AnyReport, is_deal_of
 
-_PAIRED = "On the rows that both scored; bold where the 95% interval excludes 0"
 _BY_MAJORITY = ", by majority vote in each run that has one"
 
 
 def difference_tables(report: Report, marks: Marks) -> list[Table]:
-    """Tables of each run minus the first that it can be compared with. The JSON and CSV have every pair."""
+    """Tables of each run minus its baseline. The JSON and CSV have every pair."""
     runs = {run.fields["label"]: run.fields for run in report.runs}
     tables: defaultdict[tuple[str, str], list[Comparison]] = defaultdict(list)
-    for comparison in _to_show(report.comparisons, runs):
+    for comparison in _to_show(report):
         topic, _ = _topic_and_column(comparison)
-        tables[comparison["a"], topic].append(comparison)
+        tables[comparison["b"], topic].append(comparison)
     return [
-        Table("differences", f"Each run minus run {baseline}{topic}. {_PAIRED}", _lines(shown, runs, marks))
+        Table("differences", f"Each run minus run {baseline}{topic}", _lines(shown, runs, marks))
         for (baseline, topic), shown in tables.items()
     ]
+
+
+def _to_show(report: Report) -> list[Comparison]:
+    """Each run minus its baseline, in the order of the first tables, and then each deal minus its source."""
+    between: defaultdict[tuple[str, str], list[Comparison]] = defaultdict(list)
+    for comparison in report.comparisons:
+        between[comparison["a"], comparison["b"]].append(comparison)
+        between[comparison["b"], comparison["a"]].append(_turned_round(comparison))
+
+    shown = []
+    for pool in report.pools():
+        for needles, order in _orders(list(pool.values())).items():
+            baseline = next((run for run in order if run is report.baseline), order[0])
+            for run in order:
+                found = between[run.fields["label"], baseline.fields["label"]]
+                shown += [each for each in found if each.get("needles") == needles]
+    for dealt, published in permutations(report.runs, 2):
+        if is_deal_of(dealt, published):
+            shown += between[dealt.fields["label"], published.fields["label"]]
+    return shown
+
+
+def _orders(runs: Sequence[AnyReport]) -> dict[int | None, Sequence[AnyReport]]:
+    """The order of a pool's runs in the table of each needle count. None stands for all their rows."""
+    if retries := [run for run in runs if isinstance(run, RetryReport)]:
+        return {None: most_solved_first(retries)}
+    mrcr_runs = [run for run in runs if isinstance(run, MrcrReport)]
+    needle_counts = sorted({cell["needles"] for run in mrcr_runs for cell in run.fields["cells"]})
+    orders: dict[int | None, Sequence[AnyReport]] = {n: best_first(mrcr_runs, n) for n in needle_counts}
+    # Over all needle counts the order is that of the table with the most needles.
+    mixed = [run for run in mrcr_runs if len(run.effective) > 1 and needle_counts[-1] in run.effective]
+    if mixed:
+        orders[None] = best_first(mixed, needle_counts[-1])
+    return orders
+
+
+def _turned_round(comparison: Comparison) -> Comparison:
+    return comparison | {
+        "a": comparison["b"],
+        "b": comparison["a"],
+        # Negating a difference of 0 would show it as -0.
+        "difference": 0 - comparison["difference"],
+        "low": -comparison["high"],
+        "high": -comparison["low"],
+    }
 
 
 def _lines(comparisons: Sequence[Comparison], runs: Mapping[str, Run], marks: Marks) -> list[Line]:
@@ -32,11 +81,13 @@ def _lines(comparisons: Sequence[Comparison], runs: Mapping[str, Run], marks: Ma
     columns = [_topic_and_column(comparison)[1] for comparison in sorted(comparisons, key=_column_order)]
     lines: dict[str, dict[str, object]] = {}
     for comparison in comparisons:
-        baseline, label = comparison["a"], comparison["b"]
+        label, baseline = comparison["a"], comparison["b"]
         _, column = _topic_and_column(comparison)
         kinds = _warning_kinds(runs[baseline], comparison) + _warning_kinds(runs[label], comparison)
         line = lines.setdefault(label, {"run": label} | dict.fromkeys(columns, Shown(None)))
-        line[column] = _b_minus_a(comparison, letters(kinds, marks))
+        line[column] = signed(
+            comparison["difference"], comparison["low"], comparison["high"], letters(kinds, marks)
+        )
     return list(lines.values())
 
 
@@ -52,24 +103,6 @@ def _column_order(comparison: Comparison) -> float:
     return int(attempt or 0)
 
 
-def _to_show(comparisons: Sequence[Comparison], runs: Mapping[str, Run]) -> list[Comparison]:
-    """The comparisons of each run with its baseline, and those of dealt rows with published ones."""
-
-    def crosses_a_deal(comparison: Comparison) -> bool:
-        a, b = runs[comparison["a"]], runs[comparison["b"]]
-        return a["task"] == "mrcr" and b["task"] == "mrcr" and a["deal"] != b["deal"]
-
-    baselines: dict[str, str] = {}
-    for comparison in comparisons:
-        if not crosses_a_deal(comparison):
-            baselines.setdefault(comparison["b"], comparison["a"])
-    return [
-        comparison
-        for comparison in comparisons
-        if comparison["a"] == baselines.get(comparison["b"]) or crosses_a_deal(comparison)
-    ]
-
-
 def _topic_and_column(comparison: Comparison) -> tuple[str, str]:
     """Where a difference is shown: the words that its table adds to the title, and its column there."""
     vote = _BY_MAJORITY if comparison["measure"].startswith("majority") else ""
@@ -81,7 +114,7 @@ def _topic_and_column(comparison: Comparison) -> tuple[str, str]:
     if "bin" in comparison:
         return topic, BY_LABEL[comparison["bin"]].edge
     if comparison["measure"].startswith("ratio"):
-        return topic, "all"
+        return topic or ", all needle counts", "all"
     return topic, comparison["measure"].partition(",")[0]
 
 
@@ -95,17 +128,3 @@ def _warning_kinds(run: Run, comparison: Comparison) -> list[str]:
     if "bin" in comparison:
         cells = [cell for cell in cells if cell["bin"] == comparison["bin"]]
     return [kind for cell in cells for kind in cell["warnings"]]
-
-
-def _b_minus_a(comparison: Comparison, marks: str) -> Shown:
-    """A comparison, which holds a minus b, turned round. It is bold where its interval excludes 0."""
-    includes_zero = comparison["low"] <= 0 <= comparison["high"]
-    return Shown(
-        # Negating a difference of 0 would show it as -0.
-        value=0 - comparison["difference"],
-        low=-comparison["high"],
-        high=-comparison["low"],
-        marks=marks,
-        strong=not includes_zero,
-        signed=True,
-    )

@@ -44,14 +44,14 @@ def latex(sections: Sequence[Section], percent: bool) -> str:
     tables = [
         "\n".join(_table(section, table, footnotes, percent))
         for section in sections
-        if not section.folded
+        if section.brief is None
         for table in section.tables
     ]
     return "\n\n".join([_START, *tables, r"\reportend"]) + "\n"
 
 
 def _table(section: Section, table: Table, footnotes: Sequence[Footnote], percent: bool) -> Iterator[str]:
-    """The lines of one table, with its caption and the footnotes whose marks it shows."""
+    """The lines of one table, with its caption the footnotes whose marks it shows, and its runs' sources."""
     columns = list(table.rows[0])
     alignment = "l" + "r" * (len(columns) - 1)
     yield r"\begin{table}[!htbp]"
@@ -74,6 +74,8 @@ def _table(section: Section, table: Table, footnotes: Sequence[Footnote], percen
         if mark in used:
             text = _escaped(f"{kind}, in {runs}. {message}")
             yield rf"\textsuperscript{{{mark}}}{text}\par"
+    for source in table.sources:
+        yield rf"{_breakable(source)}\par"
     yield r"\end{table}"
 
 
@@ -81,7 +83,7 @@ def _caption(section: Section, table: Table, percent: bool) -> str:
     sentences = [f"{section.title}.", f"{table.title}."]
     if percent:
         sentences.append("In percent.")
-    sentences += section.facts.values()
+    sentences += section.notes
     return " ".join(sentences)
 
 

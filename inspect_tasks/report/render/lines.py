@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from inspect_tasks.report.figures import Interval, Run
+from inspect_tasks.report.ranking import has_few
 from inspect_tasks.report.render.cells import Line, Shown
+from inspect_tasks.report.render.tables import facts
 
 
 def about_epochs(runs: Sequence[Run]) -> str:
@@ -14,26 +16,24 @@ def about_epochs(runs: Sequence[Run]) -> str:
     return f". Each figure averages a row's epochs; only the log applies {', '.join(sorted(reducers))}"
 
 
-def with_interval(figure: Interval, marks: str) -> Shown:
-    return Shown(figure["mean"], low=figure["low"], high=figure["high"], marks=marks)
+def with_interval(figure: Interval, marks: str, remark: str = "") -> Shown:
+    return Shown(figure["mean"], low=figure["low"], high=figure["high"], marks=marks, remark=remark)
+
+
+def if_few(rows: int, most: int) -> str:
+    """A remark that gives a figure's number of rows, if another run has far more there."""
+    return f"n={rows:,}" if rows and has_few(rows, most) else ""
+
+
+def source_of(run: Run) -> str:
+    """A run's rows, selection and settings on one line."""
+    about = facts(run)
+    rows = f"rows scored: {run['scored']:,}"
+    return f"{run['label']}: {rows}; selection: {about['selection']}; settings: {about['settings']}."
 
 
 def dollars(cost: float | None) -> Shown:
     return Shown(None if cost is None else f"${cost:,.2f}")
-
-
-def with_best_in_bold(lines: Sequence[Line]) -> list[Line]:
-    """The lines with the highest score of each column in bold, unless all its scores are equal."""
-    marked = [dict(line) for line in lines]
-    for column in lines[0]:
-        cells = [line[column] for line in lines]
-        scores = {cell.value for cell in cells if isinstance(cell, Shown) and isinstance(cell.value, float)}
-        if len(scores) < 2:
-            continue
-        for line, cell in zip(marked, cells, strict=True):
-            if isinstance(cell, Shown) and cell.value == max(scores):
-                line[column] = cell._replace(strong=True)
-    return list(marked)
 
 
 def without_empty_columns(lines: Sequence[Line]) -> list[Line]:

@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 
 from inspect_tasks.report.curves import Curve, gain
-from inspect_tasks.report.render.cells import Line, Shown, Table
+from inspect_tasks.report.render.cells import Line, Shown, Table, signed
 from inspect_tasks.report.render.footnotes import Marks, letters
 from inspect_tasks.report.render.lines import (
     about_epochs,
     dollars,
-    with_best_in_bold,
+    if_few,
+    source_of,
     with_interval,
     without_empty_columns,
 )
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import estimate
 
-_TITLE = (
-    "Share solved after each attempt, its gain from the first to the last, and reward, with 95% intervals"
-)
+_TITLE = "Share solved after each attempt, its gain, and reward, with 95% intervals; best run first"
 _KNOWS = ". A loop that is stopped by the answer key knows what a user would not, and gains by chance too"
 
 
@@ -27,11 +26,12 @@ def by_attempt(runs: Sequence[RetryReport], marks: Marks) -> Table:
     columns = ["run", *(f"solved@{k}" for k in range(1, most_attempts + 1))]
     columns += ["gain", "stopped by", "by chance", "reward", "tokens a sample", "cost"]
     blanks: Line = dict.fromkeys(columns, Shown(None))
-    lines = [{**blanks, **line} for run in runs for line in _lines(run, marks)]
+    most_rows = max(run.fields["scored"] for run in runs)
+    lines = [{**blanks, **line} for run in runs for line in _lines(run, most_rows, marks)]
     title = _TITLE + about_epochs([run.fields for run in runs])
     if any(line["stopped by"] == "answer key" for line in lines):
         title += _KNOWS
-    return Table("overview", title, without_empty_columns(with_best_in_bold(lines)))
+    return Table("overview", title, without_empty_columns(lines), [source_of(run.fields) for run in runs])
 
 
 def other_curves(run: RetryReport) -> dict[str, Curve]:
@@ -44,32 +44,33 @@ def other_curves(run: RetryReport) -> dict[str, Curve]:
     return curves
 
 
-def _lines(run: RetryReport, marks: Marks) -> list[Line]:
+def _lines(run: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
     fields = run.fields
     own_marks = letters((warning["kind"] for warning in fields["warnings"]), marks)
+    remark = if_few(fields["scored"], most_rows)
     spent = fields["attempts"][-1]["spent"] if fields["attempts"] else None
     first = {
         "run": fields["label"],
-        **_shares(run.curves.solved, own_marks),
+        **_shares(run.curves.solved, own_marks, remark),
         "stopped by": run.stopped_by,
         "by chance": Shown(_chance(run)),
-        "reward": with_interval(fields, own_marks),
+        "reward": with_interval(fields, own_marks, remark),
         "tokens a sample": Shown(None if spent is None else f"{spent:,.0f}"),
         "cost": dollars(fields["cost"]),
     }
     others = [
-        {"run": f"{fields['label']}: {name}", **_shares(curve, own_marks)}
+        {"run": f"{fields['label']}: {name}", **_shares(curve, own_marks, remark)}
         for name, curve in other_curves(run).items()
     ]
     return [first, *others]
 
 
-def _shares(curve: Curve, marks: str) -> dict[str, Shown]:
+def _shares(curve: Curve, marks: str, remark: str) -> dict[str, Shown]:
     """The share solved after each attempt, and the gain if there is more than one."""
-    shares = {f"solved@{k}": with_interval(estimate(rows), marks) for k, rows in enumerate(curve, 1)}
+    shares = {f"solved@{k}": with_interval(estimate(rows), marks, remark) for k, rows in enumerate(curve, 1)}
     gained = gain(curve)
     if gained and len(curve) > 1:
-        shares["gain"] = Shown(gained["difference"], gained["low"], gained["high"], marks=marks, signed=True)
+        shares["gain"] = signed(**gained, marks=marks)
     return shares
 
 

@@ -4,10 +4,14 @@ import json
 from typing import cast
 
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import AttemptFigures, MrcrRun, Run
+from inspect_tasks.report.figures import AttemptFigures, Run, Usage
+from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.render.cells import Line, Plain, Section, Table
+from inspect_tasks.report.render.lengths import length_text, sureness
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import AnyReport
+
+_IN_THE_FIRST_TABLE = ("effective_context", "auc", "gain")
 
 
 def data_sections(report: Report) -> list[Section]:
@@ -20,17 +24,21 @@ def data_sections(report: Report) -> list[Section]:
 def run_section(report: AnyReport, for_people: bool) -> Section:
     """A run's facts and tables.
 
-    People are not shown the outcomes and stops that never occurred. The CSV has those, and also the run's
-    label and warnings.
+    People are not shown what the first table has, nor the outcomes and stops that never occurred. The CSV has
+    those, and also the run's label and warnings.
     """
     run = report.fields
-    tables = _retry_tables(report) if isinstance(report, RetryReport) else _mrcr_tables(cast(MrcrRun, run))
+    tables = (
+        _retry_tables(report) if isinstance(report, RetryReport) else _mrcr_tables(cast(MrcrReport, report))
+    )
     run_facts = facts(run)
     if for_people:
         tables = [_occurred(table) if table.name in ("outcomes", "stops") else table for table in tables]
+        tables = [table for table in tables if table.name not in _IN_THE_FIRST_TABLE]
     else:
         tables.append(Table(name="warnings", title="", rows=run["warnings"]))
         run_facts["label"] = run["label"]
+        tables.append(Table(name="usage", title="", rows=[run["usage"]]))
     task = "MRCR" if run["task"] == "mrcr" else "retry"
     partial = ", partial" if run["partial"] else ""
     return Section(
@@ -55,6 +63,7 @@ def facts(run: Run) -> dict[str, str]:
         "settings": _assignments(run["settings"]) or "the provider's defaults",
         "tools": "yes" if run["tools"] else "no",
         "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
+        "usage": _tokens(run["usage"]),
         "log": ", ".join(run["logs"]),
     }
     if "epochs" in run["settings"]:
@@ -64,6 +73,13 @@ def facts(run: Run) -> dict[str, str]:
     if run["tags"]:
         texts["tags"] = ", ".join(run["tags"])
     return texts
+
+
+def _tokens(usage: Usage) -> str:
+    return (
+        f"{usage['input_tokens']:,} input tokens ({usage['cached_tokens']:,} cached), "
+        f"{usage['output_tokens']:,} output tokens ({usage['reasoning_tokens']:,} reasoning)"
+    )
 
 
 def _completeness(run: Run) -> str:
@@ -80,8 +96,10 @@ def _assignments(values: Line) -> str:
     )
 
 
-def _mrcr_tables(run: MrcrRun) -> list[Table]:
+def _mrcr_tables(report: MrcrReport) -> list[Table]:
+    run = report.fields
     overall = _picked(run, "mean", "low", "high", "lenient", "scored", "selected") | _cost(run)
+    overall["official"] = "yes" if run["official"] else "no"
     cumulative = [{"needles": int(needles), **fields} for needles, fields in run["to_128k"].items()]
     areas = [
         {"needles": int(needles), "auc_128k": area["128k"], "auc_1m": area.get("1m")}
@@ -93,12 +111,13 @@ def _mrcr_tables(run: MrcrRun) -> list[Table]:
         recall = [{**answers, "by_chance": Plain(answers["by_chance"]), "p_value": Plain(answers["p_value"])}]
     lengths = [
         {
-            "needles": int(needles),
-            "threshold": Plain(run["threshold"]),
-            "effective_context": tokens,
-            "bound": "exact" if run["effective_context_exact"][needles] else "at least",
+            "needles": needles,
+            "threshold": Plain(each.threshold),
+            "effective_context": each.length.tokens,
+            "bound": "exact" if each.length.exact else "at least",
+            "shown": f"{length_text(each.length)} {sureness(each)}".strip(),
         }
-        for needles, tokens in run["effective_context"].items()
+        for needles, each in report.effective.items()
     ]
     cells = [{**cell, "warnings": " ".join(cell["warnings"])} for cell in run["cells"]]
     outcomes = _shares("outcome", run["outcomes"], total=sum(run["outcomes"].values()))

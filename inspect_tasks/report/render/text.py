@@ -27,11 +27,16 @@ def print_terminal(sections: Sequence[Section], percent: bool = False) -> None:
         console.width = _PIPED_WIDTH
     for section in sections:
         console.print(Text(text_of(section.title), style="bold"), soft_wrap=True)
-        for name, value in section.facts.items():
-            console.print(f"  {name + ':':<10} {text_of(value)}", soft_wrap=True)
+        facts = section.facts | (section.brief or {})
+        width = max(map(len, facts), default=0) + 1
+        for name, value in facts.items():
+            console.print(f"  {name + ':':<{width}} {text_of(value)}", soft_wrap=True)
+        for note in section.notes:
+            console.print(f"  {text_of(note)}", soft_wrap=True)
         for mark, kind, runs, message in section.footnotes:
             console.print(text_of(f"  ({mark}) {kind} in {runs}. {message}"), style="yellow", soft_wrap=True)
-        for table in map(_with_curve, section.tables):
+        tables = section.tables if section.brief is None else []
+        for table in map(_with_curve, tables):
             console.print(f"\n{text_of(table.title)}", *_grids(table, percent, console), sep="\n")
         console.print()
 
@@ -109,6 +114,8 @@ def markdown(sections: Sequence[Section], percent: bool, images: Mapping[str, st
     for section in sections:
         lines += [f"## {_escaped(section.title)}", ""]
         lines += [f"- {name}: {_escaped(value)}" for name, value in section.facts.items()]
+        for note in section.notes:
+            lines += ["", _escaped(note)]
         for mark, kind, runs, message in section.footnotes:
             lines.append(f"- ({mark}) **{kind}** in " + _escaped(f"{runs}. {message}"))
         for table in section.tables:

@@ -1,0 +1,29 @@
+"""Whether an MRCR run's score is the official one, and if not, what it is."""
+
+from inspect_tasks.core.settings import Settings
+from inspect_tasks.data.skipping import is_scored
+from inspect_tasks.report.logs import Log, score_metadata
+
+_OWN_SOURCES = {"synthetic": "synthetic rows", "local": "rows from a file"}
+
+
+def why_unofficial(log: Log, settings: Settings, searched: bool) -> list[str]:
+    """A few words for each way in which a run departs from its publisher's. An official run has none."""
+    origin = log.metadata["mrcr"]["data"]
+    reasons = []
+    if origin["source"] in _OWN_SOURCES:
+        reasons.append(_OWN_SOURCES[origin["source"]])
+    if "deal" in origin:
+        reasons.append("dealt rows")
+    if "solver" in settings:
+        reasons.append("another solver")
+    if searched:
+        reasons.append("a search")
+    if origin["source"] == "deepmind" and _has_stricter_grades(log):
+        reasons.append("a stricter grader")
+    return reasons
+
+
+def _has_stricter_grades(log: Log) -> bool:
+    """Whether a row of DeepMind's has a score from release 0.1.0, which does not name its grader."""
+    return any("grader" not in score_metadata("ratio", sample) for sample in filter(is_scored, log.samples))
