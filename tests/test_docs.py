@@ -23,7 +23,8 @@ def commands(block):
 def printed_by(command):
     expanded = re.sub(r"\$\(ls (\S+)\)", lambda match: " ".join(map(str, Path().glob(match[1]))), command)
     program, *arguments = shlex.split(expanded)
-    return cli(*arguments, program=program)
+    # The example of compare shows a candidate that fails.
+    return cli(*arguments, program=program, succeeds=arguments[0] != "compare")
 
 
 @pytest.mark.parametrize("name", [name for name in sorted(PAGES) if "```bash offline" in PAGES[name]])

@@ -7,6 +7,7 @@ from typing import Any
 from inspect_ai.scorer import Metric, SampleScore, Value, metric, stderr
 
 from inspect_tasks.data.bins import BY_LABEL, Bin
+from inspect_tasks.data.search import Length
 from inspect_tasks.state.running import current_run
 
 
@@ -27,21 +28,32 @@ def conversation_stderr() -> Metric:
 
 @metric
 def effective_context() -> Metric:
-    """The effective context length that a search found, for each needle count.
+    """The effective context length that a search found, in tokens, for each needle count.
 
-    It comes from the search itself, as overflows count and Inspect hides them from metrics. A length that is
-    only a lower bound has a second metric that says so, and one for which no bin was placed has none.
+    A length that is only a lower bound has a second metric that says so.
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        run = current_run.get()
         found: dict[str, int | None] = {}
-        for needles, length in sorted(run.effective_lengths.items() if run else []):
-            if length.decided:
-                found[f"effective@{needles}n"] = length.tokens
-            if length.decided and not length.exact:
+        for needles, length in _lengths().items():
+            found[f"effective@{needles}n"] = length.tokens
+            if not length.exact:
                 found[f"at_least@{needles}n"] = 1
         return found or {"effective": None}
+
+    return compute
+
+
+@metric
+def effective_k() -> Metric:
+    """A search's effective lengths in units of 1,024 tokens, which fit the viewer's header."""
+
+    def compute(scores: list[SampleScore]) -> Value:
+        found: dict[str, int | None] = {}
+        for needles, length in _lengths().items():
+            bound = "" if length.exact else "≥"
+            found[f"{bound}k@{needles}n"] = length.tokens // 1024
+        return found or {"k": None}
 
     return compute
 
@@ -66,6 +78,16 @@ def coverage() -> Metric:
         return {"scored": len(scores)} | {f"lacks@{bin.edge}": n for bin, n in lacking.items() if n > 0}
 
     return compute
+
+
+def _lengths() -> dict[int, Length]:
+    """A running search's length for each needle count of which it has placed a bin.
+
+    They come from the search itself, as overflows count and Inspect hides them from metrics.
+    """
+    run = current_run.get()
+    lengths = sorted(run.effective_lengths.items()) if run else []
+    return {needles: length for needles, length in lengths if length.decided}
 
 
 def _by_bin(scores: list[SampleScore]) -> list[tuple[Bin, list[SampleScore]]]:

@@ -15,7 +15,13 @@ from inspect_tasks.scorers.mrcr.grading import (
     official_pair,
     similarity,
 )
-from inspect_tasks.scorers.mrcr.metrics import bin_means, conversation_stderr, coverage, effective_context
+from inspect_tasks.scorers.mrcr.metrics import (
+    bin_means,
+    conversation_stderr,
+    coverage,
+    effective_context,
+    effective_k,
+)
 from inspect_tasks.scorers.mrcr.response import explain, no_response
 from inspect_tasks.state.mrcr import Haystack
 
@@ -23,7 +29,7 @@ _INLINE_CHARS = 20_000
 _GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"
 
 
-@scorer(metrics=[mean(), conversation_stderr(), effective_context(), bin_means(), coverage()])
+@scorer(metrics=[mean(), conversation_stderr(), effective_k(), bin_means(), coverage(), effective_context()])
 def ratio(on_overflow: str = "unscored") -> Scorer:
     """The official MRCR score of the sample's source.
 

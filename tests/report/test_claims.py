@@ -192,6 +192,7 @@ def test_a_search_shows_its_risk_and_its_log_says_where_a_length_is_a_lower_boun
     found = metrics(run(synthetic(threshold=0.8)), "ratio")
     assert found["effective@4n"] == 8192
     assert found["at_least@4n"] == 1
+    assert list(found.items())[2] == ("≥k@4n", 8)
     assert "at most 5%" in capsys.readouterr().err
     assert effective() == "≥8k (a) 5% risk"
     assert "at_least@4n" not in metrics(run(synthetic(threshold=0.8, per_bin=9), RANDOM), "ratio")
@@ -200,7 +201,7 @@ def test_a_search_shows_its_risk_and_its_log_says_where_a_length_is_a_lower_boun
 def test_a_search_that_placed_no_bin_has_no_metric(capsys):
     found = metrics(run(synthetic(threshold=0.8, per_bin=20), limit=5), "ratio")
     assert found["mean"] == 1
-    assert not [name for name in found if name.startswith(("effective", "at_least"))]
+    assert not [name for name in found if name.endswith("@4n")]
     assert "length is not known" in capsys.readouterr().err
 
 

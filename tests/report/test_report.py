@@ -157,7 +157,7 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
         True,
         False,
     )
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 5
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 10
     kinds = sorted({(path.stem.partition("-")[0], path.suffix) for path in Path("out").glob("*-*")})
     assert kinds == [
         (k, s)

@@ -42,7 +42,9 @@ def _of_a_retry(report: RetryReport) -> dict[str, str]:
         _share(
             "right_to_wrong", run["right_to_wrong"], report.revised.right, "right answers that were revised"
         ),
-        _share("wrong_to_right", run["wrong_to_right"], report.revised.wrong, "wrong ones"),
+        _share(
+            "wrong_to_right", run["wrong_to_right"], report.revised.wrong, "wrong answers that were revised"
+        ),
         _share("repeated", run["repeated"], run["retries"], "further attempts"),
     ]
     lines = {"stops": _counts(run["stops"]), "changes": "; ".join(filter(None, changes))}

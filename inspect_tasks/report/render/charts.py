@@ -29,6 +29,7 @@ _DEPTH_STEPS = 5
 _MOST_WRITTEN_CELLS = 8
 _LEAST_INCHES_SIDE_BY_SIDE = 6
 _LEGEND_CHARS_PER_INCH = 13
+_AXIS_CHARS_PER_INCH = 15
 _LEGEND_LINE_INCHES = 0.19
 _GREY = "#555555"
 _WARNING_LABEL = "hollow: has a warning"
@@ -84,7 +85,7 @@ def score(
             chance = _CHANCE.get(count, 1 / count)
             axes.axhline(chance, color=_GREY, linestyle=":", label="chance: a random needle")
         _label_bins(axes, bins)
-    _label_scores(figure, f"{standing(runs)},\nwith 95% interval", percent)
+    _label_scores(figure, f"{standing(runs)}, with 95% interval", percent)
     _legend(figure)
 
 
@@ -214,7 +215,8 @@ def _label_bins(axes: Axes, bins: list[str]) -> None:
 
 
 def _label_scores(figure: Figure, name: str, percent: bool) -> None:
-    figure.axes[0].set_ylabel(name)
+    height = figure.get_figheight() * figure.axes[0].get_position().height
+    figure.axes[0].set_ylabel(textwrap.fill(name, round(_AXIS_CHARS_PER_INCH * height)))
     if percent:
         figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
 

@@ -52,7 +52,9 @@ def _sentence(pairing: Pairing, decision: Decision, margin: float) -> str:
     if decision.verdict == "fail":
         places = ["overall"] if decision.overall.high < -margin else []
         places += [f"in {each.bin.label}" for each in decision.bins if each.fails]
-        return f"fail: the candidate is worse than the baseline by more than {margin:g}, {listing(places)}."
+        return (
+            f"fail: the candidate is worse than the baseline by more than {margin:g}, {' and '.join(places)}."
+        )
     if pairing.missing:
         return f"undecided: the candidate has no result for {len(pairing.missing):,} of the baseline's rows."
     return f"undecided: these rows cannot tell whether the candidate is worse by more than {margin:g}."
