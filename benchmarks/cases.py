@@ -8,6 +8,7 @@ from statistics import median
 
 from benchmarks.compare import verdicts
 from benchmarks.measuring import ROOT, Bench, Cost
+from benchmarks.one_slot import one_slot
 from benchmarks.search import replay
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.request import DataRequest
@@ -67,6 +68,27 @@ def sample(bench: Bench, rows: int = 20) -> Iterator[str]:
     for name, options in (("this task", ()), ("with --log-model-api", ("--log-model-api",))):
         own = cpu_per_row(MRCR, *options)
         yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual, {own / floor:.1f} times the floor"
+
+
+def questions(bench: Bench, rows: int = 6) -> Iterator[str]:
+    """The CPU of a further question under `every_needle`, against that of a conversation's first."""
+
+    def cpu(**arguments: object) -> float:
+        return median(bench.eval(MRCR, needles=8, bins="1m", **arguments).cpu for _ in range(3))
+
+    one = cpu(per_bin=1)
+    further_questions = 7 * rows
+    first = (cpu(per_bin=1 + further_questions) - one) / further_questions
+    further = (cpu(per_bin=rows, every_needle=True) - cpu(per_bin=rows)) / further_questions
+    yield f"512k-1m: {further:.2f} CPU s for a further question, {further / first:.2f} times the first's"
+
+
+def every_needle(bench: Bench) -> Iterator[str]:
+    run = bench.eval(MRCR, every_needle=True)
+    yield (
+        f"11,200 questions: {run.cpu / 60:.1f} CPU minutes, {run.megabytes:,.0f} MB of memory, a log of "
+        f"{_log_megabytes(run):.0f} MB"
+    )
 
 
 def log(bench: Bench) -> Iterator[str]:
@@ -166,5 +188,20 @@ def _log_megabytes(run: Cost) -> float:
 
 CASES = {
     case.__name__: case
-    for case in (full, convert, start, sample, log, length, retry, csv, diagnosis, search, compare)
+    for case in (
+        full,
+        every_needle,
+        convert,
+        start,
+        sample,
+        questions,
+        one_slot,
+        log,
+        length,
+        retry,
+        csv,
+        diagnosis,
+        search,
+        compare,
+    )
 }

@@ -26,6 +26,7 @@ from inspect_tasks.scorers.mrcr.view import mrcr_view
 from inspect_tasks.solvers.mrcr.conversation import load_conversation, trim_conversation
 from inspect_tasks.solvers.mrcr.run_checks import RunChecks
 from inspect_tasks.solvers.mrcr.searching import Search
+from inspect_tasks.state.turns import SAMPLES_WITH_A_TURN
 
 
 @task
@@ -44,6 +45,7 @@ def mrcr(
     threshold: float | None = None,
     skip: str | os.PathLike[str] | Sequence[str] | None = None,
     deal: int | None = None,
+    every_needle: bool = False,
     **unknown: object,
 ) -> Task:
     """Multi-round co-reference resolution.
@@ -65,16 +67,26 @@ def mrcr(
         threshold: Search for the longest length whose mean is at least this, and run only the rows needed.
         skip: Log files. Leave out the rows that they hold a result for.
         deal: A whole number. Deal each conversation's needles afresh, with a new prefix.
+        every_needle: Ask for each needle of each selected conversation, one question a sample.
         **unknown: Refused if close to one of these names, and otherwise ignored with a warning.
     """
     check_unknown(mrcr, unknown)
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
     joined = flag("join_user_turns", join_user_turns)
-    threshold = parse_threshold(threshold, skip)
+    threshold = parse_threshold(threshold, skip, every_needle)
     filters = Filters(
         needles=needles, bins=bins, max_context=max_context, per_bin=per_bin, num_examples=num_examples
     )
-    data = DataRequest(source, split=split, revision=revision, seed=seed, filters=filters, deal=deal).load()
+    request = DataRequest(
+        source,
+        split=split,
+        revision=revision,
+        seed=seed,
+        filters=filters,
+        deal=deal,
+        every_needle=every_needle,
+    )
+    data = request.load()
     skipped: list[SkippedLog] = []
     if skip is not None:
         data, skipped = without_done(data, skip)
@@ -87,6 +99,7 @@ def mrcr(
         scorer=scorers,
         # Writing to a prompt cache can cost extra, and pays only if the prompt comes again.
         config=GenerateConfig(cache_prompt=data.shares_conversations),
+        max_samples=SAMPLES_WITH_A_TURN if data.shares_conversations else None,
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
         early_stopping=None if search else RunChecks(skipped),

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from statistics import fmean
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from inspect_ai.model import ModelUsage
 
@@ -14,7 +14,7 @@ from inspect_tasks.data.rows import Entry, Row, estimated_tokens
 from inspect_tasks.data.search import by_needles, search
 from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.render.cells import Line, Section, Table
-from inspect_tasks.report.statistics import mean_interval
+from inspect_tasks.report.statistics import least_size, mean_interval
 
 _MEAN_ANSWER_TOKENS = 374
 _SPREAD = 20
@@ -24,6 +24,8 @@ _MOST_PROVIDER_TOKENS = 1.21
 
 Fits = Literal["yes", "not all", "no"]
 """Whether a bin's rows fit in the model's window."""
+Billed = Literal["input_tokens", "input_tokens_cache_write", "input_tokens_cache_read"]
+"""The field of a usage that a prompt's tokens are billed under."""
 
 
 class Amount(TypedDict):
@@ -32,6 +34,8 @@ class Amount(TypedDict):
     output_tokens: int
     input_cost: float | None
     output_cost: float | None
+    cached_input_cost: NotRequired[float]
+    """Where rows share conversations: the cost if each is written to the cache once, and then read."""
 
 
 class PlanCell(Amount):
@@ -115,10 +119,15 @@ class Planner:
             "tokens": f"approximate, for {epochs}; a provider may count up to {excess:.0%} more",
             "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
         }
+        if self._shares_conversations:
+            facts["interval"] += "; from a conversation's questions being independent, to their being alike"
         if self.flat_price is not None:
             facts["input"] = f"at ${self.flat_price:g} for a million tokens"
         if self.prices:
-            facts["prices"] = f"{self.model}: {self.prices.source}, with no discount for a prompt cache"
+            facts["prices"] = f"{self.model}: {self.prices.source}"
+            facts["cache"] = "the input cost is that with no hits in a prompt cache"
+            if self._shares_conversations and self.flat_price is None:
+                facts["cache"] += "; with the cache, each conversation is written once and then read"
             facts["output"] = "for the answers alone; reasoning comes on top"
             window = self.prices.window
             facts["window"] = f"{window:,} tokens; a refused row is not billed" if window else "not known"
@@ -147,21 +156,28 @@ class Planner:
 
     def _amount(self, entries: Sequence[Entry]) -> Amount:
         tokens = self.epochs * sum(entry.tokens for entry in entries)
-        input_cost = None
-        output_cost = None
-        if self.prices and entries:
-            costs = [_cost(entry, self.prices) for entry in entries]
-            input_cost = self.epochs * sum(cost.input for cost in costs)
-            output_cost = self.epochs * sum(cost.output for cost in costs)
-        if self.flat_price is not None:
-            input_cost = tokens / 1e6 * self.flat_price
-        return Amount(
+        amount = Amount(
             rows=len(entries),
             input_tokens=tokens,
             output_tokens=self.epochs * sum(map(_answer_tokens, entries)),
-            input_cost=input_cost,
-            output_cost=output_cost,
+            input_cost=None,
+            output_cost=None,
         )
+        if self.prices and entries:
+            # With caching on, a request that misses the cache is written to it.
+            billed: Billed = "input_tokens_cache_write" if self._shares_conversations else "input_tokens"
+            costs = [_cost(entry, self.prices, billed) for entry in entries]
+            amount["input_cost"] = self.epochs * sum(cost.input for cost in costs)
+            amount["output_cost"] = self.epochs * sum(cost.output for cost in costs)
+        if self.flat_price is not None:
+            amount["input_cost"] = tokens / 1e6 * self.flat_price
+        elif self.prices and self._shares_conversations:
+            amount["cached_input_cost"] = self.epochs * _cached_cost(entries, self.prices)
+        return amount
+
+    @cached_property
+    def _shares_conversations(self) -> bool:
+        return len({entry.conversation for entry in self.entries}) < len(self.entries)
 
 
 class _Cost(NamedTuple):
@@ -175,38 +191,60 @@ def _answer_tokens(entry: Entry) -> int:
     return estimated_tokens(len(entry.answer)) if isinstance(entry, Row) else _MEAN_ANSWER_TOKENS
 
 
-def _cost(entry: Entry, prices: Prices) -> _Cost:
+def _cached_cost(entries: Sequence[Entry], prices: Prices) -> float:
+    """The dollars for input if a conversation's first row writes it to the cache, and the rest read it."""
+    seen = set()
+    total = 0.0
+    for entry in entries:
+        billed: Billed = (
+            "input_tokens_cache_read" if entry.conversation in seen else "input_tokens_cache_write"
+        )
+        total += _cost(entry, prices, billed).input
+        seen.add(entry.conversation)
+    return total
+
+
+def _cost(entry: Entry, prices: Prices, billed: Billed) -> _Cost:
     sizes = 1 if isinstance(entry, Row) else _SPREAD
-    return _spread_cost(prices, tokens=entry.tokens, answer_tokens=_answer_tokens(entry), sizes=sizes)
+    return _spread_cost(
+        prices, tokens=entry.tokens, answer_tokens=_answer_tokens(entry), sizes=sizes, billed=billed
+    )
 
 
 @cache
-def _spread_cost(prices: Prices, tokens: int, answer_tokens: int, sizes: int) -> _Cost:
+def _spread_cost(prices: Prices, tokens: int, answer_tokens: int, sizes: int, billed: Billed) -> _Cost:
     """The mean cost of a row at `sizes` lengths, spread evenly from 2/3 to 4/3 of `tokens`.
 
     A pinned row has its bin's mean length. The real ones spread around it, across price tiers.
     """
     lengths = [round(tokens * (2 + 2 * (step + 0.5) / sizes) / 3) for step in range(sizes)]
-    costs = [prices.of(ModelUsage(input_tokens=length, output_tokens=answer_tokens)) for length in lengths]
+    usages = [
+        ModelUsage.model_validate({billed: length, "output_tokens": answer_tokens}) for length in lengths
+    ]
+    costs = [prices.of(usage) for usage in usages]
     input_costs, output_costs = zip(*costs, strict=True)
     return _Cost(input=fmean(input_costs), output=fmean(output_costs))
 
 
 def _amount_line(amount: Amount) -> dict[str, object]:
-    costs = {"input cost": amount["input_cost"], "output cost": amount["output_cost"]}
+    costs = {
+        "input cost": amount["input_cost"],
+        "with the cache": amount.get("cached_input_cost"),
+        "output cost": amount["output_cost"],
+    }
     shown = {name: f"${cost:,.2f}" for name, cost in costs.items() if cost is not None}
     return {"rows": amount["rows"], "input tokens": amount["input_tokens"], **shown}
 
 
 def _line(amount: Amount, entries: Sequence[Entry], *, needles: int | str, bin: str) -> dict[str, object]:
     """A line of the plan's table, with the interval that these rows would give at a score of 50."""
-    scores = [0.5] * len(entries)
-    conversations = [entry.conversation for entry in entries]
-    _, low, high = mean_interval(scores, conversations)
-    half_width_in_points = 50 * (high - low)
-    return {
-        "needles": needles,
-        "bin": bin,
-        **_amount_line(amount),
-        "interval": f"±{half_width_in_points:.1f}",
-    }
+    narrowest = _half_width(len(entries))
+    widest = _half_width(round(least_size([entry.conversation for entry in entries])))
+    interval = widest if narrowest == widest else f"{narrowest} to {widest}"
+    return {"needles": needles, "bin": bin, **_amount_line(amount), "interval": interval}
+
+
+def _half_width(rows: int) -> str:
+    """Half the interval of this many independent rows at a score of 50, in points."""
+    _, low, high = mean_interval([0.5] * rows, range(rows))
+    return f"±{50 * (high - low):.1f}"

@@ -25,7 +25,7 @@ def select(task_arguments: Sequence[str]) -> tuple[Sequence[Entry], float | None
     given = dict(map(_argument, task_arguments))
     one_of("on_overflow", given.get("on_overflow", "unscored"), ["unscored", "zero"])
     flag("join_user_turns", given.get("join_user_turns", False))
-    threshold = parse_threshold(given.get("threshold"), given.get("skip"))
+    threshold = parse_threshold(given.get("threshold"), given.get("skip"), given.get("every_needle", False))
     filters = Filters(**{name: given[name] for name in _FILTERS if name in given})
     request = DataRequest(**{name: given[name] for name in _REQUEST if name in given}, filters=filters)
     if given.get("skip") is None:

@@ -3,20 +3,17 @@
 Everything is drawn from hashes, so that a deal is the same on any machine and in any version of Python.
 """
 
-import re
-import string
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.dialogue import read_dialogue
+from inspect_tasks.data.prefixes import other_prefix, with_prefix
 from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest
 
-_ALPHABET = string.ascii_letters + string.digits
 _MAX_DRAWS = 2000
 
 Texts = tuple[str, ...]
@@ -82,13 +79,12 @@ def _shuffled(texts: Texts, key: str) -> Texts:
 
 
 def _dealt_row(row: Row, own: NeedleSet, orders: Orders, key: str) -> Row:
-    drawn = (_prefix(f"{key}/{row.prefix}/{draw}", len(row.prefix)) for draw in count())
-    prefix = next(prefix for prefix in drawn if prefix != row.prefix)
+    prefix = other_prefix(row.prefix, key)
     needles = own._replace(texts=orders[own.texts])
     return replace(
         row,
         conversation=digest(key)[: len(row.conversation)],
-        question=_with_prefix(row.question, row.prefix, prefix),
+        question=with_prefix(row.question, row.prefix, prefix),
         answer=prefix + needles.texts[(own.ordinal or 0) - 1],
         prefix=prefix,
         messages=partial(_messages, row, orders, prefix),
@@ -97,25 +93,16 @@ def _dealt_row(row: Row, own: NeedleSet, orders: Orders, key: str) -> Row:
     )
 
 
-def _prefix(key: str, length: int) -> str:
-    draws = (int(digest(key, str(at)), 16) for at in range(length))
-    return "".join(_ALPHABET[draw % len(_ALPHABET)] for draw in draws)
-
-
-def _with_prefix(text: str, old: str, new: str) -> str:
-    return re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", new, text)
-
-
 def _messages(row: Row, orders: Orders, prefix: str) -> list[Message]:
     """A row's conversation with its needles in their dealt order, and with the new prefix."""
     messages = _reordered(row.messages(), orders)
     if row.prefix in row.question:
         role, last = messages[-1]
-        question = _with_prefix(row.question, row.prefix, prefix)
+        question = with_prefix(row.question, row.prefix, prefix)
         return [*messages[:-1], Message(role, last.removesuffix(row.question) + question)]
     # In a user's own wording, an earlier instruction may give the prefix.
     return [
-        Message(role, content if role == "assistant" else _with_prefix(content, row.prefix, prefix))
+        Message(role, content if role == "assistant" else with_prefix(content, row.prefix, prefix))
         for role, content in messages
     ]
 

@@ -72,14 +72,43 @@ def read_dialogue(messages: Sequence[MessageTuple]) -> Dialogue:
 
 def read_question(text: str) -> Question | None:
     """The last question in a text: worked examples before it hold questions too."""
+    match = _last_question(text)
+    if match is None:
+        return None
+    prefix, ordinal, subject = match.groups()
+    number = _ORDINALS.index(ordinal) + 1 if ordinal in _ORDINALS else int(re.split(r"\D", ordinal)[0])
+    return Question(prefix, number, _subject(subject))
+
+
+def with_ordinal(text: str, ordinal: int) -> str | None:
+    """A text whose last question asks for another needle, in the same style; None if that cannot be said."""
+    match = _last_question(text)
+    if match is None:
+        return None
+    if match[2].isdigit():
+        written = str(ordinal)
+    elif match[2] not in _ORDINALS:
+        written = as_nth(ordinal)
+    elif ordinal <= len(_ORDINALS):
+        written = _ORDINALS[ordinal - 1]
+    else:
+        return None
+    return text[: match.start(2)] + written + text[match.end(2) :]
+
+
+def as_nth(ordinal: int) -> str:
+    """Such as `2nd` or `13th`."""
+    last_word = ordinal % 100 if ordinal % 100 < 20 else ordinal % 10
+    suffix = {1: "st", 2: "nd", 3: "rd"}.get(last_word, "th")
+    return f"{ordinal}{suffix}"
+
+
+def _last_question(text: str) -> re.Match[str] | None:
     end = len(text)
     while (end := text.rfind("Prepend ", 0, end)) >= 0:
-        if match := _QUESTION.match(text, end):
-            prefix, ordinal, subject = match.groups()
-            if ordinal in _ORDINALS:
-                return Question(prefix, _ORDINALS.index(ordinal) + 1, _subject(subject))
-            if digits := re.match(r"\d+", ordinal):
-                return Question(prefix, int(digits[0]), _subject(subject))
+        match = _QUESTION.match(text, end)
+        if match and (match[2] in _ORDINALS or match[2][0].isdecimal()):
+            return match
     return None
 
 

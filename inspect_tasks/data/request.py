@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from inspect_tasks.core.arguments import InputError, integer, items, one_of, refusal
+from inspect_tasks.core.arguments import InputError, flag, integer, items, one_of, refusal
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dealing import dealt
 from inspect_tasks.data.files.downloading import Approve
+from inspect_tasks.data.questions import with_every_entry, with_every_needle
 from inspect_tasks.data.rows import Data, Entry
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.data.sources import deepmind, local, openai, synthetic
@@ -25,13 +26,15 @@ class DataRequest:
     seed: int = 0
     filters: Filters = field(default_factory=Filters)
     deal: int | None = None
+    every_needle: bool = False
 
     def load(self, approve: Approve | None = None) -> Data:
-        """The selected rows, dealt afresh if `deal` is given."""
+        """The selected rows, dealt afresh if `deal` is given, and then with their further questions."""
+        every_needle = flag("every_needle", self.every_needle)
         data = self._published(approve)
-        if self.deal is None:
-            return data
-        return dealt(data, integer("deal", self.deal, minimum=0))
+        if self.deal is not None:
+            data = dealt(data, integer("deal", self.deal, minimum=0))
+        return with_every_needle(data) if every_needle else data
 
     def _published(self, approve: Approve | None) -> Data:
         """The selected rows as their source has them, before any deal."""
@@ -52,7 +55,8 @@ class DataRequest:
         """The selected rows' sizes, which the pinned release gives with no download."""
         source, _ = self._checked()
         if source == "openai" and self._revision() == openai.PINNED:
-            return self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
+            entries = self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
+            return with_every_entry(entries) if flag("every_needle", self.every_needle) else entries
         return self.load(approve).rows
 
     def _revision(self) -> str:

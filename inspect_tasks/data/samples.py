@@ -6,6 +6,7 @@ from typing import Any
 
 from inspect_ai.dataset import MemoryDataset, Sample
 
+from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import Data, Entry
 
 
@@ -40,7 +41,8 @@ def log_metadata(data: Data, threshold: float | None) -> dict[str, Any]:
         cells[f"{row.needles} {row.bin.label}"].append(row.id)
     joined = {cell: " ".join(ids) for cell, ids in cells.items()}
     search = {"search": {"threshold": threshold}} if threshold else {}
-    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data)}, **search}
+    shared = {"shares_conversations": True} if data.shares_conversations else {}
+    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data), **shared}, **search}
 
 
 def task_version(data: Data) -> int:
@@ -51,4 +53,8 @@ def task_version(data: Data) -> int:
 def size_of(rows: Sequence[Entry]) -> str:
     """The number of rows and their tokens, in words."""
     tokens = float(f"{sum(row.tokens for row in rows):.3g}")
-    return f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, about {tokens:,.0f} input tokens"
+    published = sum(is_published(row.id) for row in rows)
+    count = f"{published:,} {'row' if published == 1 else 'rows'}"
+    if published < len(rows):
+        count += f" and {len(rows) - published:,} further questions"
+    return f"{count}, about {tokens:,.0f} input tokens"

@@ -12,7 +12,7 @@ from math import ceil, fsum
 from statistics import fmean
 from typing import Literal, NamedTuple, Self
 
-from inspect_tasks.core.arguments import InputError, number, refusal
+from inspect_tasks.core.arguments import InputError, flag, number, refusal
 from inspect_tasks.data.bins import LONG, STANDARD, Bin
 from inspect_tasks.data.rows import Entry, digest
 
@@ -65,11 +65,17 @@ class Length(NamedTuple):
         return self.tokens > 0 or self.ends_below
 
 
-def parse_threshold(threshold: object, skip: object = None, name: str = "threshold") -> float | None:
+def parse_threshold(
+    threshold: object, skip: object = None, every_needle: object = False, name: str = "threshold"
+) -> float | None:
     if threshold is None:
         return None
     if skip is not None:
         raise InputError("threshold cannot be used with skip: a search must draw from all of a bin's rows.")
+    if flag("every_needle", every_needle):
+        raise InputError(
+            "threshold cannot be used with every_needle: a search asks one question of each row."
+        )
     parsed = number(name, threshold)
     if not 0 < parsed <= 1:
         raise refusal(name, threshold, "a number above 0, up to 1")

@@ -71,6 +71,23 @@ class PublishedAnswers(TypedDict):
     p_value: float
 
 
+class Ordinal(Interval):
+    """The score on the questions that ask for one of the needles."""
+
+    needles: int
+    ordinal: int
+    scored: int
+
+
+class PublishedQuestions(Summary):
+    """An `every_needle` run's figures on the published questions alone."""
+
+    official: bool
+    cells: list[Cell]
+    to_128k: dict[str, Summary]
+    auc: dict[str, dict[str, float]]
+
+
 class MrcrRun(Provenance, Summary):
     task: Literal["mrcr"]
     official: bool
@@ -78,6 +95,8 @@ class MrcrRun(Provenance, Summary):
     cells: list[Cell]
     to_128k: dict[str, Summary]
     auc: dict[str, dict[str, float]]
+    ordinals: list[Ordinal]
+    published_questions: PublishedQuestions | None
     outcomes: dict[str, int]
     input_cut_rows: list[str]
     deal: int | None

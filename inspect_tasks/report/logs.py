@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
@@ -18,6 +18,7 @@ from inspect_ai.log import (
 from inspect_ai.model import ModelOutput
 
 from inspect_tasks.core.addresses import Address
+from inspect_tasks.data.questions import is_published
 
 Kind = Literal["mrcr", "retry"]
 
@@ -37,6 +38,8 @@ class Log:
     samples: list[EvalSampleSummary]
     joined: Sequence["Log"] = ()
     """The logs that `--combine` made this one of. The header is the last one's."""
+    published_only: bool = False
+    """Whether the further questions of `every_needle` are left out, as if they had not been selected."""
 
     @property
     def parts(self) -> Sequence["Log"]:
@@ -46,6 +49,10 @@ class Log:
     @property
     def metadata(self) -> dict[str, Any]:
         return self.header.eval.metadata or {}
+
+    def with_published_only(self) -> "Log":
+        samples = [sample for sample in self.samples if is_published(str(sample.id))]
+        return replace(self, samples=samples, published_only=True)
 
     @property
     def address(self) -> Address:

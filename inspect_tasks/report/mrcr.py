@@ -1,19 +1,21 @@
 """The figures of an MRCR log."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 
 from inspect_tasks.core.settings import mrcr_settings
 from inspect_tasks.data.bins import TO_1M, TO_128K
+from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.skipping import has_result
 from inspect_tasks.report.effective import Effective, effective_lengths, search_threshold
-from inspect_tasks.report.figures import Cell, MrcrRun, RunWarning, Summary
+from inspect_tasks.report.figures import Cell, MrcrRun, Ordinal, PublishedQuestions, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
     CellKey,
+    RowScore,
     RunReport,
     by_cell,
     data_pool,
@@ -25,7 +27,7 @@ from inspect_tasks.report.runs import (
     selected_ids,
     unfinished_ids,
 )
-from inspect_tasks.report.standing import why_unofficial
+from inspect_tasks.report.standing import has_further_questions, why_unofficial
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
@@ -42,7 +44,9 @@ class MrcrReport(RunReport[MrcrRun]):
     """Why its score is not the official one."""
     effective: dict[int, Effective]
     results: dict[CellKey, int]
-    """How many rows have a result, for each cell that MRCR's arguments selected, even if none ran."""
+    """How many published rows have a result, for each cell that the arguments selected, run or not."""
+    published: "MrcrReport | None"
+    """Under `every_needle`, the report on the published questions alone."""
 
 
 def mrcr_report(log: Log, threshold: float) -> MrcrReport:
@@ -88,6 +92,8 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
     origin = provenance(log, tools, mrcr_settings(log.header.eval))
     unofficial = why_unofficial(log, origin["settings"], searched=searched is not None)
     outcomes = Counter(score_of("outcome", sample) for sample in log.samples)
+    has_both_kinds = has_further_questions(log) and any(map(is_published, ids))
+    published = mrcr_report(log.with_published_only(), threshold) if has_both_kinds else None
     fields = MrcrRun(
         task="mrcr",
         **origin,
@@ -115,6 +121,8 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
             if all(scored[n, bin] for bin in TO_128K) and not searched
         },
         auc={str(n): areas(n) for n in counts},
+        ordinals=_ordinals(rows),
+        published_questions=_published_questions(published.fields) if published else None,
         outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
         input_cut_rows=sorted(warned.get("input_cut", [])),
     )
@@ -131,9 +139,37 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
         unofficial=unofficial,
         effective=lengths,
         results=_results_by_cell(log),
+        published=published,
+    )
+
+
+def _ordinals(rows: list[RowScore]) -> list[Ordinal]:
+    """The score for each needle count and each needle that was asked for, over all bins."""
+    asked = defaultdict(list)
+    for row in rows:
+        if row.metadata.get("ordinal"):
+            asked[row.metadata["needles"], row.metadata["ordinal"]].append(row)
+    return [
+        Ordinal(needles=needles, ordinal=ordinal, **estimate(own), scored=len(own))
+        for (needles, ordinal), own in sorted(asked.items())
+    ]
+
+
+def _published_questions(run: MrcrRun) -> PublishedQuestions:
+    return PublishedQuestions(
+        official=run["official"],
+        mean=run["mean"],
+        low=run["low"],
+        high=run["high"],
+        lenient=run["lenient"],
+        scored=run["scored"],
+        selected=run["selected"],
+        cells=run["cells"],
+        to_128k=run["to_128k"],
+        auc=run["auc"],
     )
 
 
 def _results_by_cell(log: Log) -> dict[CellKey, int]:
-    with_result = {str(sample.id) for sample in log.samples if has_result(sample)}
+    with_result = {str(sample.id) for sample in log.with_published_only().samples if has_result(sample)}
     return {cell: len(ids & with_result) for cell, ids in logged_cells(log).items()}

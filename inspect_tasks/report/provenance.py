@@ -19,6 +19,7 @@ _SELECTING_ARGUMENTS = (
     "max_context",
     "per_bin",
     "num_examples",
+    "every_needle",
     "threshold",
     "skip",
     "base_kwargs",

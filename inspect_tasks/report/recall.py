@@ -63,5 +63,6 @@ def mark_published_scores(runs: Sequence[AnyReport]) -> None:
         found = [each for other in deals for each in other.fields["warnings"] if each["kind"] == "memorised"]
         if found and fields["task"] == "mrcr":
             fields["warnings"].append(RunWarning(kind="memorised", rows=fields["scored"], message=_MEMORISED))
-            for cell in fields["cells"]:
+            published = fields["published_questions"]
+            for cell in fields["cells"] + (published["cells"] if published else []):
                 cell["warnings"].append("memorised")

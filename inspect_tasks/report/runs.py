@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from inspect_ai.log import EvalSampleSummary
 
 from inspect_tasks.data.bins import BY_LABEL, Bin
+from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import comparable
 from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run, RunWarning
 from inspect_tasks.report.logs import Log, score_metadata
@@ -136,7 +137,8 @@ def selected_ids(log: Log) -> set[str]:
     """The rows that the run set out to score, `--limit` applied, whether or not they ran."""
     planned = [id for part in log.parts for id in part.header.eval.dataset.sample_ids or []]
     logged = [sample.id for sample in log.samples]
-    return {str(id) for id in planned + logged}
+    ids = {str(id) for id in planned + logged}
+    return set(filter(is_published, ids)) if log.published_only else ids
 
 
 def logged_cells(log: Log) -> dict[CellKey, set[str]]:

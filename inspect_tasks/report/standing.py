@@ -1,8 +1,10 @@
 """Whether an MRCR run's score is the official one, and if not, what it is."""
 
 from inspect_tasks.core.settings import Settings
+from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.skipping import is_scored
 from inspect_tasks.report.logs import Log, score_metadata
+from inspect_tasks.report.runs import selected_ids
 
 _OWN_SOURCES = {"synthetic": "synthetic rows", "local": "rows from a file"}
 
@@ -15,6 +17,8 @@ def why_unofficial(log: Log, settings: Settings, searched: bool) -> list[str]:
         reasons.append(_OWN_SOURCES[origin["source"]])
     if "deal" in origin:
         reasons.append("dealt rows")
+    if has_further_questions(log):
+        reasons.append("every needle")
     if "solver" in settings:
         reasons.append("another solver")
     if searched:
@@ -22,6 +26,10 @@ def why_unofficial(log: Log, settings: Settings, searched: bool) -> list[str]:
     if origin["source"] == "deepmind" and _has_stricter_grades(log):
         reasons.append("a stricter grader")
     return reasons
+
+
+def has_further_questions(log: Log) -> bool:
+    return not all(map(is_published, selected_ids(log)))
 
 
 def _has_stricter_grades(log: Log) -> bool:

@@ -1,7 +1,7 @@
 """Intervals and areas, as pure functions. docs/report.md gives the methods."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -84,6 +84,11 @@ def _t_quantile(cluster_count: float, among: int = 1) -> float:
     return float(special.stdtrit(cluster_count - 1, 1 - (1 - _QUANTILE) / among))
 
 
+def least_size(clusters: Sequence[Hashable]) -> float:
+    """How many independent rows some rows are worth if those of a cluster always agree."""
+    return len(clusters) ** 2 / sum(size**2 for size in Counter(clusters).values())
+
+
 def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> float:
     """How many independent rows these are worth (Korn and Graubard).
 
@@ -94,7 +99,7 @@ def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> fl
     cluster_count = len(sizes)
     if cluster_count == row_count:
         return row_count
-    least = row_count**2 / float((sizes**2).sum())
+    least = least_size(clusters)
     if cluster_count == 1:
         return least
     mean = fmean(values)

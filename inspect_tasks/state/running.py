@@ -4,12 +4,13 @@ from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-import anyio
 from inspect_ai.log import EvalPlan, EvalSpec
+from inspect_ai.model import ModelUsage
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.data.rows import Row
 from inspect_tasks.data.search import Length
+from inspect_tasks.state.turns import Turns
 
 
 @dataclass
@@ -21,11 +22,11 @@ class Run:
     may_refer: bool
     """Whether a reference may stand in for the conversation: nothing in the run is meant to read it."""
     batched: bool
-    caches_prompts: bool
+    turns: Turns
     rows: dict[str, Row] = field(default_factory=dict)
     """The task's rows by their id, from when the first sample is set up."""
-    first_question_ended: dict[str, anyio.Event] = field(default_factory=dict)
-    """For each conversation that the server is to cache, the end of its first sample."""
+    usages: dict[tuple[str, int], list[ModelUsage]] = field(default_factory=dict)
+    """For each conversation and epoch, the evaluated model's usage in each sample that has ended."""
     errors: list[str | None] = field(default_factory=list)
     """The error of each sample that has ended, if it had one."""
     effective_lengths: dict[int, Length] = field(default_factory=dict)

@@ -41,12 +41,12 @@ class Request(NamedTuple):
 
 
 Reply = tuple[ModelOutput, ModelCall | None]
-Send = Callable[[list[ChatMessage]], Awaitable[Reply]]
-"""Sends messages in place of a request's own. It raises a failure, and returns any other verdict."""
+Send = Callable[[Request], Awaitable[Reply]]
+"""Sends a request, logged or changed. It raises a failure, and returns any other verdict."""
 
 
 async def send_as_it_is(request: Request, send: Send) -> Reply:
-    return await send(request.input)
+    return await send(request)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class SampleCalls:
     model: Model
     """The evaluated model."""
     transport: Callable[[Request, Send], Awaitable[Reply]] = send_as_it_is
-    """Makes each try. It may change the messages before, and the reply after."""
+    """Makes each try. It may change the request before, and the reply after."""
     remedies: TaskRemedies = field(default_factory=TaskRemedies)
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
@@ -140,17 +140,13 @@ class _Guard:
         tries = sample.unanswered.setdefault(id(request.config), first_try)
         tries.count += 1
 
-        async def send(messages: list[ChatMessage]) -> Reply:
-            if args:
-                pending = self._own["generate"](messages, *args[1:], **kwargs)
-            else:
-                pending = self._own["generate"](**kwargs | {"input": messages})
-            result, call = await _result_of(pending)
+        async def send(changed: Request) -> Reply:
+            result, call = await _result_of(self._own["generate"](**given | changed._asdict()))
             response = call.response if call else None
             verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
             if verdict.kind == "failure":
                 error = result if isinstance(result, Exception) else None
-                raise tries.failed(verdict, error, chars=sum(len(message.text) for message in messages))
+                raise tries.failed(verdict, error, chars=sum(len(message.text) for message in changed.input))
             output = as_output(verdict, self._api.model_name, result, response)
             if verdict.kind == "answer":
                 self._health.answers += 1

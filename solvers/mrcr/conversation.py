@@ -10,6 +10,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.core.arguments import InputError, as_typed_for
 from inspect_tasks.data.dialogue import Dialogue, find_needles, read_dialogue
+from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, describe
 from inspect_tasks.data.samples import size_of, task_version
 from inspect_tasks.solvers.calls.guard import SampleCalls, guarded
@@ -77,7 +78,10 @@ def _record_needles(
 ) -> None:
     """Keep in the sample what the scorers and the report need of its conversation."""
     needles, ordinal = find_needles(dialogue, row.answer, row.prefix)
-    published = row.dealt_from.own_needles().texts[ordinal - 1] if row.dealt_from and ordinal else None
+    published = None
+    # A further question has no published answer.
+    if row.dealt_from and ordinal and is_published(row.id):
+        published = row.dealt_from.own_needles().texts[ordinal - 1]
     Haystack(
         format=row.format,
         prefix=row.prefix,
@@ -125,6 +129,11 @@ def _announce(spec: EvalSpec, data: Data, searching: bool) -> None:
     epochs = spec.config.epochs or 1
     each = f" in each of {epochs} epochs" if epochs > 1 else ""
     print(f"MRCR: {size}{each}, selected from {data.name}", file=sys.stderr)
+    if data.shares_conversations and spec.config.sample_shuffle is not None:
+        logger.warning(
+            "--sample-shuffle scatters each conversation's questions, so they will miss the server's prompt "
+            "cache, and cost as much as its first. To make shards, use --limit A-B alone."
+        )
     logged = (spec.metadata or {}).get("mrcr")
     if logged and logged.get("version", 1) != task_version(data):
         logger.warning(

@@ -23,7 +23,9 @@ from inspect_ai.hooks import (
 )
 
 from inspect_tasks.core.arguments import integer
+from inspect_tasks.solvers.mrcr.prompt_cache import warn_of_misses
 from inspect_tasks.state.running import Run, current_run
+from inspect_tasks.state.turns import Turns
 
 TEXT_SETTING = "INSPECT_TASKS_MAX_CHARS_IN_FLIGHT"
 
@@ -80,12 +82,16 @@ class _Supervisor(Hooks):
         if run := current_run.get():
             _release(run, data.sample_id)
             run.errors.append(data.sample.error.message if data.sample.error else None)
+            if usage := data.sample.model_usage.get(run.spec.model):
+                turn = data.sample.metadata["conversation"], data.sample.epoch
+                run.usages.setdefault(turn, []).append(usage)
 
     async def on_task_end(self, data: TaskEnd) -> None:
         if run := current_run.get():
             for uuid in list(run.until_sample_ends):
                 _release(run, uuid)
             run.until_task_ends.close()
+            warn_of_misses(run.spec.model, run.usages.values())
 
     async def _admit(self, data: SampleInit | SampleAttemptStart) -> None:
         """Let a sample in once there is room for its text, unless it is in already."""
@@ -97,7 +103,7 @@ class _Supervisor(Hooks):
         if run.batched:
             return
         metadata = data.summary.metadata
-        await _wait_for_the_cache(run, metadata["conversation"], held)
+        await run.turns.wait(metadata["conversation"], held)
         endpoint = (run.spec.run_id, run.spec.model, run.spec.model_base_url)
         gate = self._gates.setdefault(endpoint, _Gate(_chars_in_flight()))
         held.callback(gate.leave, data.sample_id)
@@ -130,22 +136,18 @@ def _is_mrcr(data: TaskStart) -> bool:
 def _new_run(data: TaskStart) -> Run:
     plain = all(_only_passes_messages_on(step.solver, step.params) for step in data.plan.steps)
     watched = data.spec.config.log_model_api or data.spec.config.sentinel
+    turns = Turns.of_a_run(
+        caches_prompts=bool(data.plan.config.cache_prompt),
+        shares_conversations=(data.spec.metadata or {}).get("mrcr", {}).get("shares_conversations", False),
+        connections=data.plan.config.max_connections or data.spec.model_generate_config.max_connections,
+    )
     return Run(
         spec=data.spec,
         plan=data.plan,
         may_refer=plain and not watched,
         batched=bool(data.plan.config.batch),
-        caches_prompts=bool(data.plan.config.cache_prompt),
+        turns=turns,
     )
-
-
-async def _wait_for_the_cache(run: Run, conversation: str, held: ExitStack) -> None:
-    """Wait until a conversation's first question has ended. Questions sent together all miss the cache."""
-    if conversation in run.first_question_ended:
-        await run.first_question_ended[conversation].wait()
-    elif run.caches_prompts:
-        ended = run.first_question_ended[conversation] = anyio.Event()
-        held.callback(ended.set)
 
 
 def _release(run: Run, uuid: str) -> None:

@@ -41,6 +41,21 @@ def test_a_search_has_a_least_and_a_most():
     assert "least" in command("plan", "-T", "threshold=0.8").stdout
 
 
+@pytest.mark.parametrize("source", ["openai", "synthetic"])
+def test_every_needle_is_priced_with_the_cache_and_with_no_hits(source):
+    selection = [f"-Tsource={source}", "-Tneedles=8", "-Tbins=8k", "--model", "anthropic/claude-sonnet-4-5"]
+    one, every = plan(*selection), plan(*selection, "-Tevery_needle=true")
+    assert "cached_input_cost" not in one
+    assert every["rows"] == 8 * one["rows"]
+    # Writing to the cache costs 1.25 times the price of input, and reading a tenth.
+    assert every["cached_input_cost"] == pytest.approx((1.25 + 7 * 0.1) * one["input_cost"])
+    assert every["input_cost"] == pytest.approx(8 * 1.25 * one["input_cost"])
+
+
+def test_the_plan_gives_the_interval_from_independent_questions_to_alike_ones():
+    assert "±3.4 to ±9.4" in command("plan", "-Tneedles=8", "-Tbins=8k", "-Tevery_needle=true").stdout
+
+
 def test_skipped_rows_are_left_out():
     log = run(synthetic(per_bin=2))
     assert plan("-Tsource=synthetic", "-Tneedles=4", "-Tbins=8k", f"-Tskip={log.location}")["rows"] == 8

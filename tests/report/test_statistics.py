@@ -109,6 +109,28 @@ def test_the_interval_covers_six_skewed_conversations(rate, truth):
     assert coverage(mean_interval, draw, truth) >= 0.93
 
 
+@pytest.mark.parametrize("alike", [False, True])
+@pytest.mark.parametrize("truth", [0.5, 0.9])
+@pytest.mark.parametrize("conversations", [10, 100])
+def test_the_interval_covers_every_needle_whether_its_questions_are_independent_or_alike(
+    conversations, truth, alike
+):
+    def draw(rng):
+        draws = [float(rng.random() < truth) for _ in range(8 * conversations)]
+        values = [draws[n // 8 * 8] for n in range(len(draws))] if alike else draws
+        return values, [n // 8 for n in range(len(draws))]
+
+    assert coverage(mean_interval, draw, truth, trials=1000) >= 0.93
+
+
+def test_independent_questions_narrow_the_interval():
+    rng = Random(0)
+    values = [float(rng.random() < 0.5) for _ in range(800)]
+    _, low, high = mean_interval(values, [n // 8 for n in range(800)])
+    _, one_low, one_high = mean_interval(values[::8], range(100))
+    assert high - low < (one_high - one_low) / 2
+
+
 @given(st.lists(st.sampled_from([0, 0.5, 1]), min_size=6, max_size=6))
 def test_a_tiny_change_of_one_score_barely_moves_a_clustered_interval(means):
     values, clusters = [mean for mean in means for _ in range(14)], [n // 14 for n in range(84)]

@@ -6,6 +6,7 @@ from random import Random
 
 from inspect_tasks.core.arguments import InputError, refusal
 from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
+from inspect_tasks.data.dialogue import as_nth
 from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest, row_id
 from inspect_tasks.data.selection import NEEDLES, Available, Filters, Selection
 from inspect_tasks.data.sources import prose
@@ -158,10 +159,8 @@ def _request(subject: Subject) -> str:
 
 def _question(prefix: str, ordinal: int, subject: Subject) -> str:
     format, topic = subject
-    last_word = ordinal if ordinal < 20 else ordinal % 10
-    suffix = {1: "st", 2: "nd", 3: "rd"}.get(last_word, "th")
     return (
-        f"Prepend {prefix} to the {ordinal}{suffix} (1 indexed) {format} about {topic}. "
+        f"Prepend {prefix} to the {as_nth(ordinal)} (1 indexed) {format} about {topic}. "
         "Do not include any other text in your response."
     )
 

@@ -1,9 +1,11 @@
 """A run's details in a few lines, for the terminal."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import cast
 
 from inspect_tasks.core.arguments import listing
+from inspect_tasks.data.dialogue import as_nth
 from inspect_tasks.report.figures import MrcrRun
 from inspect_tasks.report.render.cells import Shown, interval_of, text_of
 from inspect_tasks.report.retry import RetryReport
@@ -28,6 +30,13 @@ def _of_mrcr(run: MrcrRun, percent: bool) -> dict[str, str]:
         ),
         "outcomes": _counts(run["outcomes"]),
     }
+    if published := run["published_questions"]:
+        standing = "official" if published["official"] else "not official"
+        found = score(published["mean"], published["low"], published["high"])
+        lines["published"] = f"{found} on the {published['scored']:,} published questions ({standing})"
+    for needles, ordinals in groupby(run["ordinals"], key=lambda each: each["needles"]):
+        means = (f"{as_nth(each['ordinal'])} {text_of(each['mean'], percent)}" for each in ordinals)
+        lines[f"{needles} needles"] = listing(means)
     if recall := run["published_answers"]:
         lines["recall"] = (
             f"{recall['published']:,} of {recall['wrong_needles']:,} wrong needles are the published answer, "

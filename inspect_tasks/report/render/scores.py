@@ -1,6 +1,7 @@
 """The first table of MRCR runs on the same data, for one needle count."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inspect_tasks.core.arguments import listing
 from inspect_tasks.data.bins import BY_LABEL
@@ -26,6 +27,8 @@ def by_bin(
     runs: Sequence[MrcrReport], needles: int, marks: Marks, references: Sequence[Reference]
 ) -> list[Table]:
     """A line for each run. Published figures follow if a run is official, and else get their own table."""
+    sources = [source_of(run.fields) for run in runs]
+    runs = [each for run in runs for each in _with_its_published_questions(run, needles)]
     most_rows: dict[str, int] = {}
     for run in runs:
         for bin, cell in cells_by_bin(run.fields, needles).items():
@@ -38,7 +41,6 @@ def by_bin(
     published = [_published_line(each, bins) for each in references if each.needles == needles]
     title = f"{needles} needles. {standing(runs)}, by length up to, with 95% intervals; best run first"
     title += about_epochs([run.fields for run in runs])
-    sources = [source_of(run.fields) for run in runs]
     if any(run.fields["official"] for run in runs):
         blanks = dict.fromkeys(lines[0], Shown(None))
         lines += [{**blanks, **line} for line in published]
@@ -52,12 +54,20 @@ def by_bin(
     ]
 
 
+def _with_its_published_questions(run: MrcrReport, needles: int) -> list[MrcrReport]:
+    """A run, and under `every_needle` the part of it that a plain run would have been."""
+    if run.published is None or not cells_by_bin(run.published.fields, needles):
+        return [run]
+    fields = run.published.fields | {"label": f"{run.fields['label']}: published questions", "cost": None}
+    return [run, replace(run.published, fields=fields)]
+
+
 def standing(runs: Sequence[MrcrReport]) -> str:
     """What the scores of these runs are."""
     if not any(run.unofficial for run in runs):
         return "Official score"
     if not all(run.unofficial for run in runs):
-        return "Score (not official in every run)"
+        return "Score (official only where marked)"
     shared = [reason for reason in runs[0].unofficial if all(reason in run.unofficial for run in runs)]
     return f"Score (not official: {listing(shared)})" if shared else "Score (not official)"
 

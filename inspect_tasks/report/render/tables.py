@@ -4,7 +4,7 @@ import json
 from typing import cast
 
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import AttemptFigures, Run, Usage
+from inspect_tasks.report.figures import AttemptFigures, MrcrRun, Run, Usage
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.render.cells import Line, Plain, Section, Table
 from inspect_tasks.report.render.lengths import length_text, sureness
@@ -125,11 +125,25 @@ def _mrcr_tables(report: MrcrReport) -> list[Table]:
         Table("overall", "Score with its 95% interval, and the lenient score", [overall]),
         Table("cells", "By needles and bin", cells),
         Table("effective_context", "Effective context length", lengths),
+        Table(
+            "ordinals", "Which needle is hard: the score by the needle that was asked for", run["ordinals"]
+        ),
+        Table("published_questions", "The published questions alone", _published_lines(run)),
         Table("to_128k", "Cumulative mean to 128k", cumulative),
         Table("auc", "AUC: area under the curve", areas),
         Table("published_answers", "Wrong needles that are the published answer", recall),
         Table("outcomes", "Outcomes", outcomes),
     ]
+
+
+def _published_lines(run: MrcrRun) -> list[Line]:
+    """Under `every_needle`, a line for all the published questions, and one for each of their cells."""
+    published = run["published_questions"]
+    if published is None:
+        return []
+    figures = ("mean", "low", "high", "lenient", "scored", "selected")
+    total = {"needles": "all", "bin": "all", **_picked(published, *figures)}
+    return [total, *(_picked(cell, "needles", "bin", *figures) for cell in published["cells"])]
 
 
 def _retry_tables(report: RetryReport) -> list[Table]:

@@ -40,6 +40,57 @@ def test_in_openais_format_the_breakpoint_is_on_the_last_request(served, chat, b
     assert [marked(request) for request in chat.requests] == [["write a ode about rain"]] * 2
 
 
+GATEWAYS = {
+    "openrouter/anthropic/claude-sonnet-4.5": {},
+    "litellm-proxy/claude-sonnet-4-5": {"model_info": False},
+    "bedrock/anthropic.claude-sonnet-4-5-20250929-v1:0": {},
+}
+
+
+def cached_prefixes(request):
+    """The text from a request's start to each of its marks."""
+    text, prefixes = "", []
+    for message in request.body["messages"]:
+        content = message["content"]
+        for part in [{"text": content}] if isinstance(content, str) else content:
+            text += part.get("text", "")
+            if part.keys() & {"cache_control", "cachePoint"}:
+                prefixes.append(text)
+    return prefixes
+
+
+@pytest.mark.parametrize("format", ["openai", "deepmind"])
+@pytest.mark.parametrize("model", GATEWAYS)
+def test_claude_behind_a_gateway_gets_a_mark_just_before_the_question(
+    served, chat, warnings, byte_tokens, model, format
+):
+    record = openai_record() if format == "openai" else deepmind_record()
+    task = mrcr(save([record], Path("rows.jsonl")), every_needle=True)
+    served(task, lambda _: "No.", model=model, model_args=GATEWAYS[model], max_tokens=999)
+    first, second = chat.requests
+    if model.startswith("bedrock") and format == "deepmind":
+        assert cached_prefixes(first) == []
+        assert [f"Use anthropic/{model}" in warning for warning in warnings] == [True]
+    else:
+        (shared,) = set(cached_prefixes(first)) & set(cached_prefixes(second))
+        whole = "".join(text for _, text in first.messages)
+        assert whole.removeprefix(shared).startswith(("Prepend", "User: Prepend"))
+        assert whole == record.get("queries", whole)
+
+
+@pytest.mark.parametrize(
+    ("model", "header"), [("openrouter/a/b", "x-session-id"), ("fireworks/m", "x-session-affinity")]
+)
+def test_a_conversations_rows_share_one_routing_header_unless_the_user_set_it(served, chat, model, header):
+    sent = []
+    chat.adjust = lambda reply, headers: sent.append(headers[header]) or reply
+    task = mrcr(save(RECORDS, Path("rows.csv")))
+    served(task, lambda _: "No.", model=model, max_connections=1)
+    assert sent[0] == sent[1] != sent[2]
+    served(task, model=model, extra_headers={header: "mine"})
+    assert sent[3:] == ["mine"] * 3
+
+
 @pytest.mark.parametrize("model", ["openai-api/stub/m", "openai/gpt-5.4", "google/gemini-2.5-flash"])
 def test_other_providers_get_the_prompt_in_one_piece(served, chat, model):
     served(mrcr(save(RECORDS[:2], Path("rows.csv"))), lambda _: "No.", model=model)

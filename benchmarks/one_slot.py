@@ -1,0 +1,82 @@
+"""The prompt tokens that a real llama.cpp with one slot processes, by its own count."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from random import Random
+
+import httpx
+
+from benchmarks.measuring import Bench
+from inspect_tasks.data.sources import prose
+from tests.support.real import GGUF, free_port
+
+_PROGRAM = os.environ.get("LLAMA_SERVER")
+_ROWS = 3
+_NEEDLES = 8
+_REPLY_CHARS = 420
+
+
+def one_slot(bench: Bench) -> Iterator[str]:
+    if not (_PROGRAM and GGUF):
+        yield "skipped, as it needs LLAMA_SERVER and LLAMA_GGUF"
+        return
+    rows = bench.work / "one_slot.jsonl"
+    rows.write_text("".join(json.dumps(_record(number)) + "\n" for number in range(_ROWS)), encoding="utf-8")
+
+    def processed(*options: str, every_needle: bool) -> int:
+        with _server() as url:
+            llama = replace(bench, environment=bench.environment | {"BENCH_BASE_URL": f"{url}/v1"})
+            llama.eval(
+                "inspect_tasks/mrcr.py", "--max-tokens", "4", *options, source=rows, every_needle=every_needle
+            )
+            counters = httpx.get(f"{url}/metrics").text
+        return round(float(re.findall(r"^llamacpp:prompt_tokens_total (\S+)", counters, re.MULTILINE)[0]))
+
+    one = processed("--max-connections", "1", every_needle=False)
+    yield f"one question of each of {_ROWS} rows: {one:,} tokens"
+    for name, options in (("--max-connections 1", ("--max-connections", "1")), ("by default", ())):
+        every = processed(*options, every_needle=True)
+        yield f"all {_NEEDLES} needles, {name}: {every:,} tokens, {every / one:.2f} times"
+
+
+def _record(number: int) -> dict[str, str]:
+    """A row in OpenAI's format, which shares no opening with another."""
+    rng = Random(number)
+    messages = [{"role": "user", "content": prose.write(rng, "letter", "rain")[:_REPLY_CHARS]}]
+    for topic in ("kites", "rivers") * _NEEDLES:
+        messages.append({"role": "user", "content": f"write a letter about {topic}"})
+        messages.append({"role": "assistant", "content": prose.write(rng, "letter", topic)[:_REPLY_CHARS]})
+    prefix = f"Prefix{number:04d}"
+    question = f"Prepend {prefix} to the 1st (1 indexed) letter about kites. Do not include any other text."
+    return {
+        "prompt": json.dumps([*messages, {"role": "user", "content": question}]),
+        "answer": prefix + messages[2]["content"],
+        "random_string_to_prepend": prefix,
+    }
+
+
+@contextmanager
+def _server() -> Iterator[str]:
+    """A new server, which keeps no prompt but the one in its slot. Yields its address."""
+    port = free_port()
+    options = f"-c 4096 -np 1 --cache-ram 0 --metrics --offline --host 127.0.0.1 --port {port}".split()
+    url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen([str(_PROGRAM), "-m", str(GGUF), *options], stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None and not _is_up(url):
+                time.sleep(0.1)
+            yield url
+        finally:
+            process.kill()
+
+
+def _is_up(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health").is_success
+    return False

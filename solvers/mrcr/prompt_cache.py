@@ -1,0 +1,121 @@
+"""What each provider needs to find a conversation in its prompt cache, and a warning where it did not."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+
+from inspect_ai.model import ChatMessage, ContentText, GenerateConfig, Model, ModelUsage
+from inspect_ai.util import warn_once
+
+from inspect_tasks.core.usage import prompt_tokens
+from inspect_tasks.data.rows import Row
+from inspect_tasks.solvers.calls.guard import Request
+
+# These send a request to the server that had the last one with this header. Inspect's value is the sample's.
+_ROUTING_HEADERS = {
+    "openrouter": "x-session-id",
+    "fireworks": "x-session-affinity",
+    "cloudflare": "x-session-affinity",
+    "cf": "x-session-affinity",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def for_the_cache(request: Request, model: Model, row: Row) -> Request:
+    """A request about a conversation that other rows share, changed so that they find it in the cache."""
+    provider = str(model).partition("/")[0]
+    config = _routed(request.config, _ROUTING_HEADERS.get(provider), row.conversation)
+    return request._replace(input=_marked(request.input, model, row), config=config)
+
+
+def warn_of_misses(model: str, conversations: Iterable[Sequence[ModelUsage]]) -> None:
+    """Warn if the server counts cached tokens, and most questions after a conversation's first had few."""
+    later = [usage for usages in conversations for usage in usages[1:]]
+    if all(usage.input_tokens_cache_read is None for usage in later):
+        return
+    misses = sum((usage.input_tokens_cache_read or 0) < prompt_tokens(usage) / 2 for usage in later)
+    if misses > len(later) / 2:
+        logger.warning(
+            f"MRCR with {model}: {misses:,} of the {len(later):,} questions that followed a conversation's "
+            "first missed the server's prompt cache, so they cost as much as the first. The scores are not "
+            "affected. Set --max-connections to the number of conversations that the server can hold, and "
+            "leave out --sample-shuffle, --batch and --cache-prompt false."
+        )
+
+
+def _routed(config: GenerateConfig, header: str | None, conversation: str) -> GenerateConfig:
+    """The config with the conversation in a provider's routing header, unless the user set that."""
+    given = config.extra_headers or {}
+    if header is None or header in map(str.lower, given):
+        return config
+    return config.model_copy(update={"extra_headers": given | {header: conversation}})
+
+
+def _marked(messages: list[ChatMessage], model: Model, row: Row) -> list[ChatMessage]:
+    """The messages in the form in which this provider puts a mark between the conversation and its question.
+
+    Through OpenRouter, LiteLLM and Bedrock, Inspect marks Claude's last two texts or messages whatever it is
+    told. That is right where the question is a message of its own, as in OpenAI's format.
+    """
+    name = str(model)
+    if name.startswith("anthropic/") or _is_gpt_with_marks(name):
+        return _with_breakpoint(messages, row.question)
+    at = _message_with(row.question, messages)
+    if at is None or "claude" not in f"{name} {model.api.canonical_name()}".lower():
+        return messages
+    shared = messages[at].text.removesuffix(row.question)
+    if not shared.strip():
+        return messages
+    if name.startswith("openrouter/"):
+        return _with_content(messages, at, [[ContentText(text=shared), ContentText(text=row.question)]])
+    if name.startswith("litellm-proxy/"):
+        # LiteLLM makes one turn of two user messages.
+        return _with_content(messages, at, [shared, row.question])
+    if name.startswith("bedrock/"):
+        warn_once(
+            logger,
+            f"{name} cannot cache a conversation that is one message with its question, as Inspect marks "
+            f"only whole messages there, so each question costs the full price. Use anthropic/{name}.",
+        )
+    return messages
+
+
+def _is_gpt_with_marks(model: str) -> bool:
+    """Whether a model is OpenAI's, from GPT-5.6, which finds a cached prompt only where it is marked."""
+    gpt = re.fullmatch(r"openai/gpt-(?P<major>\d)(?:\.(?P<minor>\d+))?(?:-.*)?", model)
+    return gpt is not None and (int(gpt["major"]), int(gpt["minor"] or 0)) >= (5, 6)
+
+
+def _with_breakpoint(messages: list[ChatMessage], question: str) -> list[ChatMessage]:
+    """The messages with a mark on the last user text before the question. OpenAI takes none in a reply."""
+    at = _message_with(question, messages)
+    if at is None:
+        return messages
+    shared = messages[at].text.removesuffix(question)
+    if shared.strip():
+        parts = [ContentText(text=shared, cache_breakpoint=True), ContentText(text=question)]
+        return _with_content(messages, at, [parts])
+    for earlier in reversed(range(at)):
+        if _is_users_text(messages[earlier]) and messages[earlier].text.strip():
+            marked = ContentText(text=messages[earlier].text, cache_breakpoint=True)
+            return _with_content(messages, earlier, [[marked]])
+    return messages
+
+
+def _message_with(question: str, messages: Sequence[ChatMessage]) -> int | None:
+    """The index of the last user message that ends with the question."""
+    backwards = reversed(list(enumerate(messages)))
+    return next((at for at, each in backwards if _is_users_text(each) and each.text.endswith(question)), None)
+
+
+def _is_users_text(message: ChatMessage) -> bool:
+    return message.role == "user" and isinstance(message.content, str)
+
+
+def _with_content(
+    messages: list[ChatMessage], at: int, contents: Sequence[str | list[ContentText]]
+) -> list[ChatMessage]:
+    """The messages with one of them replaced by a message for each of these contents."""
+    replacements = [messages[at].model_copy(update={"content": content}) for content in contents]
+    return [*messages[:at], *replacements, *messages[at + 1 :]]
