@@ -11,7 +11,7 @@ from inspect_tasks.data.sources.openai import PINNED
 from tests.support.chat import Chat, Request
 from tests.support.serving import Hub
 
-_NEED_THE_RELEASE = {"full", "every_needle", "questions", "convert", "start", "sample", "log"}
+_NEED_THE_RELEASE = {"full", "every_needle", "questions", "export", "convert", "start", "sample", "log"}
 
 
 def _answer(request: Request) -> str:

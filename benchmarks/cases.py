@@ -36,6 +36,12 @@ def full(bench: Bench) -> Iterator[str]:
     yield f"its report with the HTML page: {page.seconds:.1f} s, {page.megabytes:.0f} MB"
 
 
+def export(bench: Bench) -> Iterator[str]:
+    bench.eval(MRCR, "--limit", "1")
+    run = bench.run("inspect-tasks", "export", "--model", "m", keep_output=False)
+    yield f"2,400 requests from the cache: {run.seconds:.0f} s, {run.megabytes:,.0f} MB"
+
+
 def convert(bench: Bench) -> Iterator[str]:
     bench.eval(MRCR, "--limit", "1")
     shutil.rmtree(bench.environment["HF_ASSETS_CACHE"])
@@ -191,6 +197,7 @@ CASES = {
     for case in (
         full,
         every_needle,
+        export,
         convert,
         start,
         sample,

@@ -30,13 +30,17 @@ class Bench:
     work: Path
     environment: dict[str, str]
 
-    def run(self, program: str, *arguments: object) -> Cost:
+    def run(self, program: str, *arguments: object, keep_output: bool = True) -> Cost:
         command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
         with tempfile.TemporaryFile("w+") as output:
             start = time.perf_counter()
             peak = 0
             child = psutil.Popen(
-                command, env=os.environ | self.environment, cwd=ROOT, stdout=output, stderr=subprocess.STDOUT
+                command,
+                env=os.environ | self.environment,
+                cwd=ROOT,
+                stdout=output if keep_output else subprocess.DEVNULL,
+                stderr=output,
             )
             while True:
                 ended_pid, status, usage = os.wait4(child.pid, os.WNOHANG)

@@ -102,7 +102,7 @@ def mrcr(
         max_samples=SAMPLES_WITH_A_TURN if data.shares_conversations else None,
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
-        early_stopping=None if search else RunChecks(skipped),
+        early_stopping=None if search else RunChecks(data.rows, skipped),
         metadata=log_metadata(data, threshold),
         viewer=mrcr_view(),
         version=task_version(data),

@@ -1,7 +1,9 @@
 import gc
 import logging
 import os
+import shutil
 import socket
+from pathlib import Path
 
 import anyio
 import pytest
@@ -11,7 +13,10 @@ from hypothesis import settings
 from inspect_ai import eval
 from inspect_ai.util import warn_once
 
+from inspect_tasks.data.sources.openai import PINNED
 from support.chat import Chat
+from support.rows import deepmind_record, openai_record, save
+from support.serving import Hub
 from support.shared import shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -152,3 +157,24 @@ def served(chat):
         return eval(task, model=model, model_base_url=chat.url + path, model_args=arguments, **options)[0]
 
     return evaluate
+
+
+@pytest.fixture(params=["synthetic", "openai", "deepmind", "file"])
+def source(request, monkeypatch, use_hub, byte_tokens):
+    """The arguments that select two rows of each source, whose downloads are made up."""
+    if request.param == "synthetic":
+        yield {"source": "synthetic", "needles": 8, "bins": "32k", "per_bin": 2}
+    elif request.param == "openai":
+        save([openai_record(row) for row in range(400)], Path("hub/2needle/2needle_1.parquet"))
+        with Hub({PINNED: Path("hub").absolute()}) as hub:
+            use_hub(hub.url)
+            yield {"source": "openai", "needles": 2, "bins": "8k", "per_bin": 2}
+    elif request.param == "deepmind":
+        records = [deepmind_record(0, 1), deepmind_record(1, 2)]
+        monkeypatch.setattr(
+            "inspect_tasks.data.sources.deepmind.download",
+            lambda url, target, approve: shutil.move(save(records, Path("rows.csv")), target),
+        )
+        yield {"source": "deepmind", "bins": "8k"}
+    else:
+        yield {"source": str(save([openai_record(row, needles=4) for row in (0, 1)], Path("rows.jsonl")))}

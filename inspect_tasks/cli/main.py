@@ -2,13 +2,15 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 import click
 
+from inspect_tasks.cli.export import as_request, as_row, too_large_for_a_batch, write_lines
 from inspect_tasks.cli.plan import Planner
-from inspect_tasks.cli.selecting import select
+from inspect_tasks.cli.selecting import TaskArguments
 from inspect_tasks.core.arguments import InputError, listing, number
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.report.assembly import Report, build_report
@@ -29,35 +31,93 @@ _EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4}
 @click.group()
 @click.version_option(package_name="inspect-tasks")
 def main() -> None:
-    """Plan an MRCR run, report on the logs of MRCR and retry, and test one MRCR run against another."""
+    """Plan or export an MRCR run, report on the logs of MRCR and retry, and test a run against another."""
 
 
 @main.command()
 @click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
 @click.option("--price", type=float, metavar="DOLLARS", help="The price of a million input tokens.")
-@click.option("--model", metavar="PROVIDER/NAME", help="The model whose prices and window apply.")
+@click.option(
+    "--model", "models", multiple=True, metavar="PROVIDER/NAME", help="A model whose prices and window apply."
+)
 @click.option("--epochs", type=click.IntRange(min=1), default=1, help="How often each row runs.")
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", help="What is printed.")
 def plan(
-    arguments: tuple[str, ...], price: float | None, model: str | None, epochs: int, format: str
+    arguments: tuple[str, ...], price: float | None, models: tuple[str, ...], epochs: int, format: str
 ) -> None:
-    """Show the rows, tokens and cost of an MRCR selection. No model is called."""
+    """Show the rows, tokens and cost of an MRCR selection, for each model. No model is called."""
     if price is not None:
         price = number("--price", price, low=0)
-    entries, threshold = select(arguments)
-    if threshold and epochs > 1:
+    given = TaskArguments.parse(arguments)
+    if given.threshold and epochs > 1:
         raise InputError("threshold cannot be used with --epochs: a search scores each row once.")
-    prices = Prices.find(model) if model else None
-    planner = Planner(
-        entries=entries, model=model, prices=prices, flat_price=price, epochs=epochs, threshold=threshold
-    )
+    entries = given.entries()
+    # As for `inspect eval`, one option may list several.
+    names: list[str | None] = [name.strip() for listed in models for name in listed.split(",")]
+    planners = [
+        Planner(
+            entries=entries,
+            model=name,
+            prices=Prices.find(name) if name else None,
+            flat_price=price,
+            epochs=epochs,
+            threshold=given.threshold,
+        )
+        for name in names or [None]
+    ]
     if format == "table":
         selection = listing(arguments) or "all of openai/mrcr"
-        text.print_terminal([planner.section(selection)])
+        text.print_terminal([planner.section(selection) for planner in planners])
         return
-    if model and not planner.prices and price is None:
-        click.echo(f"No prices are known for {model}. Give the price of input with --price.", err=True)
-    click.echo(json.dumps(planner.plan(), indent=2))
+    for planner in planners:
+        if caution := planner.caution():
+            click.echo(caution, err=True)
+    plans = [planner.plan() for planner in planners]
+    click.echo(json.dumps(plans if len(plans) > 1 else plans[0], indent=2))
+
+
+@main.command()
+@click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
+@click.option("--model", metavar="NAME", help="The model's name as its server knows it, for each request.")
+@click.option("--max-tokens", type=click.IntRange(min=1), help="The limit on output, for each request.")
+@click.option("--temperature", type=float, help="The temperature, for each request.")
+@click.option(
+    "--format",
+    type=click.Choice(["requests", "rows"]),
+    default="requests",
+    help="Requests in OpenAI's batch format, which is the default, or rows in their source's columns.",
+)
+def export(
+    arguments: tuple[str, ...],
+    model: str | None,
+    max_tokens: int | None,
+    temperature: float | None,
+    format: str,
+) -> None:
+    """Write an MRCR selection to standard output as JSON Lines. No model is called."""
+    given = TaskArguments.parse(arguments)
+    if given.threshold:
+        raise InputError(
+            "threshold cannot be used with export: a search chooses each row by the last's score."
+        )
+    if temperature is not None:
+        temperature = number("--temperature", temperature, low=0)
+    # OpenAI's reasoning models refuse the older name, max_tokens.
+    every_option = {"model": model, "max_completion_tokens": max_tokens, "temperature": temperature}
+    options = {name: value for name, value in every_option.items() if value is not None}
+    if format == "rows":
+        if options:
+            raise InputError(
+                "--model, --max-tokens and --temperature are for requests, not for --format rows."
+            )
+        write_lines(given.rows(), partial(as_row, join_user_turns=given.join_user_turns))
+        return
+    if not model:
+        raise InputError("Requests need --model NAME. For the rows themselves, use --format rows.")
+    rows = given.rows()
+    size = write_lines(rows, partial(as_request, join_user_turns=given.join_user_turns, options=options))
+    if advice := too_large_for_a_batch(size, lines=len(rows)):
+        click.echo(advice, err=True)
 
 
 @main.command()

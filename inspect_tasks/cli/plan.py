@@ -12,15 +12,13 @@ from inspect_ai.model import ModelUsage
 from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.rows import Entry, Row, estimated_tokens
 from inspect_tasks.data.search import by_needles, search
-from inspect_tasks.report.prices import Prices
+from inspect_tasks.report.prices import Prices, most_tokens_for_each
 from inspect_tasks.report.render.cells import Line, Section, Table
 from inspect_tasks.report.statistics import least_size, mean_interval
 
 _MEAN_ANSWER_TOKENS = 374
 _SPREAD = 20
 """The number of lengths at which a row is priced when only its bin's mean length is known."""
-_MOST_PROVIDER_TOKENS = 1.21
-"""The most tokens that a provider has been seen to count for each o200k token."""
 
 Fits = Literal["yes", "not all", "no"]
 """Whether a bin's rows fit in the model's window."""
@@ -89,6 +87,11 @@ class Planner:
         total = _line(plan, self.entries, needles="all", bin="all")
         if plan["window"]:
             total["fits"] = ""
+        fitting = [entry for entry in self.entries if self._fits(entry.bin) == "yes"]
+        if 0 < len(fitting) < len(self.entries):
+            lines.append(
+                _line(self._amount(fitting), fitting, needles="all", bin="that fit") | {"fits": "yes"}
+            )
         searches: list[Line] = [
             {"search": name} | _amount_line(each) for name, each in plan["search"].items()
         ]
@@ -96,7 +99,23 @@ class Planner:
             Table("plan", "By needles and bin", [*lines, total]),
             Table("search", "What the search can cost", searches),
         ]
-        return Section("MRCR plan", self._facts(selection), [table for table in tables if table.rows])
+        return Section(
+            title=f"MRCR plan for {self.model}" if self.model else "MRCR plan",
+            facts=self._facts(selection),
+            tables=[table for table in tables if table.rows],
+            notes=list(filter(None, [self.caution()])),
+        )
+
+    def caution(self) -> str | None:
+        """A sentence if the model has no price, or one that is only a lower bound."""
+        if self.model and not self.prices and self.flat_price is None:
+            return f"No prices are known for {self.model}. Give the price of input with --price."
+        if self.prices and self.prices.has_larger_counts:
+            return (
+                f"The tokens and costs for {self.model} are lower bounds: its tokenizer counts more than "
+                f"the rows' own, by up to {most_tokens_for_each(self.prices):.1f} times."
+            )
+        return None
 
     def _search_amounts(self) -> dict[str, Amount]:
         """The `least` and the `most` that a search can take; empty with no threshold."""
@@ -113,7 +132,7 @@ class Planner:
 
     def _facts(self, selection: str) -> dict[str, str]:
         epochs = "one epoch" if self.epochs == 1 else f"{self.epochs} epochs"
-        excess = _MOST_PROVIDER_TOKENS - 1
+        excess = most_tokens_for_each(self.prices) - 1
         facts = {
             "selection": selection,
             "tokens": f"approximate, for {epochs}; a provider may count up to {excess:.0%} more",
@@ -124,15 +143,15 @@ class Planner:
         if self.flat_price is not None:
             facts["input"] = f"at ${self.flat_price:g} for a million tokens"
         if self.prices:
-            facts["prices"] = f"{self.model}: {self.prices.source}"
+            facts["prices"] = self.prices.source
             facts["cache"] = "the input cost is that with no hits in a prompt cache"
             if self._shares_conversations and self.flat_price is None:
                 facts["cache"] += "; with the cache, each conversation is written once and then read"
-            facts["output"] = "for the answers alone; reasoning comes on top"
+            facts["output"] = "a lower bound: the answers alone, with no reasoning"
             window = self.prices.window
-            facts["window"] = f"{window:,} tokens; a refused row is not billed" if window else "not known"
-        elif self.model and self.flat_price is None:
-            facts["prices"] = f"none are known for {self.model}; give the price of input with --price"
+            facts["window"] = (
+                f"{window:,} tokens of input; a refused row is not billed" if window else "not known"
+            )
         return facts
 
     def _cells(self) -> dict[tuple[int, Bin], list[Entry]]:
@@ -150,7 +169,7 @@ class Planner:
             return None
         if window <= bin.low:
             return "no"
-        if window < _MOST_PROVIDER_TOKENS * bin.high:
+        if window < most_tokens_for_each(self.prices) * bin.high:
             return "not all"
         return "yes"
 
@@ -165,7 +184,8 @@ class Planner:
         )
         if self.prices and entries:
             # With caching on, a request that misses the cache is written to it.
-            billed: Billed = "input_tokens_cache_write" if self._shares_conversations else "input_tokens"
+            is_written = self._shares_conversations or self.prices.writes_every_prompt
+            billed: Billed = "input_tokens_cache_write" if is_written else "input_tokens"
             costs = [_cost(entry, self.prices, billed) for entry in entries]
             amount["input_cost"] = self.epochs * sum(cost.input for cost in costs)
             amount["output_cost"] = self.epochs * sum(cost.output for cost in costs)

@@ -1,15 +1,16 @@
-"""From `plan`'s `-T` arguments to the rows that a run with them would select."""
+"""From a command's `-T` arguments to the rows that a run with them would select."""
 
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import click
 import yaml
 
 from inspect_tasks.core.arguments import InputError, flag, listing, one_of
+from inspect_tasks.data.files.downloading import Approve
 from inspect_tasks.data.request import DataRequest
-from inspect_tasks.data.rows import Entry
+from inspect_tasks.data.rows import Entry, Row
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.data.selection import Filters
 from inspect_tasks.data.skipping import without_done
@@ -20,19 +21,38 @@ _OTHERS = ["on_overflow", "join_user_turns", "threshold", "skip"]
 _UNASKED_BYTES = 500_000_000
 
 
-def select(task_arguments: Sequence[str]) -> tuple[Sequence[Entry], float | None]:
-    """The rows that a run with these `-T` arguments would select, and its threshold if it would search."""
-    given = dict(map(_argument, task_arguments))
-    one_of("on_overflow", given.get("on_overflow", "unscored"), ["unscored", "zero"])
-    flag("join_user_turns", given.get("join_user_turns", False))
-    threshold = parse_threshold(given.get("threshold"), given.get("skip"), given.get("every_needle", False))
-    filters = Filters(**{name: given[name] for name in _FILTERS if name in given})
-    request = DataRequest(**{name: given[name] for name in _REQUEST if name in given}, filters=filters)
-    if given.get("skip") is None:
-        return request.entries(_DownloadLimit()), threshold
-    data = request.load(_DownloadLimit())
-    left, _ = without_done(data, given["skip"])
-    return left.rows, threshold
+@dataclass(frozen=True)
+class TaskArguments:
+    request: DataRequest
+    skip: object
+    threshold: float | None
+    join_user_turns: bool
+
+    @classmethod
+    def parse(cls, texts: Sequence[str]) -> Self:
+        """The arguments that these texts of the form `name=value` give."""
+        given = dict(map(_argument, texts))
+        one_of("on_overflow", given.get("on_overflow", "unscored"), ["unscored", "zero"])
+        filters = Filters(**{name: given[name] for name in _FILTERS if name in given})
+        request = DataRequest(**{name: given[name] for name in _REQUEST if name in given}, filters=filters)
+        return cls(
+            request=request,
+            skip=given.get("skip"),
+            threshold=parse_threshold(given.get("threshold"), given.get("skip"), request.every_needle),
+            join_user_turns=flag("join_user_turns", given.get("join_user_turns", False)),
+        )
+
+    def rows(self, approve: Approve | None = None) -> Sequence[Row]:
+        data = self.request.load(approve)
+        if self.skip is not None:
+            data, _ = without_done(data, self.skip)
+        return data.rows
+
+    def entries(self) -> Sequence[Entry]:
+        """The rows' sizes, for a plan. It asks before a large download."""
+        if self.skip is None:
+            return self.request.entries(_DownloadLimit())
+        return self.rows(_DownloadLimit())
 
 
 class _DownloadLimit:

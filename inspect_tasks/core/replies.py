@@ -27,6 +27,11 @@ def status_of(*sources: object) -> int | None:
     return next(filter(None, map(_status, [*errors, *_bodies(sources)])), None)
 
 
+def http_status(grpc_code: int) -> int:
+    """The HTTP status that means the same as a gRPC code, which Gemini's batches give."""
+    return _HTTP_STATUS_OF_GRPC.get(grpc_code, 500)
+
+
 def first_choice(body: Body) -> Body:
     choices = body.get("choices") or body.get("candidates")
     first = choices[0] if choices and isinstance(choices, list) else None
@@ -65,7 +70,7 @@ def _gemini_batch_line(error: BaseException) -> Body | None:
     if type(error) is not RuntimeError:
         return None
     line = re.fullmatch(r"(.*) \(code: (\d+)\)", str(error), re.DOTALL)
-    return {"message": line[1], "code": _HTTP_STATUS_OF_GRPC.get(int(line[2]), 500)} if line else None
+    return {"message": line[1], "code": http_status(int(line[2]))} if line else None
 
 
 def _words(body: object) -> str:

@@ -16,6 +16,9 @@ CHARS_PER_TOKEN = 4.9
 UNRECORDED = "mrcr:unrecorded"
 """In an output's metadata: the file of recorded responses has none for this row."""
 
+EMPTY_CELL = "mrcr:empty_cell"
+"""In an output's metadata: it is an empty cell of a CSV file, and so may stand for no response at all."""
+
 
 MessageTuple = tuple[str, str]
 """A `Message` as a plain tuple. Converting a file makes millions, and these cost a fraction."""
@@ -62,6 +65,13 @@ class Row(Entry):
     all_needles: Callable[[], list[NeedleSet]] = field(repr=False, compare=False)
     """Reads the needles of every row in its file that has its conversation, whether selected or not."""
     dealt_from: "Row | None" = None
+    shares_prefix: bool = False
+    """Whether another row of its file has the same prefix, whether selected or not."""
+
+    @property
+    def custom_id(self) -> str:
+        """The row's id with a hash of its text, which a batch API hands back with the response."""
+        return f"{self.id}-{digest(self.conversation, self.question)[:12]}"
 
 
 @dataclass(frozen=True)

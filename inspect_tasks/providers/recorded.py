@@ -1,70 +1,69 @@
 """The `mrcr-recorded` model, which gives back responses that were made elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.arguments import InputError, items
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dialogue import read_question
-from inspect_tasks.data.files.reading import read_users_rows
-from inspect_tasks.data.files.records import BadRecord, by_column_name
-from inspect_tasks.data.rows import UNRECORDED
-
-_PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
-_QUESTION_CHARS = 2000
+from inspect_tasks.data.rows import UNRECORDED, Row
+from inspect_tasks.providers.matching import match
+from inspect_tasks.providers.responses import RecordedError, Response, read_responses
+from inspect_tasks.state.running import current_run, current_sample
 
 
-@modelapi("mrcr-recorded")
 class Recorded(ModelAPI):
-    """Finds each row's response by the prefix that its question asks for. `-M file=…` names the file."""
+    """Gives each row the response that is recorded for it. `-M file=…` names one file or several."""
 
-    def __init__(self, model_name: str, file: str | None = None, **options: Any) -> None:
+    def __init__(self, model_name: str, file: str | list[str] | None = None, **options: Any) -> None:
         super().__init__(model_name, **options)
         if file is None:
             raise InputError("mrcr-recorded needs the responses: -M file=responses.jsonl")
-        self._responses = read_responses(users_path(file))
+        self._responses = [each for path in _paths(file) for each in read_responses(path, model_name)]
+        self._matched: dict[str, dict[str, list[Response]]] = {}
+
+    def responses_to(self, rows: Sequence[Row]) -> dict[str, list[Response]]:
+        """The responses to the running task's rows, by their id. Refuses a file that does not suit them."""
+        run = current_run.get()
+        key, epochs = (run.spec.eval_id, run.spec.config.epochs or 1) if run else ("", 1)
+        if key not in self._matched:
+            self._matched[key] = match(self._responses, rows, epochs)
+        return self._matched[key]
 
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
-        end = input[-1].text[-_QUESTION_CHARS:]
-        question = read_question(end)
-        asked = [question.prefix] if question else [prefix for prefix in self._responses if prefix in end]
-        longest = max(asked, key=len, default="")
-        response = self._responses.get(longest)
-        output = ModelOutput.from_content(self.model_name, response or "")
-        if response is None:
-            return output.model_copy(update={"metadata": {UNRECORDED: True}})
+        run = current_run.get()
+        sample = current_sample.get()
+        if run and sample:
+            recorded = self.responses_to(list(run.rows.values())).get(sample.row.id, [])[sample.epoch - 1 :]
+        else:
+            # Under another task than this package's, only the question tells the row.
+            question = read_question(input[-1].text)
+            recorded = [each for each in self._responses if question and each.prefix == question.prefix]
+        if not recorded:
+            return ModelOutput.from_content(self.model_name, "").model_copy(
+                update={"metadata": {UNRECORDED: True}}
+            )
+        response = recorded[0]
+        if isinstance(response.result, RecordedError):
+            raise response.result
+        output = response.result.model_copy(deep=True)
+        if response.may_have_added_returns and not (sample and "\r\n" in sample.row.answer):
+            output.completion = output.message.content = output.completion.replace("\r\n", "\n")
         return output
 
 
-def read_responses(path: Path) -> dict[str, str]:
-    """Responses by their prefix. A record whose response is null counts as none."""
-    responses: dict[str, str] = {}
-
-    def add(raw: object) -> None:
-        prefix, response = _parse(raw)
-        if response is None:
-            return
-        if prefix in responses and responses[prefix] != response:
-            raise BadRecord(f"an earlier row has a different response for the prefix {prefix!r}")
-        responses[prefix] = response
-
-    read_users_rows("file", path, take=add, known=["response", *_PREFIX_COLUMNS])
-    return responses
+@modelapi("mrcr-recorded")
+def recorded() -> type[ModelAPI]:
+    return Recorded
 
 
-def _parse(raw: object) -> tuple[str, str | None]:
-    """A row's prefix and its response."""
-    columns = by_column_name(raw) if isinstance(raw, Mapping) else {}
-    prefix = next((columns[name] for name in _PREFIX_COLUMNS if columns.get(name)), None)
-    if prefix is None or "response" not in columns:
-        names = listing(columns)[:300]
-        raise BadRecord(f"it needs response, and prefix or random_string_to_prepend; it has: {names}")
-    if not isinstance(columns["response"], str | None):
-        raise BadRecord(f"response is {columns['response']!r:.40}, where text is needed")
-    return str(prefix).strip(), columns["response"]
+def _paths(file: str | list[str]) -> list[Path]:
+    """The files that a list, or a text with commas, names. A file's own name may have a comma too."""
+    whole = users_path(",".join(map(str, items(file))))
+    return [whole] if whole.exists() else [users_path(str(name).strip()) for name in items(file)]

@@ -90,7 +90,7 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
 
     tools = any(outcome_metadata(sample).get("tools") for sample in log.samples)
     origin = provenance(log, tools, mrcr_settings(log.header.eval))
-    unofficial = why_unofficial(log, origin["settings"], searched=searched is not None)
+    unofficial = why_unofficial(log, origin, searched=searched is not None)
     outcomes = Counter(score_of("outcome", sample) for sample in log.samples)
     has_both_kinds = has_further_questions(log) and any(map(is_published, ids))
     published = mrcr_report(log.with_published_only(), threshold) if has_both_kinds else None

@@ -1,11 +1,12 @@
 """List prices and context windows, from the data that `genai-prices` comes with. Nothing is fetched."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Self
 
-from inspect_ai.model import ModelUsage
+from inspect_ai.model import ModelUsage, get_model_info
 
 from inspect_tasks.core.usage import prompt_tokens, written_tokens
 
@@ -34,6 +35,13 @@ _SELLERS = {
     "xai": "x-ai",
     "zai": "zai",
 }
+_MOST_TOKENS = 1.21
+"""The most tokens that a provider has been seen to count for each o200k token."""
+_MOST_BY_CLAUDES_NEWER_TOKENIZER = 1.35
+"""The most tokens that Claude counts from version 4.7 for each of its earlier ones, as Anthropic states."""
+# From 2026-12-01 the Gemini API answers and bills these as another model. Vertex keeps them, at their prices.
+_REROUTED = ("gemini-2.5-pro", "gemini-2.5-flash")
+_BEFORE_THE_REROUTING = datetime(2026, 11, 30, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Prices:
     seller: str
     name: str
     window: int | None
+    """The most tokens that a prompt may have, which for some models is less than their whole window."""
     date: datetime
     batch: bool = False
 
@@ -61,13 +70,24 @@ class Prices:
             found = calc_price(Usage(input_tokens=1), name, provider_id=seller)
         except LookupError:
             return None
-        return cls(
-            seller=seller,
-            name=name,
-            window=found.model.context_window,
-            date=date or datetime.now(UTC),
-            batch=batch,
-        )
+        date = date or datetime.now(UTC)
+        if provider == "vertex" and found.model.id in _REROUTED:
+            date = min(date, _BEFORE_THE_REROUTING)
+        info = get_model_info(model)
+        caps = [found.model.context_window, info.input_tokens if info else None]
+        window = min(filter(None, caps), default=None)
+        return cls(seller=seller, name=name, window=window, date=date, batch=batch)
+
+    @property
+    def writes_every_prompt(self) -> bool:
+        """Whether each prompt is written to a cache, asked for or not. From GPT-5.6 that costs extra."""
+        return self.seller in ("openai", "azure")
+
+    @property
+    def has_larger_counts(self) -> bool:
+        """Whether the model is a Claude from version 4.7, whose tokenizer counts more than others."""
+        claude = re.search(r"claude-\D*(?P<major>\d)(?:[.-](?P<minor>\d\d?)(?!\d))?", self.name)
+        return claude is not None and (int(claude["major"]), int(claude["minor"] or 0)) >= (4, 7)
 
     @property
     def source(self) -> str:
@@ -92,3 +112,10 @@ class Prices:
             price_context=context,
         )
         return float(price.input_price) * requests, float(price.output_price) * requests
+
+
+def most_tokens_for_each(prices: Prices | None) -> float:
+    """The most tokens that a model may count for each o200k token."""
+    if prices and prices.has_larger_counts:
+        return _MOST_TOKENS * _MOST_BY_CLAUDES_NEWER_TOKENIZER
+    return _MOST_TOKENS

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from inspect_ai.log import EvalPlan, EvalSpec
 from inspect_ai.model import ModelUsage
@@ -38,6 +39,15 @@ class Run:
 
 current_run: ContextVar[Run | None] = ContextVar("mrcr_run", default=None)
 """Inspect starts a task, runs its samples and computes its metrics in one context."""
+
+
+class RunningSample(NamedTuple):
+    row: Row
+    epoch: int
+
+
+current_sample: ContextVar[RunningSample | None] = ContextVar("mrcr_sample", default=None)
+"""For a provider, which is given nothing but messages. The set-up step sets it."""
 
 
 def running_row(state: TaskState) -> Row | None:

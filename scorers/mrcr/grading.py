@@ -15,6 +15,28 @@ DEEPMIND_GRADER = "deepmind, after the last prefix"
 """Marks a score. One of DeepMind's rows without it was graded by a stricter rule, and is not comparable."""
 
 
+def openai_ratio(response: str, answer: str, prefix: str) -> float:
+    """The official score of a response to one of OpenAI's rows, from 0 to 1.
+
+    Args:
+        response: What the model wrote, unstripped.
+        answer: The row's answer, which starts with the prefix.
+        prefix: The row's `random_string_to_prepend`.
+    """
+    return similarity(official_pair("openai", response, answer, prefix))
+
+
+def deepmind_ratio(response: str, answer: str, prefix: str) -> float:
+    """The official score of a response to one of DeepMind's rows, from 0 to 1.
+
+    Args:
+        response: What the model wrote.
+        answer: The row's answer, which starts with the prefix.
+        prefix: The first 12 characters of the answer.
+    """
+    return similarity(official_pair("deepmind", response, answer, prefix))
+
+
 def official_pair(format: Format, response: str, answer: str, prefix: str) -> Compared | None:
     """The texts that a release's grader compares, or None where it gives 0 outright."""
     graded = graded_text(format, response, prefix)

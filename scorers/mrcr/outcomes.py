@@ -8,7 +8,7 @@ from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.usage import tokens_seen
-from inspect_tasks.data.rows import digest
+from inspect_tasks.data.rows import EMPTY_CELL, digest
 from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
 from inspect_tasks.scorers.mrcr.diagnosis import Diagnosis, Outcome, as_published
 from inspect_tasks.scorers.mrcr.response import explain, no_response, sent_share
@@ -38,6 +38,8 @@ def outcome() -> Scorer:
 
         watcher = watchers[str(state.model)]
         warnings = list(found.warnings)
+        if (state.output.metadata or {}).get(EMPTY_CELL):
+            warnings.append("empty_cell")
         for kind in warnings:
             watcher.warn(state, kind)
         if share is not None and share < _WHOLE:

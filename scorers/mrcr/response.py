@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from inspect_ai.event import ModelEvent
+from inspect_ai.event import CompactionEvent, ModelEvent
 from inspect_ai.log import transcript
 from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
@@ -56,9 +56,17 @@ def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:
 
 
 def sent_share(state: TaskState, haystack: Haystack) -> float | None:
-    """The sample's largest request as a share of its conversation, up to 1; None if it made no request."""
+    """The sample's largest request as a share of its conversation, up to 1; None if it made no request.
+
+    Requests before a compaction do not count: the one that writes a summary holds the whole conversation.
+    """
     if running_row(state) and _SENT_CHARS not in state.store:
-        calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
+        calls: list[ModelEvent] = []
+        for event in transcript().history.events_from(0):
+            if isinstance(event, CompactionEvent):
+                calls.clear()
+            elif isinstance(event, ModelEvent):
+                calls.append(event)
         largest = max((_chars_sent(call) for call in calls if not call.error), default=None)
         state.store.set(_SENT_CHARS, largest)
     chars: int | None = state.store.get(_SENT_CHARS)

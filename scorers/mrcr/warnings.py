@@ -21,6 +21,7 @@ MrcrWarning = Literal[
     "shortened",
     "no_response",
     "unrecorded",
+    "empty_cell",
 ]
 
 WARNINGS: dict[MrcrWarning, str] = {
@@ -36,6 +37,7 @@ WARNINGS: dict[MrcrWarning, str] = {
     "window, or leave out the longest bin with -T max_context=N.",
     "bad_prefix": "the right needle scored 0, as the response does not start with the prefix. If "
     "reasoning or a blank line comes first, check the server's reasoning parser. "
+    "Under react(), pass submit=AgentSubmit(answer_only=True). "
     "lenient_ratio scores the text after the prefix.",
     "in_reasoning": "the answer came in the reasoning field, which is not graded. Check that the server's "
     "reasoning parser suits the model, or turn it off.",
@@ -45,8 +47,10 @@ WARNINGS: dict[MrcrWarning, str] = {
     "If that is not on purpose, send state.messages: state.input holds only the question.",
     "no_response": "a limit or an error ended the sample before a response arrived, so it is unscored. "
     "Check --token-limit, --message-limit and --time-limit.",
-    "unrecorded": "the file of responses has none with the row's prefix, so it is unscored. Check that the "
-    "responses were made for this data and this selection.",
+    "unrecorded": "the file of responses has none for the row or its epoch, so it is unscored. Check that "
+    "the responses were made for this data and this selection.",
+    "empty_cell": "the response is an empty cell of a CSV file, and is scored 0. pandas writes a missing one "
+    "like that too. If it is missing, save the file as JSON Lines, or with na_rep='NaN'.",
 }
 
 

@@ -77,7 +77,7 @@ class Tries:
         advice = remedy(verdict, error, self._model, self._remedies)
         description = _describe(verdict, error)
 
-        reason = hopeless(verdict.said, chars, self._remedies)
+        reason = hopeless(verdict.said, error, chars, self._remedies)
         if decision and not reason:
             reason = self._out_of_tries(busy=decision.kind == "rate_limit" or verdict.status == _OVERLOADED)
         if reason:

@@ -31,7 +31,7 @@ class TaskRemedies:
     alternating_roles: str = ""
 
 
-def hopeless(said: str, chars: int, task: TaskRemedies) -> str | None:
+def hopeless(said: str, error: Exception | None, chars: int, task: TaskRemedies) -> str | None:
     """Why a request of this many characters can never succeed, though its provider would try it again."""
     if wording.says_over_quota(said, chars / _MOST_CHARS_PER_TOKEN):
         return sentences(
@@ -39,6 +39,8 @@ def hopeless(said: str, chars: int, task: TaskRemedies) -> str | None:
             "Raise the quota.",
             task.shorter_prompts,
         )
+    if _is_batch_result(error, "APIConnectionError"):
+        return "The batch was cancelled, so it is not submitted again. To go on, run inspect eval-retry."
     if wording.says_no_credit(said):
         return "The account has no credit or budget left. Add some, then run inspect eval-retry."
     return None
@@ -61,6 +63,8 @@ def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRe
             "A proxy stopped waiting for the reply. Raise its time limit, or stream the replies with "
             f"{_stream_setting(model.api)}."
         )
+    if _is_batch_result(error, "APITimeoutError"):
+        return "The batch expired before this request ran, which is not billed. Smaller batches end sooner."
     if re.fullmatch(r"(API|Read)?Timeout(Error)?", type(error).__name__):
         setting = _time_out_setting(model)
         longer = f"Allow more seconds with {setting}, or lower" if setting else "Lower"
@@ -78,6 +82,19 @@ def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRe
 def sentences(*parts: str | None) -> str:
     """The parts that are not empty, as one text."""
     return " ".join(filter(None, parts))
+
+
+def _is_batch_result(error: Exception | None, name: str) -> bool:
+    """Whether an error of this class stands for a line of an Anthropic batch, not for a failed connection.
+
+    Inspect makes one up for a line that was cancelled or has expired. A real one has a cause.
+    """
+    address = str(getattr(getattr(error, "request", None), "url", ""))
+    return (
+        type(error).__name__ == name
+        and address.endswith("/messages/batches")
+        and not getattr(error, "__cause__", None)
+    )
 
 
 def _stream_setting(api: ModelAPI) -> str:

@@ -20,7 +20,7 @@ from inspect_tasks.solvers.mrcr.searching import check_search
 from inspect_tasks.solvers.mrcr.supervision import supervise, supervised_run
 from inspect_tasks.solvers.mrcr.transport import Transport
 from inspect_tasks.state.mrcr import Haystack
-from inspect_tasks.state.running import Run
+from inspect_tasks.state.running import Run, RunningSample, current_sample
 
 LOGGED_CHARS = 100_000
 """A conversation up to this long is cheap enough to keep in the log, where it can be read."""
@@ -45,12 +45,13 @@ def load_conversation(data: Data, join_user_turns: bool = False, searching: bool
         if not run.rows:
             _begin(run, data, searching)
         row = run.rows[str(state.sample_id)]
+        current_sample.set(RunningSample(row, state.epoch))
         messages = row.messages()
         dialogue = read_dialogue(messages)
         by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
         _record_needles(state, row, dialogue, by_reference, _chars_per_token(row, data))
 
-        conversation = Conversation(row, join_user_turns)
+        conversation = Conversation(row, join_user_turns, may_be_compacted=not run.may_refer)
         if by_reference:
             state.messages = [ChatMessageUser(content=conversation.reference, source="input")]
         else:

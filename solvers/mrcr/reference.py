@@ -21,6 +21,8 @@ class Conversation:
 
     row: Row
     join_user_turns: bool = False
+    may_be_compacted: bool = False
+    """Whether to leave the messages unmarked. Inspect's compaction never drops one marked as input."""
 
     @property
     def reference(self) -> str:
@@ -31,12 +33,26 @@ class Conversation:
         return f"[{named}, is sent here. It ends:]\n\n{row.question}"
 
     def chat_messages(self, stored: Sequence[Message]) -> list[ChatMessage]:
+        source = None if self.may_be_compacted else "input"
         # Given ids save Inspect from drawing thousands of random ones.
         messages = [
-            _MESSAGE_TYPES[role](id=f"{self.row.id}-{index}", content=content, source="input")
+            _MESSAGE_TYPES[role](id=f"{self.row.id}-{index}", content=content, source=source)
             for index, (role, content) in enumerate(stored)
         ]
         return _joined([], messages, ["user"]) if self.join_user_turns else messages
+
+    def with_its_question(self, messages: list[ChatMessage]) -> list[ChatMessage]:
+        """The messages with the question added to a compaction's summary, if that has taken its place.
+
+        Marking the question as input would keep it, but `CompactionTrim` would then move it to the front.
+        """
+        question = self.row.question
+        summaries = [index for index, message in enumerate(messages) if "summary" in (message.metadata or {})]
+        if not summaries or any(message.role == "user" and question in message.text for message in messages):
+            return messages
+        at = summaries[-1]
+        summary = messages[at].model_copy(update={"content": f"{messages[at].text}\n\n{question}"})
+        return [*messages[:at], summary, *messages[at + 1 :]]
 
     def expand(self, messages: list[ChatMessage], joined_roles: Collection[str]) -> list[ChatMessage]:
         """The messages with the reference replaced by the conversation; the same list if they hold none.

@@ -1,4 +1,4 @@
-"""Checks on a whole run: that it suits the logs that it skips, and that not every sample failed.
+"""Checks on a whole run: that it suits its skipped logs and recorded responses, and that not all failed.
 
 A task's `fail_on_error` count is set before `--limit` and `--sample-id` apply, so a short run may never reach
 it. An early-stopping manager is the one public object that hears of a task's end before its status is set.
@@ -16,7 +16,9 @@ from pydantic import JsonValue
 from inspect_tasks.core.addresses import Address
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.settings import differing, mrcr_settings, settings_of
+from inspect_tasks.data.rows import Row
 from inspect_tasks.data.skipping import SkippedLog
+from inspect_tasks.providers.recorded import Recorded
 from inspect_tasks.solvers.mrcr.supervision import supervised_run
 
 logger = logging.getLogger(__name__)
@@ -25,12 +27,16 @@ logger = logging.getLogger(__name__)
 class RunChecks:
     """An `EarlyStopping` that stops no sample."""
 
-    def __init__(self, skipped: Sequence[SkippedLog]) -> None:
+    def __init__(self, rows: Sequence[Row], skipped: Sequence[SkippedLog]) -> None:
+        self._rows = rows
         self._skipped = skipped
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         for log in self._skipped:
             _check_skipped(log, task)
+        api = get_model().api
+        if isinstance(api, Recorded):
+            api.responses_to(self._rows)
         return "mrcr_checks"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> None:

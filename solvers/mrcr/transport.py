@@ -27,6 +27,7 @@ class Transport:
     async def __call__(self, request: Request, send: Send) -> Reply:
         messages = self.conversation.expand(request.input, self._joined_roles())
         expanded = messages is not request.input
+        messages = self.conversation.with_its_question(messages)
         changed = request._replace(input=messages)
         if self.shared and request.config.cache_prompt is not False:
             changed = for_the_cache(changed, self.model, self.conversation.row)

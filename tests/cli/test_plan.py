@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from inspect_ai.model import ModelUsage
 
+from inspect_tasks.report.prices import Prices
 from support.evals import command, report, run, synthetic
 
 
@@ -54,6 +56,45 @@ def test_every_needle_is_priced_with_the_cache_and_with_no_hits(source):
 
 def test_the_plan_gives_the_interval_from_independent_questions_to_alike_ones():
     assert "±3.4 to ±9.4" in command("plan", "-Tneedles=8", "-Tbins=8k", "-Tevery_needle=true").stdout
+
+
+def test_each_of_several_models_has_its_plan():
+    models = ["openai/gpt-5.4", "anthropic/claude-sonnet-4-5"]
+    assert plan("--model", models[0], "--model", models[1]) == [plan("--model", name) for name in models]
+    assert command("plan", "--model", ",".join(models)).stdout.count("MRCR plan for") == 2
+
+
+def test_a_cap_on_input_decides_what_fits_and_those_bins_have_their_own_total():
+    selection = ["--model", "openai/gpt-5", "-Tneedles=8", "-Tbins=128k,256k"]
+    found = plan(*selection)
+    assert found["window"] == 272_000
+    assert [cell["fits"] for cell in found["cells"]] == ["yes", "not all"]
+    assert "all that fit 100 9,403,300 $11.75" in " ".join(command("plan", *selection).stdout.split())
+
+
+def rate(model):
+    found = plan("--model", model, "-Tbins=64k")
+    return found["input_cost"] / found["input_tokens"]
+
+
+def test_gpt_5_6_is_priced_with_the_writing_of_its_implicit_cache():
+    listed, _ = Prices.find("openai/gpt-5.6").of(ModelUsage(input_tokens=1000))
+    assert rate("openai/gpt-5.6") == pytest.approx(1.25 * listed / 1000, rel=1e-4)
+
+
+def test_vertex_keeps_the_price_of_gemini_2_5_pro():
+    assert rate("google/vertex/gemini-2.5-pro") == pytest.approx(1.25e-6, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_a_bound"),
+    [("claude-opus-4-7", True), ("claude-opus-4-6", False), ("claude-sonnet-4-20250514", False)],
+)
+def test_the_price_of_a_claude_that_counts_more_tokens_is_called_a_lower_bound(model, is_a_bound):
+    assert ("are lower bounds" in command("plan", "--model", f"anthropic/{model}").stdout) == is_a_bound
+    assert (
+        "are lower bounds" in command("plan", "--model", f"anthropic/{model}", "--format", "json").stderr
+    ) == is_a_bound
 
 
 def test_skipped_rows_are_left_out():

@@ -1,7 +1,6 @@
 """`every_needle`: which questions are asked, and what is made of their scores."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from inspect_ai import eval_retry
 from inspect_tasks.data.dialogue import read_question, with_ordinal
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.selection import Filters
-from inspect_tasks.data.sources.openai import PINNED
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.retry import retry
 from support.chat import nested
@@ -21,34 +19,12 @@ from support.commands import cli
 from support.commands import given as typed
 from support.evals import FAST, command, metrics, report, run, synthetic, tables, values
 from support.rows import deepmind_record, openai_record, save
-from support.serving import Hub
 
 RANDOM = "mrcr-baseline/random-needle"
 
 
 def rows(source, **filters):
     return DataRequest(source, filters=Filters(**filters), every_needle=True).load().rows
-
-
-@pytest.fixture(params=["synthetic", "openai", "deepmind", "file"])
-def source(request, monkeypatch, use_hub, byte_tokens):
-    """The arguments that select two rows of each source, whose downloads are made up."""
-    if request.param == "synthetic":
-        yield {"source": "synthetic", "needles": 8, "bins": "32k", "per_bin": 2}
-    elif request.param == "openai":
-        save([openai_record(row) for row in range(400)], Path("hub/2needle/2needle_1.parquet"))
-        with Hub({PINNED: Path("hub").absolute()}) as hub:
-            use_hub(hub.url)
-            yield {"source": "openai", "needles": 2, "bins": "8k", "per_bin": 2}
-    elif request.param == "deepmind":
-        records = [deepmind_record(0, 1), deepmind_record(1, 2)]
-        monkeypatch.setattr(
-            "inspect_tasks.data.sources.deepmind.download",
-            lambda url, target, approve: shutil.move(save(records, Path("rows.csv")), target),
-        )
-        yield {"source": "deepmind", "bins": "8k"}
-    else:
-        yield {"source": str(save([openai_record(row, needles=4) for row in (0, 1)], Path("rows.jsonl")))}
 
 
 @pytest.mark.parametrize("deal", [None, 1])

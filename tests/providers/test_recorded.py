@@ -1,15 +1,39 @@
+import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
 from inspect_ai.model import get_model
 
 from inspect_tasks.mrcr import mrcr
-from support.evals import metrics, report, run, synthetic, values
-from support.rows import deepmind_record, save
+from support.chat import Request
+from support.evals import command, failure, metrics, report, run, synthetic, values
+from support.rows import deepmind_record, openai_record, rewrite, save
+
+TOO_LONG = "The input token count (1200293) exceeds the maximum number of tokens allowed (1048576)."
+FLAGGED = "Your prompt was flagged by moderation."
+
+
+def reading(file):
+    return get_model("mrcr-recorded/mine", file=file, memoize=False)
+
+
+def custom_ids(*arguments, per_bin=1):
+    selection = ["-Tsource=synthetic", "-Tneedles=4", "-Tbins=8k", f"-Tper_bin={per_bin}", *arguments]
+    return [
+        json.loads(line)["custom_id"]
+        for line in command("export", *selection, "--model", "m").stdout.splitlines()
+    ]
+
+
+def kinds():
+    return [warning["kind"] for warning in report()["runs"][0]["warnings"]]
 
 
 def recorded(records, name="responses.jsonl"):
-    return get_model("mrcr-recorded/mine", file=str(save(records, Path(name))), memoize=False)
+    return reading(str(save(records, Path(name))))
 
 
 @pytest.mark.parametrize(("name", "column"), [("r.jsonl", "prefix"), ("r.csv", "Random String To Prepend")])
@@ -22,10 +46,7 @@ def test_responses_are_graded_and_a_row_with_none_is_unscored_and_counted(name, 
     log = run(task, recorded(records, name))
     assert list(values(log, "outcome").values()) == ["exact", "bad_prefix", "other", "other"]
     assert (metrics(log, "ratio")["mean"], metrics(log, "ratio")["lacks@64k"]) == (pytest.approx(1 / 3), 1)
-    assert {each["kind"]: each["rows"] for each in report()["runs"][0]["warnings"]} == {
-        "bad_prefix": 1,
-        "unrecorded": 1,
-    }
+    assert kinds() == ["bad_prefix", "unrecorded", *(["empty_cell"] if name == "r.csv" else [])]
 
 
 def test_deepminds_rows_are_found_by_their_prefix():
@@ -37,10 +58,8 @@ def test_deepminds_rows_are_found_by_their_prefix():
 @pytest.mark.parametrize(
     ("records", "said"),
     [
-        (
-            [{"prefix": "A", "response": "x"}, {"prefix": "A", "response": "y"}],
-            "row 2.*different response.*'A'",
-        ),
+        ([{"custom_id": "request-1", "response": {}}], "custom_id that inspect-tasks export gave"),
+        ([{"custom_id": "4n-0000", "response": {"body": {"output": []}}}], "not in the format of OpenAI"),
         ([{"prefix": "A", "output": "x"}], "needs response.*it has: prefix, output"),
         ([{"prefix": "A", "response": ["x"]}], "where text is needed"),
     ],
@@ -48,3 +67,181 @@ def test_deepminds_rows_are_found_by_their_prefix():
 def test_a_bad_file_is_refused(records, said):
     with pytest.raises(ValueError, match=said):
         recorded(records)
+
+
+def body(path, text, finish):
+    return Request({"model": "m", "messages": []}, path).reply(text, finish, prompt_tokens=9000).body
+
+
+def openai_lines(text):
+    def line(status, body):
+        return {"id": "batch_req_1", "response": {"status_code": status, "body": body}, "error": None}
+
+    return [
+        line(0, body("", text, "stop")),
+        line(200, body("", text[:20], "length")),
+        line(400, {"error": {"message": TOO_LONG}}),
+        line(400, {"error": {"message": FLAGGED}}),
+        line(500, {"error": {"message": "Oops."}}),
+        line(200, body("", text, "abort")),
+    ]
+
+
+def vllm_lines(text):
+    def failed(error):
+        return {"response": {"status_code": 400, "body": None}, "error": error}
+
+    right, cut, *_, aborted = openai_lines(text)
+    return [right, cut, failed(TOO_LONG), failed({"error": {"message": FLAGGED}}), failed("Oops."), aborted]
+
+
+def anthropic_lines(text):
+    def succeeded(text, finish):
+        return {"result": {"type": "succeeded", "message": body("/messages", text, finish)}}
+
+    def errored(type, message):
+        return {"result": {"type": "errored", "error": {"error": {"type": type, "message": message}}}}
+
+    return [
+        succeeded(text, "stop"),
+        succeeded(text[:20], "max_tokens"),
+        errored("invalid_request_error", "prompt is too long: 99 tokens > 9 maximum"),
+        succeeded("", "refusal"),
+        errored("api_error", "Oops."),
+        {"result": {"type": "expired"}},
+    ]
+
+
+def gemini_lines(text):
+    return [
+        {"response": body("generateContent", text, "stop")},
+        {"response": body("generateContent", text[:20], "max_tokens")},
+        {"error": {"code": 3, "message": TOO_LONG}},
+        {"response": {"promptFeedback": {"blockReason": "OTHER"}}},
+        {"error": {"code": 13, "message": "Oops."}},
+        {"error": {"code": 8, "message": "You have used too many tokens."}},
+    ]
+
+
+@pytest.mark.parametrize("lines_for", [openai_lines, vllm_lines, anthropic_lines, gemini_lines])
+def test_each_line_of_a_batch_gets_the_usual_verdict_and_none_is_tried_again(lines_for):
+    task = synthetic(per_bin=6)
+    column = "key" if lines_for is gemini_lines else "custom_id"
+    lines = [
+        lines_for(sample.target)[number] | {column: id}
+        for number, (sample, id) in enumerate(zip(task.dataset, custom_ids(per_bin=6), strict=True))
+    ]
+    files = [str(save(lines[:2], Path("out.jsonl"))), str(save(lines[2:], Path("errors.jsonl")))]
+    (log,) = eval(task, reading(files), fail_on_error=False)
+    assert list(values(log, "outcome").values()) == ["exact", "output_cut", "overflow", "blocked"]
+    assert log.samples[0].output.usage.input_tokens == 9000
+    assert "Oops." in log.samples[4].error.message
+    assert log.samples[5].error
+    assert [sum(event.event == "model" for event in sample.events) for sample in log.samples] == [1] * 6
+
+
+def test_a_later_batch_makes_up_for_a_failed_line():
+    task = synthetic()
+    right, *_, failed, _ = (
+        line | {"custom_id": custom_ids()[0]} for line in openai_lines(task.dataset[0].target)
+    )
+    save([failed], Path("first.jsonl"))
+    save([right], Path("second.jsonl"))
+    assert metrics(run(task, reading("first.jsonl,second.jsonl")), "ratio")["mean"] == 1
+
+
+def test_a_null_response_that_reached_the_limit_is_cut_and_scores_0():
+    log = run(synthetic(), recorded([{"id": "4n-0000", "response": None, "finish_reason": "length"}]))
+    assert values(log, "outcome") == {"4n-0000": "output_cut"}
+    assert values(log, "ratio") == {"4n-0000": 0}
+
+
+def test_rows_that_share_a_prefix_are_found_by_id_and_never_by_that_prefix():
+    first, second = deepmind_record(0), deepmind_record(1)
+    second = {
+        name: str(value).replace(second["answer"][:12], first["answer"][:12])
+        for name, value in second.items()
+    }
+    path = save([first, second], Path("rows.csv"))
+    by_id = [
+        {"id": f"2n-000{number}", "response": row["answer"]} for number, row in enumerate([first, second])
+    ]
+    assert metrics(run(mrcr(path), recorded(by_id)), "ratio")["mean"] == 1
+    by_prefix = recorded([{"prefix": second["answer"][:12], "response": second["answer"]}])
+    for task in (mrcr(path), mrcr(path, num_examples=1)):
+        assert "Give each record its row" in failure(task, by_prefix)
+
+
+@pytest.mark.parametrize("other", [{"seed": 1}, {"deal": 1}])
+@pytest.mark.parametrize("column", ["custom_id", "id", "prefix"])
+def test_responses_for_other_rows_are_never_graded(other, column):
+    (sample,) = synthetic().dataset
+    names = {"custom_id": custom_ids()[0], "id": sample.id, "prefix": sample.target[:10]}
+    model = recorded([{column: names[column], "response": sample.target}])
+    assert metrics(run(synthetic(), model), "ratio")["mean"] == 1
+    (log,) = eval(synthetic(**other), model)
+    assert "another source, seed, deal or selection" in log.error.message
+    assert not log.samples
+
+
+def test_several_responses_to_a_row_are_one_for_each_epoch():
+    answer = synthetic().dataset[0].target
+    model = recorded([{"id": 7, "prefix": answer[:10], "response": text} for text in (answer, "No.")])
+    assert "Pass --epochs 2" in failure(synthetic(), model)
+    log = run(synthetic(), model, epochs=3)
+    assert [sample.output.completion for sample in log.samples] == [answer, "No.", ""]
+    assert metrics(log, "ratio")["mean"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "mean", "kind"),
+    [
+        ("r.csv", lambda frame: frame.to_csv(), 0.5, "empty_cell"),
+        ("r.csv", lambda frame: frame.to_csv(na_rep="NaN"), 1, "unrecorded"),
+        ("r.jsonl", lambda frame: frame.to_json(orient="records", lines=True), 1, "unrecorded"),
+        ("r.json", lambda frame: json.dumps(frame.fillna(float("nan")).to_dict("records")), 1, "unrecorded"),
+    ],
+)
+def test_a_missing_response_as_pandas_saves_it_is_never_0_in_silence(name, write, mean, kind):
+    task = synthetic(per_bin=2)
+    first, second = (sample.target for sample in task.dataset)
+    frame = pd.DataFrame({"prefix": [first[:10], second[:10]], "response": [first, None]})
+    Path(name).write_text(write(frame), encoding="utf-8")
+    assert metrics(run(task, reading(name)), "ratio")["mean"] == mean
+    assert kinds() == [kind]
+
+
+def test_a_csv_that_was_converted_to_crlf_scores_as_the_clean_one():
+    task = synthetic(per_bin=2)
+    records = [{"prefix": sample.target[:10], "response": sample.target} for sample in task.dataset]
+    assert "\n" in records[0]["response"]
+    path = save(records, Path("r.csv"), lineterminator="\n")
+    rewrite(path, lambda data: data.replace(b"\n", b"\r\n"))
+    assert metrics(run(task, reading("r.csv")), "ratio")["mean"] == 1
+    # Beside a response with bare line feeds, these are the model's own.
+    records[0]["response"] = records[0]["response"].replace("\n", "\r\n")
+    assert metrics(run(task, recorded(records, "own.csv")), "ratio")["mean"] < 1
+
+
+@pytest.mark.parametrize("orient", [None, "split"])
+def test_pandas_json_by_column_is_refused_with_the_fix(orient):
+    pd.DataFrame({"prefix": ["A"], "response": ["x"]}).to_json("r.json", orient=orient)
+    pd.DataFrame([openai_record()]).to_json("rows.json", orient=orient)
+    for read in (lambda: reading("r.json"), lambda: mrcr("rows.json")):
+        with pytest.raises(ValueError, match=r'columns where rows are needed.*orient="records"'):
+            read()
+
+
+def test_a_list_valued_prompt_in_pandas_csv_is_refused_with_the_fix():
+    record = openai_record()
+    pd.DataFrame([record | {"prompt": json.loads(record["prompt"])}]).to_csv("rows.csv")
+    with pytest.raises(ValueError, match=r"as Python prints it.*json\.dumps"):
+        mrcr("rows.csv")
+
+
+def test_under_another_task_a_response_is_found_by_the_questions_prefix():
+    task = Task([Sample("Prepend Abc to the 1st (1 indexed) ode. Do not include more.")])
+    assert (
+        run(task, recorded([{"prefix": "Abc", "response": "AbcOde"}])).samples[0].output.completion
+        == "AbcOde"
+    )

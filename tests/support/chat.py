@@ -188,6 +188,31 @@ class GeminiBatches(Server):
         return Reply({"name": "batches/1", "metadata": done})
 
 
+class AnthropicBatches(Server):
+    """Anthropic's batch API. Each batch is done at once, and its lines end as the next of `endings` says."""
+
+    def __init__(self, *endings):
+        super().__init__()
+        self.endings = iter(endings)
+        self.batches = []
+
+    def answer(self, method, path, body):
+        if method == "POST":
+            self.batches.append(json.loads(body)["requests"])
+        if path.endswith("/results"):
+            ending = next(self.endings)
+            return Reply("\n".join(_anthropic_result(line, ending) for line in self.batches[-1]).encode())
+        counts = dict.fromkeys(("processing", "succeeded", "errored", "canceled", "expired"), 0)
+        done = {"processing_status": "ended", "results_url": f"{self.url}/results", "request_counts": counts}
+        return Reply({"id": "batch", "created_at": "2026-01-01T00:00:00Z"} | done)
+
+
+def _anthropic_result(line, ending):
+    request = Request(line["params"], "/messages")
+    message = {"message": request.reply(request.copy()).body} if ending == "succeeded" else {}
+    return json.dumps({"custom_id": line["custom_id"], "result": {"type": ending} | message})
+
+
 def nested(message, status=400, **fields):
     return Reply(
         {"error": {"message": message, "type": "invalid_request_error", "code": status} | fields}, status

@@ -8,11 +8,11 @@ import hashlib
 import json
 import logging
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -109,6 +109,10 @@ class CachedFile:
     def all_needles(self, conversation: str) -> list[NeedleSet]:
         return [self.needles(record) for record in self.records if record.conversation == conversation]
 
+    @cached_property
+    def _rows_by_prefix(self) -> Counter[str]:
+        return Counter(record.prefix for record in self.records)
+
     def _damaged(self) -> InputError:
         return InputError(f"The cache entry {self.folder} is damaged. Delete it and run again.")
 
@@ -128,6 +132,7 @@ class CachedFile:
             messages=partial(self.messages, record),
             own_needles=partial(self.needles, record),
             all_needles=partial(self.all_needles, record.conversation),
+            shares_prefix=self._rows_by_prefix[record.prefix] > 1,
         )
 
 

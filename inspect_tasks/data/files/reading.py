@@ -185,6 +185,11 @@ def _json_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[obje
     """
     lines = (line["text"] for line in _stream("text", path, scratch, keep_linebreaks=True))
     for value in _json_values(lines):
+        if _is_by_column(value):
+            raise BadRecord(
+                "the file holds columns where rows are needed, as pandas' to_json() writes by default. "
+                'Save it with to_json(orient="records", lines=True)'
+            )
         if isinstance(value, dict) and not any(column_name(name) in known for name in value):
             arrays = [item for item in value.values() if isinstance(item, list)]
             if len(arrays) == 1:
@@ -193,6 +198,17 @@ def _json_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[obje
             yield from value
         else:
             yield value
+
+
+def _is_by_column(value: object) -> bool:
+    """Whether a JSON value is a table as pandas writes it by column, or with its header apart."""
+    if not isinstance(value, dict) or not value:
+        return False
+    columns = list(value.values())
+    by_column = all(
+        isinstance(cells, dict) and cells and cells.keys() == columns[0].keys() for cells in columns
+    )
+    return (by_column and len(columns) > 1) or {"columns", "data"} <= value.keys()
 
 
 def _json_values(lines: Iterator[str]) -> Iterator[object]:

@@ -20,6 +20,10 @@ MAX_NESTING = 100
 
 TOO_LARGE = f"it is over the limit of {MAX_ROW_CHARS:,} characters for one row"
 TOO_DEEP = f"its lists and objects are nested deeper than the limit of {MAX_NESTING} levels"
+_PYTHONS_LIST = (
+    "prompt is a list as Python prints it, which pandas' to_csv() writes and which is not JSON. Apply "
+    'json.dumps to that column first, or save with to_json(orient="records", lines=True)'
+)
 
 RowWarning = Literal["other_answer", "other_count", "no_prefix"]
 """A fault of a row that does not keep it from running."""
@@ -219,6 +223,8 @@ def _messages(stored: object) -> list[MessageTuple]:
         try:
             prompt = _parse_json(stored)
         except ValueError as error:
+            if stored.lstrip().startswith("[{'"):
+                raise BadRecord(_PYTHONS_LIST) from None
             raise BadRecord(f"prompt is not valid JSON: {error}{_spreadsheet_hint(len(stored))}") from None
     if isinstance(prompt, dict):
         prompt = prompt.get("input")

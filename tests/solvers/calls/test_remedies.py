@@ -5,11 +5,12 @@ import re
 import threading
 
 import pytest
-from inspect_ai.model import ModelOutput
+from inspect_ai import eval
+from inspect_ai.model import BatchConfig, ModelOutput
 
 from inspect_tasks import with_retry
 from inspect_tasks.retry import retry
-from support.chat import in_turn, nested
+from support.chat import AnthropicBatches, in_turn, nested
 from support.evals import command, metrics, quiz, report, run, scripted, synthetic
 from support.serving import Reply
 
@@ -191,3 +192,22 @@ def test_the_report_quotes_each_runs_server_and_gives_the_remedy_once(served):
     (footnote,) = re.findall(r"The model refused the prompt as too long\..*?for b\.", printed)[:1]
     assert footnote.count("Leave out the bins") == 1
     assert "too long for a." in footnote
+
+
+def run_in_a_batch(server):
+    where = {"model_base_url": server.url, "model_args": {"api_key": "none"}}
+    batch = BatchConfig(size=1, tick=0.05, send_delay=0.05)
+    return eval(synthetic(), "anthropic/claude-sonnet-4-5", batch=batch, max_tokens=999, **where)[0]
+
+
+def test_a_cancelled_batch_is_not_submitted_again(no_waits):
+    with AnthropicBatches("canceled", "succeeded") as server:
+        assert "The batch was cancelled" in run_in_a_batch(server).error.message
+    assert len(server.batches) == 1
+
+
+def test_an_expired_batch_is_submitted_again_with_no_advice_on_time_outs(no_waits, warnings):
+    with AnthropicBatches("expired", "succeeded") as server:
+        assert run_in_a_batch(server).status == "success"
+    assert ["The batch expired" in warning for warning in warnings] == [True]
+    assert "--max-connections" not in warnings[0]
