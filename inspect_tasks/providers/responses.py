@@ -62,8 +62,9 @@ def read_responses(path: Path, model: str) -> list[Response]:
         try:
             result = _result(columns, model, is_csv)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
+            cause = " ".join(repr(error).split())[:200]
             raise BadRecord(
-                f"its reply is not in the format of OpenAI, Anthropic or Gemini: {error!r:.200}"
+                f"its reply is not in the format of OpenAI, Anthropic or Gemini: {cause}"
             ) from None
         if result is not None:
             responses.append(Response(id, prefix, result))

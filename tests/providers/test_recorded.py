@@ -223,6 +223,13 @@ def test_a_csv_that_was_converted_to_crlf_scores_as_the_clean_one():
     assert metrics(run(task, recorded(records, "own.csv")), "ratio")["mean"] < 1
 
 
+def test_a_space_after_each_separator_is_no_part_of_a_response():
+    answer = synthetic().dataset[0].target
+    quoted = answer.replace('"', '""')
+    Path("r.csv").write_text(f'prefix, response\n{answer[:10]}, "{quoted}"\n', encoding="utf-8")
+    assert metrics(run(synthetic(), reading("r.csv")), "ratio")["mean"] == 1
+
+
 @pytest.mark.parametrize("orient", [None, "split"])
 def test_pandas_json_by_column_is_refused_with_the_fix(orient):
     pd.DataFrame({"prefix": ["A"], "response": ["x"]}).to_json("r.json", orient=orient)

@@ -128,10 +128,10 @@ def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
 def _csv_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[object]:
     previous_limit = csv.field_size_limit(records.MAX_ROW_CHARS)
     try:
-        above, separator, header = _find_header(path, known)
+        dialect, header = _find_header(path, known)
         # Every cell stays text, as a prefix can be all digits. Spare columns catch a row's excess cells.
         as_text = {str(index): lambda cell: cell for index in range(2 * len(header) + 1)}
-        layout = {"skiprows": above, "sep": separator, "names": list(as_text), "converters": as_text}
+        layout = dialect | {"names": list(as_text), "converters": as_text}
         lines = _stream("csv", path, scratch, engine="python", keep_default_na=False, chunksize=1, **layout)
         rows = ([cell for cell in line.values() if cell is not None] for line in lines)
         from_header = dropwhile(lambda row: list(map(column_name, row)) != header, rows)
@@ -146,20 +146,23 @@ def _csv_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[objec
         csv.field_size_limit(previous_limit)
 
 
-def _find_header(path: Path, known: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line that names two known columns: the lines above it, its separator and its names."""
+def _find_header(path: Path, known: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    """The first line that names two known columns: how to read the file from there, and its names."""
     with path.open(encoding="utf-8", newline="") as file:
         first = ""
         for above, line in enumerate(islice(file, _MAX_LINES_ABOVE_HEADER)):
             first = first or line.strip()[:200]
             for separator in _SEPARATORS:
-                names = [column_name(name) for name in next(csv.reader([line], delimiter=separator))]
+                cells = next(csv.reader([line], delimiter=separator))
+                names = [column_name(cell) for cell in cells]
                 found = [name for name in names if name in known]
                 repeated = sorted({name for name in found if found.count(name) > 1})
                 if repeated:
                     raise BadRecord(f"the header repeats the column {listing(repeated)}")
                 if len(found) > 1:
-                    return above, separator, names
+                    # A space after each of the header's separators is no part of a cell below it either.
+                    spaced = all(cell.startswith(" ") for cell in cells[1:])
+                    return {"skiprows": above, "sep": separator, "skipinitialspace": spaced}, names
     if not first:
         raise BadRecord("the file has no rows")
     present = [column_name(name) for name in re.split(f"[{_SEPARATORS}]", first)]
