@@ -97,9 +97,7 @@ def export(
     """Write an MRCR selection to standard output as JSON Lines. No model is called."""
     given = TaskArguments.parse(arguments)
     if given.threshold:
-        raise InputError(
-            "threshold cannot be used with export: a search chooses each row by the last's score."
-        )
+        raise InputError("threshold cannot be used with export: a search chooses its rows by their scores.")
     if temperature is not None:
         temperature = number("--temperature", temperature, low=0)
     # OpenAI's reasoning models refuse the older name, max_tokens.

@@ -21,6 +21,7 @@ from inspect_tasks.providers.bodies import openai_usage, output_of, stop_reason_
 
 _PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
 _ID_COLUMNS = ("custom_id", "key", "id")
+_NO_ERROR = ("false", "0", "none", "null")
 _ROW_ID = re.compile(r"\d+n-[\w-]+")
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 
@@ -91,9 +92,9 @@ def _identity(columns: Mapping[str, Any]) -> tuple[str | None, str | None]:
 def _result(columns: Mapping[str, Any], model: str, is_csv: bool) -> Result | None:
     response = columns.get("response")
     error = columns.get("error")
-    if isinstance(columns.get("result"), dict):
+    if "response" not in columns and isinstance(columns.get("result"), dict):
         return _of_anthropics_line(columns["result"], model)
-    if _given(error):
+    if error and _given(error) and str(error).strip().lower() not in _NO_ERROR:
         return _judged(_recorded_error(error, response), model)
     if not isinstance(response, dict):
         return _of_a_plain_record(columns, model, is_csv)
@@ -133,8 +134,9 @@ def _of_a_plain_record(columns: Mapping[str, Any], model: str, is_csv: bool) -> 
         return None
     body = {"choices": [{"finish_reason": finish}]}
     output = ModelOutput.from_content(model, text or "", stop_reason_of(body))
-    if isinstance(columns.get("usage"), dict):
-        output.usage = openai_usage(columns["usage"])
+    usage = columns.get("usage")
+    if isinstance(usage, dict) and {"prompt_tokens", "completion_tokens"} <= usage.keys():
+        output.usage = openai_usage(usage)
     if is_csv and not text and not finish:
         output.metadata = {EMPTY_CELL: True}
     return _judged(output, model, body)

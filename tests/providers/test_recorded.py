@@ -223,6 +223,14 @@ def test_a_csv_that_was_converted_to_crlf_scores_as_the_clean_one():
     assert metrics(run(task, recorded(records, "own.csv")), "ratio")["mean"] < 1
 
 
+@pytest.mark.parametrize("name", ["r.jsonl", "r.csv"])
+def test_other_columns_of_a_users_own_change_nothing(name):
+    answer = synthetic().dataset[0].target
+    own = {"id": 3, "error": False, "result": {"ok": 1}, "usage": {"tokens": 9}}
+    model = recorded([{"prefix": answer[:10], "response": answer} | own], name)
+    assert metrics(run(synthetic(), model), "ratio")["mean"] == 1
+
+
 def test_a_space_after_each_separator_is_no_part_of_a_response():
     answer = synthetic().dataset[0].target
     quoted = answer.replace('"', '""')
