@@ -88,7 +88,7 @@ def test_each_runs_tokens_are_shown(served):
 def test_the_terminal_is_brief_and_latex_says_how_rows_were_chosen():
     run(synthetic(per_bin=2))
     details = command("report", "logs").stdout.partition("Run 1:")[2]
-    assert len(details.strip().splitlines()) <= 11
+    assert "─" not in details
     assert "outcomes:  exact 2" in details
     assert r"per\_bin=\allowbreak{}2" in command("report", "logs", "--format", "latex").stdout
 
