@@ -76,16 +76,16 @@ def sample(bench: Bench, rows: int = 20) -> Iterator[str]:
         yield f"{name}: {own:.2f} CPU s, {own / usual:.2f} of the usual, {own / floor:.1f} times the floor"
 
 
-def questions(bench: Bench, rows: int = 6) -> Iterator[str]:
-    """The CPU of a further question under `every_needle`, against that of a conversation's first."""
+def questions(bench: Bench, rows: int = 4) -> Iterator[str]:
+    """The CPU of a further question under `every_needle`, against a first on the same conversations."""
 
-    def cpu(**arguments: object) -> float:
-        return median(bench.eval(MRCR, needles=8, bins="1m", **arguments).cpu for _ in range(3))
+    def cpu(*options: str, **arguments: object) -> float:
+        runs = (bench.eval(MRCR, *options, needles=8, bins="1m", per_bin=rows, **arguments) for _ in range(3))
+        return median(run.cpu for run in runs)
 
-    one = cpu(per_bin=1)
-    further_questions = 7 * rows
-    first = (cpu(per_bin=1 + further_questions) - one) / further_questions
-    further = (cpu(per_bin=rows, every_needle=True) - cpu(per_bin=rows)) / further_questions
+    one_each = cpu()
+    first = (cpu("--epochs", "8") - one_each) / (7 * rows)
+    further = (cpu(every_needle=True) - one_each) / (7 * rows)
     yield f"512k-1m: {further:.2f} CPU s for a further question, {further / first:.2f} times the first's"
 
 

@@ -73,7 +73,10 @@ def test_public_functions_keep_their_arguments_their_order_and_their_defaults(re
     for name, released in json.loads((release / "signatures.json").read_bytes()).items():
         parameters = inspect.signature(resolve_name(f"inspect_tasks.{name}")).parameters.values()
         found = [[parameter.name, repr(parameter.default)] for parameter in parameters]
-        assert found[: len(released)] == released, name
+        # A task's **unknown is last, and has no place that a caller could rely on.
+        placed = [each for each in released if each[0] != "unknown"]
+        assert found[: len(placed)] == placed, name
+        assert all(each in found for each in released), name
 
 
 def test_the_json_report_keeps_its_fields_and_figures(release, logs):
