@@ -12,7 +12,7 @@ from inspect_ai.log import EvalSpec, read_eval_log
 from inspect_ai.scorer import Scorer, scorer
 from inspect_ai.util import registry_create, registry_info
 
-from inspect_tasks import scorers
+_SCORERS = {"ratio", "lenient_ratio", "outcome", "retry_reward"}
 
 
 def register_scorers_of_log() -> None:
@@ -40,7 +40,7 @@ def _packaged_scorers(spec: EvalSpec) -> dict[str, dict[str, Any]]:
     if not (has_our_task or has_our_metrics):
         return {}
     namesakes = {each.name for each in logged if _is_namesake(each, first=logged[0])}
-    names = set(scorers.__all__) - namesakes
+    names = _SCORERS - namesakes
     found: dict[str, dict[str, Any]] = {f"inspect_tasks/{name}": {} for name in names}
     # A retry's log has the full names of its base's scorers, which may come from other packages.
     base_scorers = metadata.get("retry", {}).get("scorers", [])

@@ -30,6 +30,7 @@ from inspect_tasks.solvers.calls.failures import ErrorInReply, Health, RequestFa
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
 
 _REPLACED = ("generate", "should_retry", "is_auth_failure", "on_response")
+_PLACED = ("input", "tools", "tool_choice", "config")
 
 
 class Request(NamedTuple):
@@ -134,14 +135,17 @@ class _Guard:
         sample = _calls_to(self._api)
         if sample is None:
             return await self._own["generate"](*args, **kwargs)
-        given = dict(zip(("input", "tools", "tool_choice", "config"), args, strict=False)) | kwargs
+        given = dict(zip(_PLACED, args, strict=False)) | kwargs
         request = Request(input=given["input"], tools=given["tools"], config=given["config"])
         first_try = Tries(sample.model, request.config, sample.remedies, self._health)
         tries = sample.unanswered.setdefault(id(request.config), first_try)
         tries.count += 1
 
         async def send(changed: Request) -> Reply:
-            result, call = await _result_of(self._own["generate"](**given | changed._asdict()))
+            # Each argument goes on as it came, by place or by name, also one that a later Inspect adds.
+            named = given | changed._asdict()
+            placed = [named.pop(name) for name in _PLACED[: len(args)]]
+            result, call = await _result_of(self._own["generate"](*placed, *args[len(placed) :], **named))
             response = call.response if call else None
             verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
             if verdict.kind == "failure":

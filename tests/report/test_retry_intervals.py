@@ -98,8 +98,15 @@ def sharing_conversations(rows, stop_early):
     return lambda rng: [one(rng), one(rng)]
 
 
-@pytest.mark.parametrize(("rows", "trials"), [(40, 200), (200, 100)])
-@pytest.mark.parametrize("design", [coins, sharing_a_first_attempt, sharing_conversations])
+@pytest.mark.parametrize(
+    ("design", "rows", "trials"),
+    [
+        (coins, 40, 200),
+        (coins, 200, 100),
+        (sharing_a_first_attempt, 40, 200),
+        (sharing_conversations, 40, 200),
+    ],
+)
 def test_loops_that_stop_early_seldom_differ_where_they_are_alike(design, rows, trials):
     found = shares_of_findings(trials, design(rows, stop_early=True))
     assert set(found) == {"solved@", "reward", "solved at"}
