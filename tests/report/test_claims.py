@@ -49,6 +49,14 @@ def test_a_publishers_rows_by_plain_generate_are_official_and_stand_beside_refer
     assert "Lab (published)" in Path("plots/score-1.svg").read_text(encoding="utf-8")
 
 
+def test_under_every_needle_the_plot_has_the_official_curve_beside_the_references(publishers_rows):
+    run(publishers_rows(per_bin=1, every_needle=True))
+    command("report", "logs", "--reference", "r.csv", "--plots", "plots")
+    plot = Path("plots/score-1.svg").read_text(encoding="utf-8")
+    assert "reader: published questions" in plot
+    assert "Lab (published)" in plot
+
+
 @pytest.mark.parametrize(
     "what", ["synthetic rows", "rows from a file", "dealt rows", "another solver", "a search"]
 )

@@ -11,8 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from inspect_tasks.report.assembly import Report
+from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.render import charts
 from inspect_tasks.report.render.cells import text_of
+from inspect_tasks.report.render.scores import with_published_questions
 from inspect_tasks.report.render.tables import facts
 from inspect_tasks.report.runs import AnyReport
 
@@ -68,11 +70,17 @@ def draw_plots(report: Report, formats: Sequence[str], percent: bool, for_a_page
             yield plot(f"solved-{min(pool)}", "Share solved, by attempts and by tokens", solved, runs)
             continue
         curve = partial(charts.score, references=report.references, colours=colours)
-        yield plot(f"score-{min(pool)}", "MRCR score against context length", curve, runs)
+        yield plot(f"score-{min(pool)}", "MRCR score against context length", curve, _curves(runs))
         for number, run in scored.items():
             yield plot(f"depth-{number}", "Score by needle depth and length", charts.depth, [run])
             yield plot(f"outcomes-{number}", "Outcomes by length", charts.outcomes, [run])
             yield plot(f"needles-{number}", "Needle asked against needle returned", charts.needles, [run])
+
+
+def _curves(runs: Sequence[AnyReport]) -> Sequence[AnyReport]:
+    """What gets a curve, of runs on the same data: each line of their first table."""
+    mrcr_runs = [run for run in runs if isinstance(run, MrcrReport)]
+    return with_published_questions(mrcr_runs) or runs
 
 
 def _colours(report: Report) -> dict[str, int]:
@@ -81,7 +89,7 @@ def _colours(report: Report) -> dict[str, int]:
     colours = {}
     for pool in report.pools():
         runs_of_model: Counter[str] = Counter()
-        for run in pool.values():
+        for run in _curves(list(pool.values())):
             model = run.fields["model"]
             runs_of_model[model] += 1
             colours[run.fields["label"]] = numbers.setdefault((model, runs_of_model[model]), len(numbers))

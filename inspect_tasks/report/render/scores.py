@@ -28,7 +28,7 @@ def by_bin(
 ) -> list[Table]:
     """A line for each run. Published figures follow if a run is official, and else get their own table."""
     sources = [source_of(run.fields) for run in runs]
-    runs = [each for run in runs for each in _with_its_published_questions(run, needles)]
+    runs = [run for run in with_published_questions(runs) if cells_by_bin(run.fields, needles)]
     most_rows: dict[str, int] = {}
     for run in runs:
         for bin, cell in cells_by_bin(run.fields, needles).items():
@@ -54,12 +54,15 @@ def by_bin(
     ]
 
 
-def _with_its_published_questions(run: MrcrReport, needles: int) -> list[MrcrReport]:
-    """A run, and under `every_needle` the part of it that a plain run would have been."""
-    if run.published is None or not cells_by_bin(run.published.fields, needles):
-        return [run]
-    fields = run.published.fields | {"label": f"{run.fields['label']}: published questions", "cost": None}
-    return [run, replace(run.published, fields=fields)]
+def with_published_questions(runs: Sequence[MrcrReport]) -> list[MrcrReport]:
+    """The runs, and after each under `every_needle` the part of it that a plain run would have been."""
+    shown = []
+    for run in runs:
+        shown.append(run)
+        if run.published:
+            label = f"{run.fields['label']}: published questions"
+            shown.append(replace(run.published, fields=run.published.fields | {"label": label, "cost": None}))
+    return shown
 
 
 def standing(runs: Sequence[MrcrReport]) -> str:
