@@ -16,6 +16,13 @@ def written_tokens(usage: ModelUsage) -> int:
     return max(usage.output_tokens, usage.total_tokens - prompt_tokens(usage))
 
 
+def reached_limit(output: ModelOutput, max_tokens: int | None) -> bool:
+    """Whether an output that gives no reason for its end is as long as its limit, as the hf provider's is."""
+    if output.empty or output.stop_reason != "unknown" or not output.usage or not max_tokens:
+        return False
+    return written_tokens(output.usage) >= max_tokens
+
+
 def tokens_seen(output: ModelOutput) -> int | None:
     """The size of the prompt as the server counted it; None if it did not say."""
     if output.input_context_tokens or output.usage is None:

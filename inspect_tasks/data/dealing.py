@@ -12,7 +12,7 @@ from typing import NamedTuple
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.prefixes import other_prefix, with_prefix
-from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest
+from inspect_tasks.data.rows import Data, Message, NeedleSet, Row, digest, with_question
 
 _MAX_DRAWS = 2000
 
@@ -97,9 +97,7 @@ def _messages(row: Row, orders: Orders, prefix: str) -> list[Message]:
     """A row's conversation with its needles in their dealt order, and with the new prefix."""
     messages = _reordered(row.messages(), orders)
     if row.prefix in row.question:
-        role, last = messages[-1]
-        question = with_prefix(row.question, row.prefix, prefix)
-        return [*messages[:-1], Message(role, last.removesuffix(row.question) + question)]
+        return with_question(messages, row.question, with_prefix(row.question, row.prefix, prefix))
     # In a user's own wording, an earlier instruction may give the prefix.
     return [
         Message(role, content if role == "assistant" else with_prefix(content, row.prefix, prefix))

@@ -8,7 +8,7 @@ from itertools import groupby
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.data.dialogue import read_question, with_ordinal
 from inspect_tasks.data.prefixes import other_prefix, with_prefix
-from inspect_tasks.data.rows import Data, Entry, Message, NeedleSet, Row
+from inspect_tasks.data.rows import Data, Entry, Message, NeedleSet, Row, with_question
 
 _FURTHER = "-q"
 _CONVERSATIONS_KEPT = 4
@@ -89,8 +89,7 @@ def _read(row: Row) -> list[Message]:
 
 
 def _ending_with(question: str, row: Row, read: Read) -> list[Message]:
-    *history, (role, last) = read(row)
-    return [*history, Message(role, last.removesuffix(row.question) + question)]
+    return with_question(read(row), row.question, question)
 
 
 def _needles(row: Row, ordinal: int) -> NeedleSet:

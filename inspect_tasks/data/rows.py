@@ -109,6 +109,12 @@ def comparable(origin: dict[str, str | int]) -> dict[str, str | int]:
     return {name: value for name, value in origin.items() if name not in ignored}
 
 
+def with_question(messages: Sequence[Message], old: str, new: str) -> list[Message]:
+    """A conversation with another question in place of the one that ends it."""
+    *history, (role, last) = messages
+    return [*history, Message(role, last.removesuffix(old) + new)]
+
+
 def estimated_tokens(chars: int) -> int:
     return round(chars / CHARS_PER_TOKEN)
 

@@ -6,7 +6,7 @@ however often they are looked at. docs/effective-length.md gives the method.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, fsum
 from statistics import fmean
@@ -37,6 +37,9 @@ Results = Mapping[str, float | None]
 
 Cells = Mapping[Bin, Sequence[str]]
 """The ids in each bin of one needle count."""
+
+Mean = Callable[[Mapping[str, float]], float]
+"""Estimates a bin's mean from the scores of its rows, by their id."""
 
 
 class Placed(NamedTuple):
@@ -104,19 +107,23 @@ def search(cells: Cells, results: Results, threshold: float) -> list[Placed]:
     return placed
 
 
-def by_means(cells: Cells, results: Results, threshold: float) -> list[Placed]:
-    """The bins up to the first that is not above, each placed by the mean of its rows.
+def _plain_mean(scores: Mapping[str, float]) -> float:
+    return fmean(scores.values())
+
+
+def by_means(cells: Cells, results: Results, threshold: float, mean: Mean = _plain_mean) -> list[Placed]:
+    """The bins up to the first that is not above, each placed by the `mean` of its rows.
 
     This is for a run that did not search.
     """
     placed = []
     for bin in sorted(cells):
-        found = [results.get(id) for id in cells[bin]]
-        scores = [score for score in found if score is not None]
+        found = {id: results.get(id) for id in cells[bin]}
+        scores = {id: score for id, score in found.items() if score is not None}
         side: Side
         if not scores:
             side = "undecided"
-        elif fmean(scores) >= threshold:
+        elif mean(scores) >= threshold:
             side = "above"
         else:
             side = "below"

@@ -50,10 +50,11 @@ class Baseline(ModelAPI):
 def _times_cached() -> int:
     """How often Inspect's cache has answered this sample's current request, each time in place of a draw."""
     calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
-    prompts = [[message.text for message in call.input] for call in calls]
-    return sum(
-        call.cache == "read" and prompt == prompts[-1] for call, prompt in zip(calls, prompts, strict=True)
-    )
+    return sum(call.cache == "read" and _texts(call) == _texts(calls[-1]) for call in calls)
+
+
+def _texts(call: ModelEvent) -> list[str]:
+    return [message.text for message in call.input]
 
 
 def _respond(model: str, messages: list[Message], rng: Random) -> str:

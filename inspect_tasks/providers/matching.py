@@ -1,7 +1,7 @@
 """Which recorded responses belong to which row."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from inspect_ai.model import ModelOutput
 
@@ -12,7 +12,7 @@ from inspect_tasks.providers.responses import Response
 _OTHER_ROWS = "They seem made for another source, seed, deal or selection, so check the -T arguments."
 
 
-def match(responses: Sequence[Response], rows: Sequence[Row], epochs: int) -> dict[str, list[Response]]:
+def match(responses: Sequence[Response], rows: Collection[Row], epochs: int) -> dict[str, list[Response]]:
     """Each row's responses by its id, one for each epoch. Raises an error where that cannot be told."""
     by_id = {row.id: row for row in rows} | {row.custom_id: row for row in rows}
     by_prefix = {row.prefix: row for row in rows}

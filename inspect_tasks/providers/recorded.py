@@ -1,13 +1,13 @@
 """The `mrcr-recorded` model, which gives back responses that were made elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-from inspect_tasks.core.arguments import InputError, items
+from inspect_tasks.core.arguments import InputError, items, listing
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dialogue import read_question
 from inspect_tasks.data.rows import UNRECORDED, Row
@@ -24,9 +24,11 @@ class Recorded(ModelAPI):
         if file is None:
             raise InputError("mrcr-recorded needs the responses: -M file=responses.jsonl")
         self._responses = [each for path in _paths(file) for each in read_responses(path, model_name)]
+        if not self._responses:
+            raise InputError(f"mrcr-recorded found no response in {listing(items(file))}: each one is null.")
         self._matched: dict[str, dict[str, list[Response]]] = {}
 
-    def responses_to(self, rows: Sequence[Row]) -> dict[str, list[Response]]:
+    def responses_to(self, rows: Collection[Row]) -> dict[str, list[Response]]:
         """The responses to the running task's rows, by their id. Refuses a file that does not suit them."""
         run = current_run.get()
         key, epochs = (run.spec.eval_id, run.spec.config.epochs or 1) if run else ("", 1)
@@ -40,7 +42,7 @@ class Recorded(ModelAPI):
         run = current_run.get()
         sample = current_sample.get()
         if run and sample:
-            recorded = self.responses_to(list(run.rows.values())).get(sample.row.id, [])[sample.epoch - 1 :]
+            recorded = self.responses_to(run.rows.values()).get(sample.row.id, [])[sample.epoch - 1 :]
         else:
             # Under another task than this package's, only the question tells the row.
             question = read_question(input[-1].text)

@@ -1,7 +1,8 @@
 """A whole report: the runs, their paired differences, and the logs left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from inspect_tasks.report.combining import Reported, combine
 from inspect_tasks.report.comparisons import compare, why_not_compared
@@ -63,21 +64,19 @@ def read_runs(
 ) -> tuple[list[Reported], list[Skipped], list[str]]:
     """The runs in these places, the logs that were skipped, and a line on each skipped or combined."""
     logs, skipped = read_logs(places)
-    reported = list(_with_reports(logs, threshold, skipped))
-    notes: list[str] = []
-    if combined:
-        logs, notes = combine(reported)
-        reported = list(_with_reports(logs, threshold, skipped))
-    return reported, skipped, [f"Skipped {log}: {reason}." for log, reason in skipped] + notes
-
-
-def _with_reports(logs: list[Log], threshold: float, skipped: list[Skipped]) -> Iterator[Reported]:
-    """Each log with its report. A log whose scores cannot be understood is added to `skipped` instead."""
+    report = partial(_report_on, threshold=threshold)
+    reported = []
     for log in logs:
         try:
-            run = mrcr_report(log, threshold) if log.kind == "mrcr" else retry_report(log)
+            reported.append(Reported(log, report(log)))
         except (KeyError, TypeError, ValueError) as error:
             reason = f"its scores are not as this task writes them: {error!r}"
             skipped.append(Skipped(log.header.location, reason))
-        else:
-            yield Reported(log, run)
+    notes: list[str] = []
+    if combined:
+        reported, notes = combine(reported, report)
+    return reported, skipped, [f"Skipped {log}: {reason}." for log, reason in skipped] + notes
+
+
+def _report_on(log: Log, threshold: float) -> AnyReport:
+    return mrcr_report(log, threshold) if log.kind == "mrcr" else retry_report(log)

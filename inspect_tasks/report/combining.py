@@ -1,6 +1,6 @@
 """Joins the logs of one model, settings and data into one run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
@@ -20,8 +20,11 @@ class Reported(NamedTuple):
     run: AnyReport
 
 
-def combine(runs: Sequence[Reported]) -> tuple[list[Log], list[str]]:
-    """The joined logs, and a line on each that was joined or kept apart from another of its model."""
+def combine(runs: Sequence[Reported], report: Callable[[Log], AnyReport]) -> tuple[list[Reported], list[str]]:
+    """The joined runs, and a line on each log that was joined or kept apart from another of its model.
+
+    `report` gives the report on a joined log.
+    """
     groups: list[list[Reported]] = []
     lines: list[str] = []
     for each in runs:
@@ -32,8 +35,15 @@ def combine(runs: Sequence[Reported]) -> tuple[list[Log], list[str]]:
         else:
             lines += filter(None, reasons)
             groups.append([each])
-    joined = [_joined([each.log for each in group]) for group in groups]
-    return joined, lines + [_what_was_joined(log) for log in joined if log.joined]
+    combined = []
+    for group in groups:
+        if len(group) == 1:
+            combined.append(group[0])
+        else:
+            log = _joined([each.log for each in group])
+            combined.append(Reported(log, report(log)))
+            lines.append(_what_was_joined(log))
+    return combined, lines
 
 
 def _why_apart(group: Sequence[Reported], other: Reported) -> str | None:
@@ -79,8 +89,6 @@ def _joined(logs: list[Log]) -> Log:
 
     A row counts once, from the later log, unless only the earlier has a result for it.
     """
-    if len(logs) == 1:
-        return logs[0]
     samples: dict[tuple[int | str, int], EvalSampleSummary] = {}
     for log in logs:
         for sample in log.samples:

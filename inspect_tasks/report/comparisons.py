@@ -1,11 +1,11 @@
 """Paired differences between runs on the same data."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, permutations
 
 from inspect_tasks.core.arguments import listing
+from inspect_tasks.core.settings import differing
 from inspect_tasks.report.curves import Curve
 from inspect_tasks.report.equal_tokens import arm_of, at_equal_tokens
 from inspect_tasks.report.figures import Comparison
@@ -43,12 +43,7 @@ def why_not_compared(runs: Sequence[AnyReport], comparisons: Sequence[Comparison
 
     lines = []
     for a, b in combinations(first_of_pool.values(), 2):
-        differing = [
-            f"{name} ({json.dumps(value)} and {json.dumps(b.basis[name])})"
-            for name, value in a.basis.items()
-            if value != b.basis[name]
-        ]
-        lines.append(f"Not compared: {_both(a, b)} differ in {listing(differing)}.")
+        lines.append(f"Not compared: {_both(a, b)} differ in {listing(differing(a.basis, b.basis))}.")
     for a, b in combinations(retries, 2):
         labels = a.fields["label"], b.fields["label"]
         if a.pool != b.pool or labels in paired_by_tokens:
@@ -79,11 +74,12 @@ def _undealt(run: AnyReport) -> AnyReport:
 def _by_measure(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
     """The difference in each measure that both runs have."""
     for measure, rows in a.measures.items():
-        comparison = _difference(a, b, measure, rows, b.measures.get(measure, []))
-        if comparison is None:
+        differences = row_differences(rows, minus=b.measures.get(measure, []))
+        if not differences:
             continue
+        comparison = _mean_difference(a, b, measure, differences)
         if measure.startswith("ratio"):
-            needle_counts = {row.metadata["needles"] for row in row_differences(rows, b.measures[measure])}
+            needle_counts = {row.metadata["needles"] for row in differences}
             if len(needle_counts) == 1:
                 comparison["needles"] = needle_counts.pop()
         yield comparison
@@ -94,8 +90,8 @@ def _by_bin(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
     cells_a = by_cell(a.measures.get("ratio", []))
     cells_b = by_cell(b.measures.get("ratio", []))
     for (needles, bin), rows in sorted(cells_a.items()):
-        comparison = _difference(a, b, f"ratio, {needles} needles, {bin.label}", rows, cells_b[needles, bin])
-        if comparison is not None:
+        if differences := row_differences(rows, minus=cells_b[needles, bin]):
+            comparison = _mean_difference(a, b, f"ratio, {needles} needles, {bin.label}", differences)
             comparison["needles"] = needles
             comparison["bin"] = bin.label
             yield comparison
@@ -114,8 +110,8 @@ def _of_retries(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
     curve_a = a.curves.majority or a.curves.solved
     curve_b = b.curves.majority or b.curves.solved
     for k, (rows_a, rows_b) in enumerate(zip(curve_a, curve_b, strict=False), 1):
-        if comparison := _difference(a, b, f"majority@{k}", rows_a, rows_b):
-            yield comparison
+        if differences := row_differences(rows_a, minus=rows_b):
+            yield _mean_difference(a, b, f"majority@{k}", differences)
     yield from _at_equal_tokens(a, b, "majority", curve_a, curve_b)
 
 
@@ -136,13 +132,8 @@ def _at_equal_tokens(
         yield comparison
 
 
-def _difference(
-    a: AnyReport, b: AnyReport, measure: str, rows_a: Sequence[RowScore], rows_b: Sequence[RowScore]
-) -> Comparison | None:
-    """The mean of a minus b over the rows that both have; None if they share none."""
-    differences = row_differences(rows_a, minus=rows_b)
-    if not differences:
-        return None
+def _mean_difference(a: AnyReport, b: AnyReport, measure: str, differences: Sequence[RowScore]) -> Comparison:
+    """The mean of one or more rows' differences, each of a minus b."""
     return _comparison(a, b, measure, estimate_difference(differences), rows=len(differences))
 
 

@@ -1,6 +1,7 @@
 """An MRCR run's effective context length, whether it searched for it or ran every row."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -47,13 +48,12 @@ def effective_lengths(log: Log, threshold: float) -> dict[int, Effective]:
 
     def by_interval(cells: Cells, end: Literal["low", "high"]) -> Length:
         """The length if each bin's mean were at this end of its interval."""
-        at_the_end: dict[str, float] = {}
-        for ids in cells.values():
-            scores = {id: score for id in ids if (score := results.get(id)) is not None}
-            if scores:
-                interval = mean_interval(list(scores.values()), [conversations[id] for id in scores])
-                at_the_end |= dict.fromkeys(scores, getattr(interval, end))
-        return length_of(by_means(cells, at_the_end, threshold))
+
+        def at_the_end(scores: Mapping[str, float]) -> float:
+            interval = mean_interval(list(scores.values()), [conversations[id] for id in scores])
+            return interval.low if end == "low" else interval.high
+
+        return length_of(by_means(cells, results, threshold, mean=at_the_end))
 
     selected = selected_ids(log)
     selected_cells = {place: ids & selected for place, ids in logged_cells(log).items()}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
@@ -54,7 +55,7 @@ class Log:
         samples = [sample for sample in self.samples if is_published(str(sample.id))]
         return replace(self, samples=samples, published_only=True)
 
-    @property
+    @cached_property
     def address(self) -> Address:
         return Address.logged(self.header.eval, self.samples)
 

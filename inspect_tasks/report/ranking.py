@@ -15,6 +15,12 @@ def has_few(rows: int, most: int) -> bool:
     return rows < _FEW * most
 
 
+def best_first_by_needles(runs: Sequence[MrcrReport]) -> dict[int, list[MrcrReport]]:
+    """For each needle count that any of the runs has, in rising order, its runs from the best."""
+    needle_counts = sorted({cell["needles"] for run in runs for cell in run.fields["cells"]})
+    return {needles: best_first(runs, needles) for needles in needle_counts}
+
+
 def best_first(runs: Sequence[MrcrReport], needles: int) -> list[MrcrReport]:
     """The runs that have this needle count: whole ones, then searches, then those with few rows.
 
@@ -23,8 +29,11 @@ def best_first(runs: Sequence[MrcrReport], needles: int) -> list[MrcrReport]:
     shown = [run for run in runs if cells_by_bin(run.fields, needles)]
     searches = [run for run in shown if run.fields["search"]]
     others = [run for run in shown if not run.fields["search"]]
-    whole = [run for run in others if not _is_short(run, others, needles)]
-    short = [run for run in others if _is_short(run, others, needles)]
+    whole: list[MrcrReport] = []
+    short: list[MrcrReport] = []
+    for run in others:
+        group = short if _is_short(run, others, needles) else whole
+        group.append(run)
     searches.sort(key=lambda run: run.effective[needles].length.tokens, reverse=True)
     return [*_by_score(whole, needles), *searches, *_by_score(short, needles)]
 

@@ -8,7 +8,7 @@ from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.core.usage import tokens_seen, written_tokens
+from inspect_tasks.core.usage import reached_limit, tokens_seen, written_tokens
 from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.rows import UNRECORDED, digest
@@ -114,8 +114,7 @@ def _ending(output: ModelOutput, sent: SentRequest | None, written: int) -> Endi
     if reason == "max_tokens":
         # llama.cpp and vLLM give the same reason when the window fills.
         return "window" if 0 < written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
-    # The hf provider gives no reason when it reaches the limit.
-    return "limit" if reason == "unknown" and 0 < max_tokens <= written else "own"
+    return "limit" if reached_limit(output, max_tokens) else "own"
 
 
 def _distractor(state: TaskState, haystack: Haystack, copy: str) -> str | None:

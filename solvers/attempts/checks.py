@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from inspect_ai.event import ModelEvent
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.core.usage import written_tokens
+from inspect_tasks.core.usage import reached_limit
 from inspect_tasks.core.verdicts import judge
 
 Toolset = frozenset[str]
@@ -75,10 +75,9 @@ def was_cut(call: ModelEvent) -> bool:
     output = call.output
     if output.empty or judge(output).kind != "answer":
         return False
-    if output.stop_reason == "unknown" and output.usage and call.config.max_tokens:
-        # The hf provider gives no reason when it reaches the limit.
-        return written_tokens(output.usage) >= call.config.max_tokens
-    return output.stop_reason in ("max_tokens", "model_length")
+    return output.stop_reason in ("max_tokens", "model_length") or reached_limit(
+        output, call.config.max_tokens
+    )
 
 
 def _was_sent(text: str, call: ModelEvent) -> bool:

@@ -8,6 +8,7 @@ from inspect_tasks.core.arguments import listing
 from inspect_tasks.data.dialogue import as_nth
 from inspect_tasks.report.figures import MrcrRun
 from inspect_tasks.report.render.cells import Shown, interval_of, text_of
+from inspect_tasks.report.render.tables import change_lines
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import AnyReport
 
@@ -48,25 +49,17 @@ def _of_mrcr(run: MrcrRun, percent: bool) -> dict[str, str]:
 def _of_a_retry(report: RetryReport) -> dict[str, str]:
     run = report.fields
     changes = [
-        _share(
-            "right_to_wrong", run["right_to_wrong"], report.revised.right, "right answers that were revised"
-        ),
-        _share(
-            "wrong_to_right", run["wrong_to_right"], report.revised.wrong, "wrong answers that were revised"
-        ),
-        _share("repeated", run["repeated"], run["retries"], "further attempts"),
+        f"{line['answer']} {line['count']:,} of {line['of']} ({line['share']:.0%})"
+        for line in change_lines(report)
+        if line["share"] is not None
     ]
-    lines = {"stops": _counts(run["stops"]), "changes": "; ".join(filter(None, changes))}
+    lines = {"stops": _counts(run["stops"]), "changes": "; ".join(changes)}
     if run["verified"]:
         lines["verifier"] = (
             f"false_accepts {run['false_accepts']:,} and false_rejects {run['false_rejects']:,} "
             f"in {run['verified']:,} verdicts"
         )
     return lines
-
-
-def _share(name: str, count: int, total: int, what: str) -> str:
-    return f"{name} {count:,} of {total:,} {what} ({count / total:.0%})" if total else ""
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -9,7 +9,7 @@ from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.figures import Comparison, Run
 from inspect_tasks.report.mrcr import MrcrReport
-from inspect_tasks.report.ranking import best_first, most_solved_first
+from inspect_tasks.report.ranking import best_first, best_first_by_needles, most_solved_first
 from inspect_tasks.report.render.cells import Line, Shown, Table, signed
 from inspect_tasks.report.render.footnotes import Marks, letters
 from inspect_tasks.report.retry import RetryReport
@@ -56,12 +56,13 @@ def _orders(runs: Sequence[AnyReport]) -> dict[int | None, Sequence[AnyReport]]:
     if retries := [run for run in runs if isinstance(run, RetryReport)]:
         return {None: most_solved_first(retries)}
     mrcr_runs = [run for run in runs if isinstance(run, MrcrReport)]
-    needle_counts = sorted({cell["needles"] for run in mrcr_runs for cell in run.fields["cells"]})
-    orders: dict[int | None, Sequence[AnyReport]] = {n: best_first(mrcr_runs, n) for n in needle_counts}
+    by_needles = best_first_by_needles(mrcr_runs)
+    orders: dict[int | None, Sequence[AnyReport]] = dict(by_needles.items())
     # Over all needle counts the order is that of the table with the most needles.
-    mixed = [run for run in mrcr_runs if len(run.effective) > 1 and needle_counts[-1] in run.effective]
+    most = max(by_needles, default=0)
+    mixed = [run for run in mrcr_runs if len(run.effective) > 1 and most in run.effective]
     if mixed:
-        orders[None] = best_first(mixed, needle_counts[-1])
+        orders[None] = best_first(mixed, most)
     return orders
 
 

@@ -51,7 +51,7 @@ def latex(sections: Sequence[Section], percent: bool) -> str:
 
 
 def _table(section: Section, table: Table, footnotes: Sequence[Footnote], percent: bool) -> Iterator[str]:
-    """The lines of one table, with its caption the footnotes whose marks it shows, and its runs' sources."""
+    """The lines of one table, with its caption, the footnotes that it marks, and its runs' sources."""
     columns = list(table.rows[0])
     alignment = "l" + "r" * (len(columns) - 1)
     yield r"\begin{table}[!htbp]"

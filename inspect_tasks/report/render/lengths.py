@@ -9,12 +9,11 @@ def length_text(length: Length) -> str:
     """Such as `32k`, `≥32k` or `<64k`. It makes no claim about a bin that never ran."""
     if not length.decided:
         return "undecided"
-    below = f"<{length.next_bin.edge}" if length.ends_below and length.next_bin else ""
     if not length.tokens:
-        return below
+        return _upper_bound(length)
     if length.exact:
         return short(length.tokens)
-    return f"≥{short(length.tokens)} {below}".strip()
+    return f"≥{short(length.tokens)} {_upper_bound(length)}".strip()
 
 
 def sureness(effective: Effective) -> str:
@@ -34,5 +33,9 @@ def _end(length: Length, upper: bool) -> str:
     if length.exact or not length.tokens or not length.ends_below:
         return length_text(length)
     # Between these two bounds lie bins that never ran.
-    at_least, below = length_text(length).split()
-    return below if upper else at_least.removeprefix("≥")
+    return _upper_bound(length) if upper else short(length.tokens)
+
+
+def _upper_bound(length: Length) -> str:
+    """Such as `<64k`; empty if no bin was found to be below."""
+    return f"<{length.next_bin.edge}" if length.ends_below and length.next_bin else ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.mrcr import MrcrReport
-from inspect_tasks.report.ranking import best_first, most_solved_first
+from inspect_tasks.report.ranking import best_first_by_needles, most_solved_first
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.brief import brief
 from inspect_tasks.report.render.cells import Section
@@ -46,11 +46,10 @@ def _pool_section(pool: dict[int, AnyReport], marks: Marks, references: Sequence
         table = by_attempt(most_solved_first(retries), marks)
         return Section(f"Retry on {data}", tables=[table], plots=[f"solved-{min(pool)}"])
     runs = [run for run in pool.values() if isinstance(run, MrcrReport)]
-    needle_counts = sorted({cell["needles"] for run in runs for cell in run.fields["cells"]})
     tables = [
         table
-        for needles in needle_counts
-        for table in by_bin(best_first(runs, needles), needles, marks, references)
+        for needles, ordered in best_first_by_needles(runs).items()
+        for table in by_bin(ordered, needles, marks, references)
         if table.rows
     ]
     return Section(f"MRCR on {data}", tables=tables, plots=[f"score-{min(pool)}"])

@@ -169,7 +169,7 @@ def _retry_tables(report: RetryReport) -> list[Table]:
         Table("gain", "Gain from the first attempt to the last", [run["gain"]] if run["gain"] else []),
         Table("tokens", "Tokens of each attempt", tokens),
         Table("stops", "Why the loop stopped", stops),
-        Table("changes", "How attempts differ from the one before", _change_lines(report)),
+        Table("changes", "How attempts differ from the one before", change_lines(report)),
         Table("verifier", f"Of {run['verified']} verdicts of the verifier", mistakes),
         Table("rewards", "Reward under other penalties and fewer attempts", list(rewards.values())),
     ]
@@ -194,7 +194,7 @@ def _solved_line(attempt: AttemptFigures, resampled: bool) -> Line:
     return line
 
 
-def _change_lines(report: RetryReport) -> list[Line]:
+def change_lines(report: RetryReport) -> list[Line]:
     """A line for each kind of change, with its share of the attempts in which it could have happened."""
     run = report.fields
     if not run["retries"]:
