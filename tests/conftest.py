@@ -15,6 +15,7 @@ from inspect_ai.util import warn_once
 
 from inspect_tasks.data.sources.openai import PINNED
 from support.chat import Chat
+from support.evals import NO_LIVE_VIEW
 from support.rows import deepmind_record, openai_record, save
 from support.serving import Hub
 from support.shared import shared
@@ -154,6 +155,7 @@ def served(chat):
         chat.behaviour, provider = behaviour or chat.behaviour, model.partition("/")[0]
         path = "" if provider in ("anthropic", "google", "groq", "bedrock") else "/v1"
         arguments = ({} if provider == "bedrock" else {"api_key": "none"}) | options.pop("model_args", {})
+        options = NO_LIVE_VIEW | options
         return eval(task, model=model, model_base_url=chat.url + path, model_args=arguments, **options)[0]
 
     return evaluate

@@ -12,6 +12,7 @@ from support.shared import ROOT
 PAGES = {
     page.name: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
+NO_LIVE_VIEW = {"INSPECT_EVAL_NO_LOG_REALTIME": "true"}
 
 
 def commands(block):
@@ -24,7 +25,7 @@ def printed_by(command):
     expanded = re.sub(r"\$\(ls (\S+)\)", lambda match: " ".join(map(str, Path().glob(match[1]))), command)
     program, *arguments = shlex.split(expanded)
     # The example of compare shows a candidate that fails.
-    return cli(*arguments, program=program, succeeds=arguments[0] != "compare")
+    return cli(*arguments, program=program, succeeds=arguments[0] != "compare", env=NO_LIVE_VIEW)
 
 
 @pytest.mark.parametrize("name", [name for name in sorted(PAGES) if "```bash offline" in PAGES[name]])
@@ -34,7 +35,8 @@ def test_a_pages_offline_examples_work(name):
     for kind, block in re.findall(r"```(\w+ \w+)\n(.*?)```", PAGES[name], re.S):
         if kind == "bash offline":
             printed = " ".join(map(printed_by, commands(block)))
-            assert (bool(printed), "Traceback" in printed) == (True, False)
+            assert printed
+            assert "Traceback" not in printed
         elif kind == "python offline":
             exec(block, {})
         else:

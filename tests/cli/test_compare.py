@@ -8,7 +8,7 @@ import pytest
 
 from inspect_tasks import with_retry
 from support.chat import nested
-from support.evals import FAST, command, run, scripted, synthetic
+from support.evals import command, run, scripted, synthetic
 
 RANDOM = "mrcr-baseline/random-needle"
 TOO_LONG = nested("The prompt is too long.")
@@ -28,8 +28,8 @@ def runs(served):
 
     def both(baseline, candidate, per_bin=6, **options):
         task = synthetic("8k,16k", per_bin=per_bin)
-        served(task, baseline, log_dir="a", **FAST)
-        return served(task, candidate, log_dir="b", **FAST, **options)
+        served(task, baseline, log_dir="a")
+        return served(task, candidate, log_dir="b", **options)
 
     return both
 

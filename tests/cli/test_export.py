@@ -12,7 +12,7 @@ from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import deepmind_ratio, openai_ratio
 from support.chat import Request, nested
 from support.commands import given
-from support.evals import FAST, command, report, run, values
+from support.evals import command, report, run, values
 from support.rows import save
 
 SMALL = {"source": "synthetic", "needles": 2, "bins": "8k", "per_bin": 2}
@@ -49,7 +49,7 @@ def test_a_batch_gets_the_requests_of_a_live_run_and_gives_its_scores(source, se
     arguments = source | {"every_needle": True, "deal": 1}
     task = mrcr(**arguments)
     answer = stand_in([sample.target for sample in task.dataset])
-    live = served(task, answer, log_dir="live", **FAST)
+    live = served(task, answer, log_dir="live")
     lines = exported(arguments, "--model", "m")
     assert sorted(json.dumps(line["body"]["messages"]) for line in lines) == sorted(
         json.dumps(request.body["messages"]) for request in chat.requests
@@ -64,7 +64,7 @@ def test_a_batch_gets_the_requests_of_a_live_run_and_gives_its_scores(source, se
             {"id": "batch_req_1", "custom_id": line["custom_id"], "response": response, "error": None}
         )
     model = get_model("mrcr-recorded/m", file=str(save(results, Path("out.jsonl"))), memoize=False)
-    recorded = run(task, model, **FAST)
+    recorded = run(task, model)
     assert values(recorded, "outcome") == values(live, "outcome")
     assert values(recorded, "ratio") == pytest.approx(values(live, "ratio"), nan_ok=True)
     assert len(set(values(live, "outcome").values())) >= 2
@@ -89,7 +89,7 @@ def test_rows_are_read_back_as_they_were(source):
     assert sorted(map(json.dumps, exported({"source": "back.jsonl"}, "--format", "rows"))) == sorted(
         map(json.dumps, exported(arguments, "--format", "rows"))
     )
-    assert set(values(run(mrcr("back.jsonl"), **FAST), "ratio").values()) == {1}
+    assert set(values(run(mrcr("back.jsonl")), "ratio").values()) == {1}
 
 
 def test_progress_and_the_limit_on_size_go_to_standard_error(monkeypatch):

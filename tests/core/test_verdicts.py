@@ -26,7 +26,7 @@ from inspect_tasks import with_retry
 from inspect_tasks.core.verdicts import as_output, judge
 from inspect_tasks.solvers.mrcr import conversation
 from support.chat import GeminiBatches, in_turn, nested
-from support.evals import FAST, metrics, quiz, reward, synthetic, values
+from support.evals import metrics, quiz, reward, synthetic, values
 from support.serving import Reply
 from support.shared import shared
 
@@ -87,7 +87,7 @@ def test_every_refusal_is_an_overflow_through_every_provider(served, model, monk
         body = str(request.body)
         return next((reply for prefix, reply in replies.items() if prefix in body), nested("No."))
 
-    log = served(task, refuse, model=model, **FAST)
+    log = served(task, refuse, model=model)
     found = [
         sample.error.message[-300:] if sample.error else sample.scores["outcome"].value
         for sample in log.samples
@@ -178,7 +178,7 @@ def outcomes_of_both_tasks(served, model, cases, stream):
             else "stream"
         )
         log = served(
-            task, answer, model=model, model_args={named: stream}, fail_on_error=False, max_tokens=999, **FAST
+            task, answer, model=model, model_args={named: stream}, fail_on_error=False, max_tokens=999
         )
         found.append([result(sample) for sample in log.samples])
     assert found[0] == found[1]
@@ -329,7 +329,7 @@ def test_the_finish_reasons_of_geminis_sdk_get_their_verdicts(served):
     def answer(request):
         return request.reply("Some text.", reasons[request.copy()[:10]])
 
-    log = served(task, answer, model="google/gemini-2.5-flash", max_retries=0, fail_on_error=False, **FAST)
+    log = served(task, answer, model="google/gemini-2.5-flash", max_retries=0, fail_on_error=False)
     found = {}
     for sample, reason in zip(log.samples, expected, strict=True):
         if sample.error:

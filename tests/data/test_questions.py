@@ -17,7 +17,7 @@ from inspect_tasks.retry import retry
 from support.chat import nested
 from support.commands import cli
 from support.commands import given as typed
-from support.evals import FAST, command, metrics, report, run, synthetic, tables, values
+from support.evals import command, metrics, report, run, synthetic, tables, values
 from support.rows import deepmind_record, openai_record, save
 
 RANDOM = "mrcr-baseline/random-needle"
@@ -29,7 +29,7 @@ def rows(source, **filters):
 
 @pytest.mark.parametrize("deal", [None, 1])
 def test_the_reader_is_exact_on_each_needle_of_each_source(source, deal):
-    log = run(mrcr(**source, deal=deal, every_needle=True), **FAST)
+    log = run(mrcr(**source, deal=deal, every_needle=True))
     assert set(values(log, "outcome").values()) == {"exact"}
     assert set(values(log, "ratio").values()) == {1}
     asked = [(sample.metadata["conversation"], sample.metadata["ordinal"]) for sample in log.samples]
@@ -41,11 +41,11 @@ def test_published_requests_stay_as_they_were_and_nothing_is_cached(source, serv
     def cache():
         return {path: path.stat().st_size for path in Path(constants.HF_ASSETS_CACHE).rglob("*")}
 
-    served(mrcr(**source), lambda _: "No.", **FAST)
+    served(mrcr(**source), lambda _: "No.")
     plain = {json.dumps(request.body) for request in chat.requests}
     before = cache()
     chat.requests.clear()
-    served(mrcr(**source, every_needle=True), **FAST)
+    served(mrcr(**source, every_needle=True))
     assert plain < {json.dumps(request.body) for request in chat.requests}
     assert cache() == before
 
@@ -96,7 +96,7 @@ def test_a_row_that_cannot_be_read_and_a_search_are_refused(byte_tokens):
 
 def test_one_run_gives_the_mean_of_all_and_the_official_score(source):
     run(mrcr(**source), RANDOM, log_dir="plain")
-    log = run(mrcr(**source, every_needle=True), RANDOM, **FAST)
+    log = run(mrcr(**source, every_needle=True), RANDOM)
     (plain,) = report("plain")["runs"]
     (every,) = report()["runs"]
     assert every["mean"] == pytest.approx(metrics(log, "ratio")["mean"])

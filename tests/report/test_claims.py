@@ -10,7 +10,19 @@ from inspect_tasks import with_retry
 from inspect_tasks.mrcr import mrcr
 from support.chat import Chat, nested
 from support.commands import cli, given
-from support.evals import command, failure, learner, metrics, quiz, report, run, scripted, synthetic, tables
+from support.evals import (
+    command,
+    failure,
+    learner,
+    metrics,
+    quiz,
+    report,
+    run,
+    score_plots,
+    scripted,
+    synthetic,
+    tables,
+)
 from support.rows import deepmind_record, save
 
 RANDOM = "mrcr-baseline/random-needle"
@@ -51,8 +63,7 @@ def test_a_publishers_rows_by_plain_generate_are_official_and_stand_beside_refer
 
 def test_under_every_needle_the_plot_has_the_official_curve_beside_the_references(publishers_rows):
     run(publishers_rows(per_bin=1, every_needle=True))
-    command("report", "logs", "--reference", "r.csv", "--plots", "plots")
-    plot = Path("plots/score-1.svg").read_text(encoding="utf-8")
+    plot = next(score_plots("r.csv"))
     assert "reader: published questions" in plot
     assert "Lab (published)" in plot
 
@@ -77,8 +88,8 @@ def test_any_other_score_is_called_what_it_is(publishers_rows, what):
 
 def test_references_stand_apart_from_an_unofficial_run_and_stay_out_of_its_plot(publishers_rows):
     run(synthetic())
-    assert "no run above can be compared" in tables("--reference", "r.csv", "--plots", "plots")[1].title
-    plot = Path("plots/score-1.svg").read_text(encoding="utf-8")
+    assert "no run above can be compared" in tables("--reference", "r.csv")[1].title
+    plot = next(score_plots("r.csv"))
     assert "not official: synthetic rows" in plot
     assert "published" not in plot
 

@@ -10,7 +10,7 @@ from inspect_ai import eval, task_with
 
 from inspect_tasks.solvers import retry
 from support.chat import nested
-from support.evals import command, report, run, synthetic, tables
+from support.evals import command, report, run, score_plots, synthetic, tables
 
 RANDOM = "mrcr-baseline/random-needle"
 REFERENCE = "label,needles,bin,score\nLab_1 & 100% é 中,4,4k-8k,0.85\nLab_1 & 100% é 中,4,16k,0.5\n"
@@ -97,9 +97,8 @@ def test_a_model_keeps_its_colour_from_plot_to_plot():
     for model in (RANDOM, "mrcr-baseline/reader"):
         run(synthetic(), model)
     run(synthetic(seed=1))
-    command("report", "logs", "--plots", "plots")
     blue, orange = "#1f77b4", "#ff7f0e"
-    alone = Path("plots/score-3.svg").read_text(encoding="utf-8")
+    _, alone = score_plots()
     assert orange in alone
     assert blue not in alone
 

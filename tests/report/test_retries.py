@@ -10,7 +10,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.scorer import Score, accuracy, includes, match, scorer
 
 from inspect_tasks import with_retry
-from support.evals import FAST, command, metrics, quiz, report, run, scripted, tables
+from support.evals import command, metrics, quiz, report, run, scripted, tables
 
 
 def run_on(answers, base=None, log_dir="logs", **options):
@@ -77,7 +77,7 @@ def test_resamples_of_one_fair_coin_seldom_differ_at_equal_tokens():
     rng = Random(0)
     task = with_retry(quiz(dataset=[Sample(f"Toss {n}", target="4") for n in range(30)]), mode="resample")
     for _ in range(7):
-        run(task, scripted(lambda *_: rng.choice("45")), max_samples=1, **FAST)
+        run(task, scripted(lambda *_: rng.choice("45")), max_samples=1)
     found = [each for each in report()["comparisons"] if "tokens" in each]
     assert len(found) > 40
     assert fmean(not each["low"] <= 0 <= each["high"] for each in found) <= 0.08

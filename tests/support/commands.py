@@ -4,13 +4,16 @@ A start takes seconds of imports, so the processes are forked from one that has 
 It has not imported this package, which each command loads through its entry point.
 """
 
-import gc
 import multiprocessing
 import os
 import sys
 import tempfile
 from importlib.metadata import distribution
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
+
+from .shared import ROOT
 
 _PROGRAMS = {
     entry.name: entry
@@ -18,24 +21,13 @@ _PROGRAMS = {
     for entry in distribution(package).entry_points.select(group="console_scripts")
 }
 _forks = multiprocessing.get_context("forkserver")
-# Inspect imports most of these only once an evaluation runs. A name that no longer exists is passed over.
-_forks.set_forkserver_preload(
-    [
-        _PROGRAMS["inspect"].module,
-        "inspect_ai.agent._acp.server",
-        "inspect_ai.model._providers.anthropic",
-        "inspect_ai.model._providers.openai_compatible",
-        "fastapi",
-        "uvicorn",
-        "pydantic.v1",
-        "matplotlib.figure",
-        "scipy.special",
-        "pytest",
-    ]
-)
+_forks.set_forkserver_preload([_PROGRAMS["inspect"].module, "support.preloaded"])
 
 
 def start(program, *arguments, output=os.devnull, env=None):
+    # The process that forks does not inherit `sys.path`, and must find the module that it preloads.
+    with patch.dict(os.environ, PYTHONPATH=str(ROOT / "tests")):
+        forkserver.ensure_running()
     environment = os.environ | {"INSPECT_DISPLAY": "plain", "COLUMNS": "300"} | (env or {})
     child = _forks.Process(target=_main, args=([program, *map(str, arguments)], environment, str(output)))
     child.start()
@@ -58,7 +50,6 @@ def given(arguments):
 
 
 def _main(argv, environment, output):
-    gc.freeze()
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))

@@ -5,6 +5,7 @@ import json
 import re
 from copy import deepcopy
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 from click.testing import CliRunner
@@ -16,10 +17,13 @@ from inspect_ai.scorer import match
 
 from inspect_tasks.cli.main import main
 from inspect_tasks.mrcr import mrcr
+from inspect_tasks.report.assembly import build_report
+from inspect_tasks.report.references import read_references
+from inspect_tasks.report.render.plots import draw_plots
 
 FEEDBACK = "Incorrect response. Try again!"
-# For runs of many samples: Inspect's live view takes a quarter of their time.
-FAST = {"log_realtime": False}
+# Inspect's live view takes a quarter of a run's time. The commands in test_processes.py keep it.
+NO_LIVE_VIEW = {"log_realtime": False}
 _numbers = count()
 
 
@@ -71,13 +75,13 @@ def synthetic(bins="8k", needles=4, per_bin=1, **arguments):
 
 
 def run(task, model="mrcr-baseline/reader", **options):
-    log = eval(task, model=model, **options)[0]
+    log = eval(task, model=model, **NO_LIVE_VIEW | options)[0]
     assert log.status == "success", log.error.traceback
     return log
 
 
 def failure(task, model, **options):
-    log = eval(task, model=model, **options)[0]
+    log = eval(task, model=model, **NO_LIVE_VIEW | options)[0]
     assert log.status == "error"
     return log.error.message
 
@@ -110,6 +114,13 @@ def command(*arguments, status=0, input=None):
 
 def report(*places):
     return json.loads(command("report", *(places or ["logs"]), "--format", "json").stdout)
+
+
+def score_plots(reference=None):
+    """The SVG of each plot of score against length, in the report on `logs`."""
+    made = build_report(["logs"], references=read_references(Path(reference)) if reference else [])
+    plots = draw_plots(made, ["svg"], percent=False, for_a_page=False)
+    return (plot.images["svg"].decode() for plot in plots if plot.name.startswith("score"))
 
 
 class Table(NamedTuple):

@@ -59,7 +59,7 @@ def test_what_is_not_the_models_result_fails_at_once_and_names_its_cause(served,
     def refuse(request):
         return next(reply for prefix, reply in replies.items() if prefix in str(request.body))
 
-    log = served(task, refuse, model=model, fail_on_error=False, log_realtime=False)
+    log = served(task, refuse, model=model, fail_on_error=False)
     for sample, (reply, expected) in zip(log.samples, FAILURES, strict=True):
         assert sample.error, reply
         assert expected in sample.error.message[:700]

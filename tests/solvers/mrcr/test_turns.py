@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from support.chat import nested
-from support.evals import FAST, synthetic
+from support.evals import synthetic
 
 
 def conversation_of(request):
@@ -37,7 +37,7 @@ class Slots:
 )
 def test_a_server_with_one_slot_reads_each_conversation_once(served, warnings, options):
     server = Slots(1)
-    served(synthetic(per_bin=4, every_needle=True), server, **options, **FAST)
+    served(synthetic(per_bin=4, every_needle=True), server, **options)
     assert list(server.reads.values()) == [1] * 4
     assert warnings == []
 
@@ -62,7 +62,7 @@ def test_as_many_conversations_run_side_by_side_as_there_are_connections(served)
                 del running[conversation]
         return request.copy()
 
-    log = served(synthetic(per_bin=6, every_needle=True), answer, max_connections=3, max_retries=0, **FAST)
+    log = served(synthetic(per_bin=6, every_needle=True), answer, max_connections=3, max_retries=0)
     assert log.results.completed_samples == 24
     assert max(most_running) == 3
 
@@ -76,20 +76,20 @@ def test_a_first_question_that_fails_holds_up_no_other(served):
             return nested("Oops.")
         return request.copy()
 
-    log = served(synthetic(per_bin=2, every_needle=True), answer, max_connections=1, retry_on_error=1, **FAST)
+    log = served(synthetic(per_bin=2, every_needle=True), answer, max_connections=1, retry_on_error=1)
     assert log.results.completed_samples == 8
 
 
 def test_a_warning_says_when_most_questions_missed_the_cache(served, warnings):
-    served(synthetic(per_bin=2, every_needle=True), Slots(0), **FAST)
+    served(synthetic(per_bin=2, every_needle=True), Slots(0))
     assert ["6 of the 6 questions" in warning for warning in warnings] == [True]
 
 
 def test_a_server_that_says_nothing_of_its_cache_draws_no_warning(served, warnings):
-    served(synthetic(per_bin=2, every_needle=True), **FAST)
+    served(synthetic(per_bin=2, every_needle=True))
     assert warnings == []
 
 
 def test_shuffling_draws_a_warning_at_the_start(served, warnings):
-    served(synthetic(every_needle=True), sample_shuffle=42, **FAST)
+    served(synthetic(every_needle=True), sample_shuffle=42)
     assert ["--sample-shuffle scatters" in warning for warning in warnings] == [True]
