@@ -62,6 +62,7 @@ def test_deepminds_rows_are_found_by_their_prefix():
         ([{"custom_id": "4n-0000", "response": {"body": {"output": []}}}], "not in the format of OpenAI"),
         ([{"prefix": "A", "output": "x"}], "needs response.*it has: prefix, output"),
         ([{"prefix": "A", "response": ["x"]}], "where text is needed"),
+        ([{"prefix": "A", "response": None}], "no response in responses.jsonl: each one is null"),
     ],
 )
 def test_a_bad_file_is_refused(records, said):
