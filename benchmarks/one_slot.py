@@ -29,8 +29,8 @@ def one_slot(bench: Bench) -> Iterator[str]:
     rows = bench.work / "one_slot.jsonl"
     rows.write_text("".join(json.dumps(_record(number)) + "\n" for number in range(_ROWS)), encoding="utf-8")
 
-    def processed(*options: str, every_needle: bool) -> int:
-        with _server() as url:
+    def processed(slots: int, *options: str, every_needle: bool) -> int:
+        with _server(slots) as url:
             llama = replace(bench, environment=bench.environment | {"BENCH_BASE_URL": f"{url}/v1"})
             llama.eval(
                 "inspect_tasks/mrcr.py", "--max-tokens", "4", *options, source=rows, every_needle=every_needle
@@ -38,11 +38,12 @@ def one_slot(bench: Bench) -> Iterator[str]:
             counters = httpx.get(f"{url}/metrics").text
         return round(float(re.findall(r"^llamacpp:prompt_tokens_total (\S+)", counters, re.MULTILINE)[0]))
 
-    one = processed("--max-connections", "1", every_needle=False)
+    one = processed(1, every_needle=False)
     yield f"one question of each of {_ROWS} rows: {one:,} tokens"
-    for name, options in (("--max-connections 1", ("--max-connections", "1")), ("by default", ())):
-        every = processed(*options, every_needle=True)
-        yield f"all {_NEEDLES} needles, {name}: {every:,} tokens, {every / one:.2f} times"
+    every = processed(1, every_needle=True)
+    yield f"all {_NEEDLES} needles: {every:,} tokens, {every / one:.2f} times"
+    on_two = processed(2, "--max-connections", "2", every_needle=True)
+    yield f"the same on two slots, with two connections: {on_two:,} tokens, {on_two / one:.2f} times"
 
 
 def _record(number: int) -> dict[str, str]:
@@ -62,10 +63,11 @@ def _record(number: int) -> dict[str, str]:
 
 
 @contextmanager
-def _server() -> Iterator[str]:
-    """A new server, which keeps no prompt but the one in its slot. Yields its address."""
+def _server(slots: int) -> Iterator[str]:
+    """A new server, which keeps no prompt but those in its slots. Yields its address."""
     port = free_port()
-    options = f"-c 4096 -np 1 --cache-ram 0 --metrics --offline --host 127.0.0.1 --port {port}".split()
+    cache = f"-c {4096 * slots} -np {slots} --cache-ram 0"
+    options = f"{cache} --metrics --offline --host 127.0.0.1 --port {port}".split()
     url = f"http://127.0.0.1:{port}"
     with subprocess.Popen([str(_PROGRAM), "-m", str(GGUF), *options], stderr=subprocess.DEVNULL) as process:
         try:

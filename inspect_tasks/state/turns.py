@@ -3,7 +3,6 @@
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Self
 
 import anyio
 
@@ -24,28 +23,30 @@ class _Turn:
 
     samples: int = 0
     first_ended: anyio.Event = field(default_factory=anyio.Event)
+    slot: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(1))
     until_it_ends: ExitStack = field(default_factory=ExitStack)
 
 
 class Turns:
     """Lets a conversation's first sample go alone, and then its others, before another takes its place."""
 
-    def __init__(self, ordered: bool, conversations: int, samples: int) -> None:
-        """At most this many conversations have their turn, if `ordered`, and this many samples run."""
-        self._ordered = ordered
-        self._conversations = anyio.Semaphore(conversations)
-        self._samples = anyio.Semaphore(samples)
-        self._turns: dict[str, _Turn] = {}
+    def __init__(self, *, ordered: bool, shared: bool, connections: int | None, may_have_slots: bool) -> None:
+        """Set how much runs side by side.
 
-    @classmethod
-    def of_a_run(cls, caches_prompts: bool, shares_conversations: bool, connections: int | None) -> Self:
-        if not shares_conversations:
-            return cls(ordered=caches_prompts, conversations=sys.maxsize, samples=sys.maxsize)
-        return cls(
-            ordered=caches_prompts,
-            conversations=connections or _DEFAULT_CONVERSATIONS,
-            samples=connections or _DEFAULT_SAMPLES,
-        )
+        Args:
+            ordered: Whether samples wait for their conversation's turn.
+            shared: Whether rows share conversations. If not, Inspect alone bounds the samples.
+            connections: The run's `--max-connections`.
+            may_have_slots: Whether the server may be one with slots, which only its first reply tells.
+        """
+        self.server_has_slots = False
+        """Whether the server keeps a conversation only in the slot that read it."""
+        self._ordered = ordered
+        self._shared = shared
+        self._connections = connections
+        self._conversations = anyio.CapacityLimiter(self._side_by_side(on_slots=may_have_slots))
+        self._samples = anyio.Semaphore((connections or _DEFAULT_SAMPLES) if shared else sys.maxsize)
+        self._turns: dict[str, _Turn] = {}
 
     async def wait(self, conversation: str, until_sample_ends: ExitStack) -> None:
         """Wait until a sample of this conversation may start."""
@@ -53,17 +54,31 @@ class Turns:
             await self._wait_for_the_turn(conversation, until_sample_ends)
         await _hold(self._samples, until_sample_ends)
 
+    def _side_by_side(self, on_slots: bool) -> int:
+        """How many conversations may have their turn. Unless the user says more, a server has one slot."""
+        if not self._shared:
+            return sys.maxsize
+        return self._connections or (1 if on_slots else _DEFAULT_CONVERSATIONS)
+
     async def _wait_for_the_turn(self, conversation: str, until_sample_ends: ExitStack) -> None:
         is_first = conversation not in self._turns
         turn = self._turns.setdefault(conversation, _Turn())
         turn.samples += 1
         until_sample_ends.callback(self._leave, conversation)
         if is_first:
-            until_sample_ends.callback(turn.first_ended.set)
-            await _hold(self._conversations, turn.until_it_ends)
-        else:
-            # Questions that are sent together all miss the cache.
-            await turn.first_ended.wait()
+            until_sample_ends.callback(self._after_the_first, turn)
+            await self._conversations.acquire_on_behalf_of(conversation)
+            turn.until_it_ends.callback(self._conversations.release_on_behalf_of, conversation)
+            return
+        # Questions that are sent together all miss the cache.
+        await turn.first_ended.wait()
+        if self.server_has_slots:
+            # A second question at a time would go to another slot, and be read whole there.
+            await _hold(turn.slot, until_sample_ends)
+
+    def _after_the_first(self, turn: _Turn) -> None:
+        turn.first_ended.set()
+        self._conversations.total_tokens = self._side_by_side(on_slots=self.server_has_slots)
 
     def _leave(self, conversation: str) -> None:
         turn = self._turns[conversation]

@@ -57,7 +57,7 @@ def load_conversation(data: Data, join_user_turns: bool = False, searching: bool
         else:
             state.messages = conversation.chat_messages(messages)
         model = get_model()
-        transport = Transport(conversation, model, shared=sharing[row.conversation] > 1)
+        transport = Transport(conversation, model, run.turns, shared=sharing[row.conversation] > 1)
         calls = SampleCalls(model, transport=transport, remedies=_remedies(run.spec))
         run.until_sample_ends[state.uuid].enter_context(guarded(calls))
         return state

@@ -4,12 +4,13 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 
-from inspect_ai.model import ChatMessage, ContentText, GenerateConfig, Model, ModelUsage
+from inspect_ai.model import ChatMessage, ContentText, GenerateConfig, Model, ModelCall, ModelUsage
 from inspect_ai.util import warn_once
 
 from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.data.rows import Row
 from inspect_tasks.solvers.calls.guard import Request
+from inspect_tasks.solvers.mrcr.ollama import is_ollama
 
 # These send a request to the server that had the last one with this header. Inspect's value is the sample's.
 _ROUTING_HEADERS = {
@@ -18,6 +19,8 @@ _ROUTING_HEADERS = {
     "cloudflare": "x-session-affinity",
     "cf": "x-session-affinity",
 }
+_LLAMA_BUILD = re.compile(r"b\d+-\w+")
+"""The fingerprint of llama.cpp's replies: the number and the commit of its build."""
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +30,17 @@ def for_the_cache(request: Request, model: Model, row: Row) -> Request:
     provider = str(model).partition("/")[0]
     config = _routed(request.config, _ROUTING_HEADERS.get(provider), row.conversation)
     return request._replace(input=_marked(request.input, model, row), config=config)
+
+
+def may_have_slots(model: str) -> bool:
+    """Whether a model's provider is one through which llama.cpp or Ollama is reached."""
+    return model.startswith(("openai-api/", "ollama/"))
+
+
+def has_slots(model: Model, call: ModelCall | None) -> bool:
+    """Whether llama.cpp or Ollama answered a call. They keep a conversation in the slot that read it."""
+    response = (call.response if call else None) or {}
+    return is_ollama(model, call) or bool(_LLAMA_BUILD.fullmatch(str(response.get("system_fingerprint"))))
 
 
 def warn_of_misses(model: str, conversations: Iterable[Sequence[ModelUsage]]) -> None:

@@ -23,7 +23,7 @@ from inspect_ai.hooks import (
 )
 
 from inspect_tasks.core.arguments import integer
-from inspect_tasks.solvers.mrcr.prompt_cache import warn_of_misses
+from inspect_tasks.solvers.mrcr.prompt_cache import may_have_slots, warn_of_misses
 from inspect_tasks.state.running import Run, current_run
 from inspect_tasks.state.turns import Turns
 
@@ -136,10 +136,11 @@ def _is_mrcr(data: TaskStart) -> bool:
 def _new_run(data: TaskStart) -> Run:
     plain = all(_only_passes_messages_on(step.solver, step.params) for step in data.plan.steps)
     watched = data.spec.config.log_model_api or data.spec.config.sentinel
-    turns = Turns.of_a_run(
-        caches_prompts=bool(data.plan.config.cache_prompt),
-        shares_conversations=(data.spec.metadata or {}).get("mrcr", {}).get("shares_conversations", False),
+    turns = Turns(
+        ordered=bool(data.plan.config.cache_prompt),
+        shared=(data.spec.metadata or {}).get("mrcr", {}).get("shares_conversations", False),
         connections=data.plan.config.max_connections or data.spec.model_generate_config.max_connections,
+        may_have_slots=may_have_slots(data.spec.model),
     )
     return Run(
         spec=data.spec,

@@ -10,9 +10,10 @@ from inspect_tasks.core.usage import tokens_seen
 from inspect_tasks.solvers.calls.guard import Reply, Request, Send
 from inspect_tasks.solvers.mrcr import ollama
 from inspect_tasks.solvers.mrcr.logged import request_unlogged, without_messages
-from inspect_tasks.solvers.mrcr.prompt_cache import for_the_cache
+from inspect_tasks.solvers.mrcr.prompt_cache import for_the_cache, has_slots
 from inspect_tasks.solvers.mrcr.reference import Conversation
 from inspect_tasks.state.mrcr import SentRequest
+from inspect_tasks.state.turns import Turns
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Transport:
 
     conversation: Conversation
     model: Model
+    turns: Turns
     shared: bool
     """Whether other selected rows have the same conversation."""
 
@@ -35,6 +37,8 @@ class Transport:
             output, call = await send(changed)
         if call and expanded:
             call = without_messages(call)
+        if self.shared and has_slots(self.model, call):
+            self.turns.server_has_slots = True
 
         window = None
         if not output.error and ollama.is_ollama(self.model, call):

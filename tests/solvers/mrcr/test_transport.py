@@ -112,5 +112,5 @@ def test_a_conversations_first_question_ends_before_its_others_start(served):
         events.append(f"end {row}")
         return "No."
 
-    assert served(mrcr(save(RECORDS, Path("rows.csv"))), answer).status == "success"
+    assert served(mrcr(save(RECORDS, Path("rows.csv"))), answer, max_connections=3).status == "success"
     assert events.index("end 0") < events.index("start 1")

@@ -7,6 +7,9 @@ import pytest
 
 from support.chat import nested
 from support.evals import synthetic
+from support.serving import Reply
+
+LLAMA = "b8680-3c585b3"
 
 
 def conversation_of(request):
@@ -16,20 +19,25 @@ def conversation_of(request):
 class Slots:
     """A server that keeps the conversations that it read last, and says how much of a prompt it had."""
 
-    def __init__(self, count):
+    def __init__(self, count, fingerprint=None):
         self.count = count
+        self.fingerprint = fingerprint
         self.kept = []
         self.reads = Counter()
         self.lock = threading.Lock()
 
     def __call__(self, request):
+        if request.path == "/api/ps":
+            return Reply({"models": []})
         conversation = conversation_of(request)
         with self.lock:
             is_kept = conversation in self.kept
             self.reads[conversation] += not is_kept
             self.kept = [conversation, *(each for each in self.kept if each != conversation)][: self.count]
         cached = round(request.chars / 5) if is_kept else 0
-        return request.reply(request.copy(), prompt_tokens_details={"cached_tokens": cached})
+        reply = request.reply(request.copy(), prompt_tokens_details={"cached_tokens": cached})
+        reply.body["system_fingerprint"] = self.fingerprint
+        return reply
 
 
 @pytest.mark.parametrize(
@@ -40,6 +48,40 @@ def test_a_server_with_one_slot_reads_each_conversation_once(served, warnings, o
     served(synthetic(per_bin=4, every_needle=True), server, **options)
     assert list(server.reads.values()) == [1] * 4
     assert warnings == []
+
+
+@pytest.mark.parametrize("fingerprint", [LLAMA, "fp_ollama"])
+def test_llama_and_ollama_read_each_conversation_once_with_no_option(served, fingerprint):
+    server = Slots(1, fingerprint)
+    served(synthetic(per_bin=3, every_needle=True), server)
+    assert list(server.reads.values()) == [1] * 3
+
+
+def test_a_server_with_slots_gets_one_question_of_a_conversation_at_a_time(served):
+    server = Slots(2, LLAMA)
+    two_at_once = threading.Barrier(2)
+    pairs = []
+
+    def answer(request):
+        pairs.append(conversation_of(request))
+        two_at_once.wait(30)
+        return server(request)
+
+    served(synthetic(per_bin=2, every_needle=True), answer, max_connections=2, max_retries=0)
+    assert [len(set(pairs[at : at + 2])) for at in range(0, 8, 2)] == [2] * 4
+
+
+def test_with_no_option_any_other_server_gets_conversations_side_by_side_after_its_first_reply(served, chat):
+    one_of_each = threading.Barrier(3)
+
+    def answer(request):
+        if any(request is each for each in chat.requests[1:4]):
+            one_of_each.wait(30)
+        return request.copy()
+
+    log = served(synthetic(needles=2, per_bin=3, every_needle=True), answer, max_retries=0)
+    assert log.results.completed_samples == 6
+    assert len({conversation_of(request) for request in chat.requests[1:4]}) == 3
 
 
 def test_as_many_conversations_run_side_by_side_as_there_are_connections(served):
