@@ -64,7 +64,7 @@ def test_a_publishers_rows_by_plain_generate_are_official_and_stand_beside_refer
 def test_under_every_needle_the_plot_has_the_official_curve_beside_the_references(publishers_rows):
     run(publishers_rows(per_bin=1, every_needle=True))
     plot = next(score_plots("r.csv"))
-    assert "reader: published questions" in plot
+    assert "reader: published questions (official)" in plot
     assert "Lab (published)" in plot
 
 

@@ -21,7 +21,7 @@ from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.retries import other_curves
 from inspect_tasks.report.render.scores import standing
 from inspect_tasks.report.retry import RetryReport
-from inspect_tasks.report.runs import AnyReport, RunReport, bins_in_order, cells_by_bin, mean_of
+from inspect_tasks.report.runs import RunReport, bins_in_order, cells_by_bin, mean_of
 
 # DeepMind's estimate of the score of a needle picked at random: a wrong one still earns a little.
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
@@ -65,6 +65,7 @@ def score(
     panels = _panels(figure, (cell["needles"] for cell in cells), share_y=True)
     official = {cell["needles"] for run in runs if run.fields["official"] for cell in run.fields["cells"]}
     references = [reference for reference in references if reference.needles in official]
+    is_mixed = any(run.unofficial for run in runs) and bool(official)
     measured_bins = [cell["bin"] for cell in cells]
     published_bins = [bin for reference in references for bin in reference.scores]
     bins = bins_in_order(measured_bins + published_bins)
@@ -77,7 +78,9 @@ def score(
             by_bin = cells_by_bin(run.fields, count)
             points = [by_bin.get(bin) for bin in bins]
             warned = [cell is not None and bool(cell["warnings"]) for cell in points]
-            _line(axes, x=list(x), points=points, warned=warned, run=run, index=colours[run.fields["label"]])
+            name = run.fields["label"]
+            label = f"{name} (official)" if is_mixed and run.fields["official"] else name
+            _line(axes, x=list(x), points=points, warned=warned, label=label, index=colours[name])
         for reference in references:
             if reference.needles == count:
                 _published_line(axes, reference, bins, index=reference_labels.index(reference.label))
@@ -165,18 +168,20 @@ def solved(figure: Figure, runs: Sequence[RetryReport], percent: bool, colours: 
     """Draw the share that each retry solved, against attempts and against tokens."""
     by_attempt, by_tokens = _subplots(figure, 2, share_y=True)
     for run in runs:
-        index = colours[run.fields["label"]]
+        label = run.fields["label"]
+        index = colours[label]
         attempts = run.fields["attempts"]
         numbers = [attempt["attempt"] for attempt in attempts]
         spent = [attempt["spent"] or 0 for attempt in attempts]
         warned = [bool(run.fields["warnings"])] * len(attempts)
-        _line(by_attempt, x=numbers, points=attempts, warned=warned, run=run, index=index)
-        _line(by_tokens, x=spent, points=attempts, warned=warned, run=run, index=index)
+        _line(by_attempt, x=numbers, points=attempts, warned=warned, label=label, index=index)
+        _line(by_tokens, x=spent, points=attempts, warned=warned, label=label, index=index)
         for name, curve in other_curves(run).items():
             shares = np.array([mean_of(rows) for rows in curve], float)
-            label = text_of(f"{run.fields['label']}: {name}")
             for axes, x in ((by_attempt, numbers), (by_tokens, spent)):
-                axes.plot(x, shares, color=f"C{index}", label=label, **_OTHER_CURVES[name])
+                axes.plot(
+                    x, shares, color=f"C{index}", label=text_of(f"{label}: {name}"), **_OTHER_CURVES[name]
+                )
         if attempts[0]["elimination"] is not None:
             elimination = np.array([attempt["elimination"] for attempt in attempts], float)
             guessing = np.array([attempt["guessing"] for attempt in attempts], float)
@@ -226,7 +231,7 @@ def _line(
     x: Sequence[float],
     points: Sequence[Interval | None],
     warned: list[bool],
-    run: AnyReport,
+    label: str,
     index: int,
 ) -> None:
     """Draw a run's means with their intervals. A missing point leaves a gap, and a warned one is hollow."""
@@ -238,7 +243,7 @@ def _line(
     # Matplotlib has ten colours, so each ten runs get another marker.
     marker = _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
     style: dict[str, Any] = {"marker": marker, "color": f"C{index}"}
-    axes.plot(x, mean, ms=4, label=text_of(run.fields["label"]), **style)
+    axes.plot(x, mean, ms=4, label=text_of(label), **style)
     axes.vlines(x, series("low"), series("high"), color=style["color"], alpha=0.35)
     if any(warned):
         axes.plot(x, np.where(warned, mean, np.nan), ms=7, ls="", mfc="white", zorder=3, **style)
