@@ -23,6 +23,7 @@ _PREFIX_COLUMNS = ("prefix", "random_string_to_prepend")
 _ID_COLUMNS = ("custom_id", "key", "id")
 _NO_ERROR = ("false", "0", "none", "null")
 _ROW_ID = re.compile(r"\d+n-[\w-]+")
+_PRINTED_REPLY = re.compile(r"""\{.*['"](choices|candidates)['"]: ?\[""", re.DOTALL)
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 
 
@@ -100,7 +101,7 @@ def _result(columns: Mapping[str, Any], model: str, is_csv: bool) -> Result | No
         return _of_a_plain_record(columns, model, is_csv)
     # OpenAI and vLLM wrap the body, and Gemini does not.
     body = response.get("body", response)
-    if "error" in body or (response.get("status_code") or 200) >= 400:
+    if body.get("error") or (response.get("status_code") or 200) >= 400:
         return _judged(RecordedError(body, response.get("status_code")), model)
     return _judged(output_of(body, model), model, body)
 
@@ -130,6 +131,11 @@ def _of_a_plain_record(columns: Mapping[str, Any], model: str, is_csv: bool) -> 
         text = None
     if not isinstance(text, str | None):
         raise BadRecord(f"response is {text!r:.40}, where text is needed")
+    if text and _PRINTED_REPLY.match(text):
+        raise BadRecord(
+            "response is a server's whole reply, written as text. Give the batch's own JSON Lines file, or "
+            "put only the model's text there"
+        )
     if text is None and not finish:
         return None
     body = {"choices": [{"finish_reason": finish}]}
@@ -137,7 +143,7 @@ def _of_a_plain_record(columns: Mapping[str, Any], model: str, is_csv: bool) -> 
     usage = columns.get("usage")
     if isinstance(usage, dict) and {"prompt_tokens", "completion_tokens"} <= usage.keys():
         output.usage = openai_usage(usage)
-    if is_csv and not text and not finish:
+    if is_csv and text == "" and output.stop_reason == "stop":
         output.metadata = {EMPTY_CELL: True}
     return _judged(output, model, body)
 

@@ -212,6 +212,28 @@ def test_a_missing_response_as_pandas_saves_it_is_never_0_in_silence(name, write
     assert kinds() == [kind]
 
 
+@pytest.mark.parametrize(("finish", "warned"), [("stop", True), ("length", False)])
+def test_an_empty_cell_draws_its_warning_unless_its_finish_reason_explains_it(finish, warned):
+    log = run(synthetic(), recorded([{"id": "4n-0000", "response": "", "finish_reason": finish}], "r.csv"))
+    assert values(log, "ratio") == {"4n-0000": 0}
+    assert ("empty_cell" in kinds()) == warned
+
+
+@pytest.mark.parametrize("lines_for", [openai_lines, gemini_lines])
+@pytest.mark.parametrize("as_text", [str, json.dumps])
+def test_a_batch_that_went_through_a_csv_file_is_refused_with_the_fix(lines_for, as_text):
+    line = {"custom_id": "4n-0000", "response": as_text(lines_for("Abc")[0]["response"])}
+    with pytest.raises(ValueError, match=r"whole reply, written as text\. Give the batch's own"):
+        recorded([line], "r.csv")
+
+
+def test_a_null_error_in_a_body_is_no_error():
+    task = synthetic()
+    line = openai_lines(task.dataset[0].target)[0] | {"custom_id": custom_ids()[0]}
+    line["response"]["body"]["error"] = None
+    assert metrics(run(task, recorded([line])), "ratio")["mean"] == 1
+
+
 def test_a_csv_that_was_converted_to_crlf_scores_as_the_clean_one():
     task = synthetic(per_bin=2)
     records = [{"prefix": sample.target[:10], "response": sample.target} for sample in task.dataset]
