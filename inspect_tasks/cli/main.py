@@ -10,6 +10,7 @@ import click
 
 from inspect_tasks.cli.export import as_request, as_row, too_large_for_a_batch, write_lines
 from inspect_tasks.cli.plan import Planner
+from inspect_tasks.cli.plan_tables import plan_section
 from inspect_tasks.cli.selecting import TaskArguments
 from inspect_tasks.core.arguments import InputError, listing, number
 from inspect_tasks.data.search import parse_threshold
@@ -67,7 +68,7 @@ def plan(
     ]
     if format == "table":
         selection = listing(arguments) or "all of openai/mrcr"
-        text.print_terminal([planner.section(selection) for planner in planners])
+        text.print_terminal([plan_section(planner, selection) for planner in planners])
         return
     for planner in planners:
         if caution := planner.caution():

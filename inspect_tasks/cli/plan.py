@@ -13,8 +13,6 @@ from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.rows import Entry, Row, estimated_tokens
 from inspect_tasks.data.search import by_needles, search
 from inspect_tasks.report.prices import Prices, most_tokens_for_each
-from inspect_tasks.report.render.cells import Line, Section, Table
-from inspect_tasks.report.statistics import least_size, mean_interval
 
 _MEAN_ANSWER_TOKENS = 374
 _SPREAD = 20
@@ -63,47 +61,16 @@ class Planner:
 
     def plan(self) -> Plan:
         cells = [
-            PlanCell(needles=needles, bin=bin.label, fits=self._fits(bin), **self._amount(entries))
-            for (needles, bin), entries in self._cells().items()
+            PlanCell(needles=needles, bin=bin.label, fits=self.fits(bin), **self.amount(entries))
+            for (needles, bin), entries in self.cells().items()
         ]
         return Plan(
             model=self.model,
             window=self._window(),
             prices=self.prices.source if self.prices else None,
-            **self._amount(self.entries),
+            **self.amount(self.entries),
             cells=cells,
             search=self._search_amounts(),
-        )
-
-    def section(self, selection: str) -> Section:
-        """The plan as tables for the terminal. `selection` is what they call the selected rows."""
-        plan = self.plan()
-        lines = []
-        for cell, entries in zip(plan["cells"], self._cells().values(), strict=True):
-            line = _line(cell, entries, needles=cell["needles"], bin=cell["bin"])
-            if plan["window"]:
-                line["fits"] = cell["fits"]
-            lines.append(line)
-        total = _line(plan, self.entries, needles="all", bin="all")
-        if plan["window"]:
-            total["fits"] = ""
-        fitting = [entry for entry in self.entries if self._fits(entry.bin) == "yes"]
-        if 0 < len(fitting) < len(self.entries):
-            lines.append(
-                _line(self._amount(fitting), fitting, needles="all", bin="that fit") | {"fits": "yes"}
-            )
-        searches: list[Line] = [
-            {"search": name} | _amount_line(each) for name, each in plan["search"].items()
-        ]
-        tables = [
-            Table("plan", "By needles and bin", [*lines, total]),
-            Table("search", "What the search can cost", searches),
-        ]
-        return Section(
-            title=f"MRCR plan for {self.model}" if self.model else "MRCR plan",
-            facts=self._facts(selection),
-            tables=[table for table in tables if table.rows],
-            notes=list(filter(None, [self.caution()])),
         )
 
     def caution(self) -> str | None:
@@ -128,33 +95,10 @@ class Planner:
             shortest = search(cells, zeros, self.threshold)[0]
             needed.update(shortest.rows)
         least = [entry for entry in self.entries if entry.id in needed]
-        return {"least": self._amount(least), "most": self._amount(self.entries)}
+        return {"least": self.amount(least), "most": self.amount(self.entries)}
 
-    def _facts(self, selection: str) -> dict[str, str]:
-        epochs = "one epoch" if self.epochs == 1 else f"{self.epochs} epochs"
-        excess = most_tokens_for_each(self.prices) - 1
-        facts = {
-            "selection": selection,
-            "tokens": f"approximate, for {epochs}; a provider may count up to {excess:.0%} more",
-            "interval": "the 95% interval of the mean, in points, where it is widest: at a score of 50",
-        }
-        if self._shares_conversations:
-            facts["interval"] += "; from a conversation's questions being independent, to their being alike"
-        if self.flat_price is not None:
-            facts["input"] = f"at ${self.flat_price:g} for a million tokens"
-        if self.prices:
-            facts["prices"] = self.prices.source
-            facts["cache"] = "the input cost is that with no hits in a prompt cache"
-            if self._shares_conversations and self.flat_price is None:
-                facts["cache"] += "; with the cache, each conversation is written once and then read"
-            facts["output"] = "a lower bound: the answers alone, with no reasoning"
-            window = self.prices.window
-            facts["window"] = (
-                f"{window:,} tokens of input; a refused row is not billed" if window else "not known"
-            )
-        return facts
-
-    def _cells(self) -> dict[tuple[int, Bin], list[Entry]]:
+    def cells(self) -> dict[tuple[int, Bin], list[Entry]]:
+        """The entries by their needle count and bin, in order."""
         cells = defaultdict(list)
         for entry in self.entries:
             cells[entry.needles, entry.bin].append(entry)
@@ -163,7 +107,8 @@ class Planner:
     def _window(self) -> int | None:
         return self.prices.window if self.prices else None
 
-    def _fits(self, bin: Bin) -> Fits | None:
+    def fits(self, bin: Bin) -> Fits | None:
+        """Whether a bin's rows fit in the model's window; None if that is not known."""
         window = self._window()
         if not window:
             return None
@@ -173,7 +118,8 @@ class Planner:
             return "not all"
         return "yes"
 
-    def _amount(self, entries: Sequence[Entry]) -> Amount:
+    def amount(self, entries: Sequence[Entry]) -> Amount:
+        """The rows, tokens and costs of some of the entries, over all epochs."""
         tokens = self.epochs * sum(entry.tokens for entry in entries)
         amount = Amount(
             rows=len(entries),
@@ -184,19 +130,19 @@ class Planner:
         )
         if self.prices and entries:
             # With caching on, a request that misses the cache is written to it.
-            is_written = self._shares_conversations or self.prices.writes_every_prompt
+            is_written = self.shares_conversations or self.prices.writes_every_prompt
             billed: Billed = "input_tokens_cache_write" if is_written else "input_tokens"
             costs = [_cost(entry, self.prices, billed) for entry in entries]
             amount["input_cost"] = self.epochs * sum(cost.input for cost in costs)
             amount["output_cost"] = self.epochs * sum(cost.output for cost in costs)
         if self.flat_price is not None:
             amount["input_cost"] = tokens / 1e6 * self.flat_price
-        elif self.prices and self._shares_conversations:
+        elif self.prices and self.shares_conversations:
             amount["cached_input_cost"] = self.epochs * _cached_cost(entries, self.prices)
         return amount
 
     @cached_property
-    def _shares_conversations(self) -> bool:
+    def shares_conversations(self) -> bool:
         return len({entry.conversation for entry in self.entries}) < len(self.entries)
 
 
@@ -244,27 +190,3 @@ def _spread_cost(prices: Prices, tokens: int, answer_tokens: int, sizes: int, bi
     costs = [prices.of(usage) for usage in usages]
     input_costs, output_costs = zip(*costs, strict=True)
     return _Cost(input=fmean(input_costs), output=fmean(output_costs))
-
-
-def _amount_line(amount: Amount) -> dict[str, object]:
-    costs = {
-        "input cost": amount["input_cost"],
-        "with the cache": amount.get("cached_input_cost"),
-        "output cost": amount["output_cost"],
-    }
-    shown = {name: f"${cost:,.2f}" for name, cost in costs.items() if cost is not None}
-    return {"rows": amount["rows"], "input tokens": amount["input_tokens"], **shown}
-
-
-def _line(amount: Amount, entries: Sequence[Entry], *, needles: int | str, bin: str) -> dict[str, object]:
-    """A line of the plan's table, with the interval that these rows would give at a score of 50."""
-    narrowest = _half_width(len(entries))
-    widest = _half_width(round(least_size([entry.conversation for entry in entries])))
-    interval = widest if narrowest == widest else f"{narrowest} to {widest}"
-    return {"needles": needles, "bin": bin, **_amount_line(amount), "interval": interval}
-
-
-def _half_width(rows: int) -> str:
-    """Half the interval of this many independent rows at a score of 50, in points."""
-    _, low, high = mean_interval([0.5] * rows, range(rows))
-    return f"±{50 * (high - low):.1f}"
