@@ -73,10 +73,8 @@ def test_a_row_that_fits_is_graded_and_those_just_and_far_above_the_window_overf
 
 def test_a_row_that_fills_the_window_is_graded_and_names_the_window(llama, warnings):
     log = llama.run([300], max_tokens=400, extra_body={"ignore_eos": True})
-    assert (list(values(log, "outcome").values()), log.results.scores[0].scored_samples) == (
-        ["output_cut"],
-        1,
-    )
+    assert list(values(log, "outcome").values()) == ["output_cut"]
+    assert log.results.scores[0].scored_samples == 1
     assert [("larger window" in text, "--max-tokens" in text) for text in warnings] == [(True, False)]
 
 
@@ -111,5 +109,6 @@ def test_a_server_that_is_killed_and_restarted_loses_no_sample(llama):
     outage.start()
     log = llama.run([100, 110, 120, 130], max_tokens=30)
     outage.join()
-    assert (log.status, log.results.scores[0].scored_samples) == ("success", 4)
+    assert log.status == "success"
+    assert log.results.scores[0].scored_samples == 4
     assert any(event.event == "model" and event.error for sample in log.samples for event in sample.events)

@@ -131,7 +131,8 @@ def test_merged_shards_equal_a_single_run(task):
     (merged,) = build_report(["logs"]).runs
     single = run((mrcr if task == "mrcr" else retry)(**arguments), RANDOM, log_dir="single")
     assert metrics(read_eval_log(merged.fields["log"])) == approximately(single)
-    assert (merged.fields["scored"], merged.fields["partial"]) == (12, False)
+    assert merged.fields["scored"] == 12
+    assert merged.fields["partial"] is False
 
 
 def test_an_evaluation_of_cached_data_imports_no_heavy_library():
@@ -145,4 +146,5 @@ def test_an_evaluation_of_cached_data_imports_no_heavy_library():
     )
     status, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"datasets", "pandas", "pyarrow", "matplotlib", "scipy", "tiktoken", "inspect_tasks.report"}
-    assert (status, heavy.intersection(loaded)) == ("success", set())
+    assert status == "success"
+    assert heavy.intersection(loaded) == set()

@@ -16,7 +16,9 @@ def test_a_long_row_is_priced_at_its_tier():
     rates = {cell["bin"]: cell["input_cost"] / cell["input_tokens"] * 1e6 for cell in found["cells"]}
     assert (rates["32k-64k"], rates["512k-1m"]) == pytest.approx((2.5, 5), rel=1e-4)
     assert found["input_cost"] == pytest.approx(sum(cell["input_cost"] for cell in found["cells"]))
-    assert (found["rows"], found["output_cost"] > 0, "genai-prices" in found["prices"]) == (2400, True, True)
+    assert found["rows"] == 2400
+    assert found["output_cost"] > 0
+    assert "genai-prices" in found["prices"]
 
 
 def test_a_given_price_wins_and_epochs_multiply():
@@ -31,15 +33,15 @@ def test_bins_that_do_not_fit_are_named():
 
 def test_an_unknown_model_gets_rows_and_tokens_and_is_told_of_price():
     printed = command("plan", "--model", "vllm/gpt-5.4").stdout
-    assert ("464,261,437" in printed, "--price" in printed, "$" in printed) == (True, True, False)
+    assert "464,261,437" in printed
+    assert "--price" in printed
+    assert "$" not in printed
 
 
 def test_a_search_has_a_least_and_a_most():
     found = plan("-T", "needles=8", "-T", "threshold=0.8", "--price", 1)
-    assert (found["search"]["least"]["rows"], found["search"]["most"]["input_cost"]) == (
-        8,
-        found["input_cost"],
-    )
+    assert found["search"]["least"]["rows"] == 8
+    assert found["search"]["most"]["input_cost"] == found["input_cost"]
     assert "least" in command("plan", "-T", "threshold=0.8").stdout
 
 

@@ -21,7 +21,8 @@ def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
         monkeypatch.chdir(save([deepmind_record(number)], tmp_path / str(number) / "rows.csv").parent)
         task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
         (log,) = eval(task, model="mrcr-baseline/reader", task_args={"source": "rows.csv"})
-        assert (log.samples[0].target, Path.cwd().name) == (deepmind_record(number)["answer"], str(number))
+        assert log.samples[0].target == deepmind_record(number)["answer"]
+        assert Path.cwd().name == str(number)
 
 
 def test_importing_the_package_adds_no_audit_hook_and_chdir_works_as_before(tmp_path):

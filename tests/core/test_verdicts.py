@@ -136,13 +136,12 @@ def test_a_phrase_in_the_echoed_prompt_is_no_overflow(served):
 @pytest.mark.parametrize("name", ["openai", "vllm", "tgi"])
 def test_retry_knows_an_overflow_around_any_base(served, name):
     log = served(with_retry(quiz()), lambda r: REFUSALS[name] if len(r.messages) > 1 else "5")
-    assert (reward(log)["stop"], reward(log)["attempts_used"], log.samples[0].output.completion) == (
-        "overflow",
-        1,
-        "5",
-    )
+    assert reward(log)["stop"] == "overflow"
+    assert reward(log)["attempts_used"] == 1
+    assert log.samples[0].output.completion == "5"
     log = served(with_retry(quiz()), lambda _: REFUSALS[name])
-    assert (reward(log)["stop"], reward(log)["reward"]) == ("overflow", 0)
+    assert reward(log)["stop"] == "overflow"
+    assert reward(log)["reward"] == 0
 
 
 def test_inspect_alone_still_misses_these_refusals(served):
@@ -362,7 +361,8 @@ def test_a_failed_line_of_a_gemini_batch_gets_its_verdict(code, words, expected)
 
 def test_a_stream_that_ends_with_no_reason_is_no_answer(served, no_waits):
     log = served(synthetic(), in_turn(ended(None)), model_args={"stream": True})
-    assert (metrics(log, "ratio")["mean"], len(no_waits)) == (1, 1)
+    assert metrics(log, "ratio")["mean"] == 1
+    assert len(no_waits) == 1
 
 
 @pytest.mark.parametrize("model", [STUB, "anthropic/claude-sonnet-4-5"])
@@ -374,7 +374,8 @@ def test_a_real_answer_that_fills_the_window_is_graded_with_or_without_its_prefi
     log = served(
         synthetic(), lambda r: r.reply("Let me see", "model_context_window_exceeded", **usage), model=model
     )
-    assert (metrics(log, "ratio")["scored"], metrics(log, "outcome")["output_cut"]) == (1, 1)
+    assert metrics(log, "ratio")["scored"] == 1
+    assert metrics(log, "outcome")["output_cut"] == 1
     assert [("larger window" in warning, "--max-tokens" in warning) for warning in warnings] == [
         (True, False)
     ]
@@ -382,16 +383,15 @@ def test_a_real_answer_that_fills_the_window_is_graded_with_or_without_its_prefi
 
 def test_a_block_counts_as_zero_on_request(served):
     log = served(synthetic(on_overflow="zero"), ended("content_filter", 0.9))
-    assert (metrics(log, "ratio")["mean"], metrics(log, "outcome")["blocked"]) == (0, 1)
+    assert metrics(log, "ratio")["mean"] == 0
+    assert metrics(log, "outcome")["blocked"] == 1
 
 
 def test_a_block_after_the_first_attempt_leaves_that_one_final(served):
     log = served(with_retry(quiz()), in_turn("5", lambda r: r.reply("4", "content_filter")))
-    assert (reward(log)["stop"], reward(log)["attempts_used"], log.samples[0].output.completion) == (
-        "blocked",
-        1,
-        "5",
-    )
+    assert reward(log)["stop"] == "blocked"
+    assert reward(log)["attempts_used"] == 1
+    assert log.samples[0].output.completion == "5"
 
 
 @pytest.mark.parametrize("code", ["context_length_exceeded", None])
@@ -407,7 +407,8 @@ def test_retry_never_grades_the_words_of_a_model_that_the_solver_made(served, ch
 
     task = with_retry(quiz(dataset=questions(1), scorer=includes(), solver=own_model()))
     log = served(task, lambda _: nested("The maximum context length is 4096 tokens.", code=code))
-    assert (reward(log)["stop"], reward(log)["reward"]) == ("overflow", 0)
+    assert reward(log)["stop"] == "overflow"
+    assert reward(log)["reward"] == 0
     assert not any("4096" in message.text for message in log.samples[0].messages)
 
 

@@ -67,10 +67,8 @@ def test_rows_that_share_a_conversation_still_do_whichever_are_selected():
         len({(row.conversation, row.messages()[0].content.removesuffix(row.question)) for row in dealt}) == 1
     )
     assert rows(path, 3, num_examples=1)[0].messages() == dealt[0].messages()
-    assert (dealt[2].answer[12:], len(dealt[0].messages()[0].content)) == (
-        "Top hat.",
-        len(records[0]["queries"]),
-    )
+    assert dealt[2].answer[12:] == "Top hat."
+    assert len(dealt[0].messages()[0].content) == len(records[0]["queries"])
     assert list(values(run(mrcr(path, deal=3)), "ratio").values()) == [1] * 3
 
 

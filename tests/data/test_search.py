@@ -41,10 +41,8 @@ def test_the_rows_and_the_answer_do_not_depend_on_the_order_of_replies(means, th
     ):
         results |= {id: scores[id] for id in rng.sample(waiting, rng.randint(1, len(waiting)))}
     whole = search(cells, scores, threshold)
-    assert (search(cells, results, threshold), sent) == (
-        whole,
-        {id for placed in whole for id in placed.rows},
-    )
+    assert search(cells, results, threshold) == whole
+    assert sent == {id for placed in whole for id in placed.rows}
 
 
 def test_clear_bins_take_few_rows_and_later_ones_none():
@@ -56,4 +54,5 @@ def test_clear_bins_take_few_rows_and_later_ones_none():
 def test_rows_that_failed_are_no_evidence():
     cells, scores = curve(Random(0), [1, 1], 10)
     placed = search(cells, scores | dict.fromkeys(cells[TO_128K[1]][:5]), 0.8)
-    assert (placed[-1].side, length_of(placed)) == ("undecided", (8192, TO_128K[1], False, False))
+    assert placed[-1].side == "undecided"
+    assert length_of(placed) == (8192, TO_128K[1], False, False)

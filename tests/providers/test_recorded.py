@@ -45,7 +45,8 @@ def test_responses_are_graded_and_a_row_with_none_is_unscored_and_counted(name, 
     ]
     log = run(task, recorded(records, name))
     assert list(values(log, "outcome").values()) == ["exact", "bad_prefix", "other", "other"]
-    assert (metrics(log, "ratio")["mean"], metrics(log, "ratio")["lacks@64k"]) == (pytest.approx(1 / 3), 1)
+    assert metrics(log, "ratio")["mean"] == pytest.approx(1 / 3)
+    assert metrics(log, "ratio")["lacks@64k"] == 1
     assert kinds() == ["bad_prefix", "unrecorded", *(["empty_cell"] if name == "r.csv" else [])]
 
 

@@ -33,7 +33,9 @@ def test_what_could_mislead_comes_first_and_marks_its_cell(served):
     assert report("logs", "--threshold", 0.3)["runs"][0]["effective_context"] == {"4": 16384}
     page = markdown()
     assert page.startswith("## What could mislead\n\n- (a) **overflow** in 1: openai-api/stub/m (2 rows).")
-    assert ("| 1.000 (a) " in page, "complete" in page, "wrong_nth" in page) == (True, False, False)
+    assert "| 1.000 (a) " in page
+    assert "complete" not in page
+    assert "wrong_nth" not in page
     assert "100.0 (a)" in command("report", "logs", "--percent").stdout
 
 
@@ -121,7 +123,8 @@ def test_the_settings_name_the_solver_that_ran():
     run(synthetic(), log_dir="a")
     run(task_with(synthetic(), solver=retry(max_attempts=2)), log_dir="b")
     solvers = [report(name)["runs"][0]["settings"].get("solver") for name in "ab"]
-    assert (solvers[0], solvers[1].startswith("inspect_tasks/retry(max_attempts=2")) == (None, True)
+    assert solvers[0] is None
+    assert solvers[1].startswith("inspect_tasks/retry(max_attempts=2")
 
 
 def test_a_reference_file_loads_as_a_spreadsheet_saves_it():
@@ -143,7 +146,8 @@ def test_a_reference_file_loads_as_a_spreadsheet_saves_it():
 def test_a_bad_reference_is_refused_with_its_row(bad, said):
     Path("r.csv").write_text(f"{REFERENCE}x,{bad}\n", encoding="utf-8")
     error = command("report", "logs", "--reference", "r.csv", status=1).stderr
-    assert ("row 3" in error, said in error) == (True, True)
+    assert "row 3" in error
+    assert said in error
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -33,7 +33,8 @@ def test_plan_takes_the_tasks_arguments():
 def test_an_mrcr_report_agrees_with_its_log():
     log = run(synthetic("8k,16k,32k,64k,128k", per_bin=2), RANDOM, temperature=0.5, epochs=2)
     (found,), logged = report()["runs"], metrics(log, "ratio")
-    assert (found["model"], found["mean"]) == (RANDOM, pytest.approx(logged["mean"]))
+    assert found["model"] == RANDOM
+    assert found["mean"] == pytest.approx(logged["mean"])
     means = [logged[cell["bin"]] for cell in found["cells"]]
     assert [cell["mean"] for cell in found["cells"]] == pytest.approx(means)
     assert {(cell["needles"], cell["scored"], cell["selected"]) for cell in found["cells"]} == {(4, 2, 2)}
@@ -41,7 +42,9 @@ def test_an_mrcr_report_agrees_with_its_log():
     assert found["auc"] == {"4": {"128k": pytest.approx(area)}}
     assert found["to_128k"]["4"]["mean"] == pytest.approx(logged["mean"])
     assert sum(found["outcomes"].values()) == 20
-    assert (found["data"], found["tools"], found["partial"]) == ("synthetic, seed 0", False, False)
+    assert found["data"] == "synthetic, seed 0"
+    assert found["tools"] is False
+    assert found["partial"] is False
     assert found["settings"] == {
         "temperature": 0.5,
         "epochs": 2,
@@ -66,7 +69,9 @@ def test_an_unfinished_log_is_partial_and_its_retry_supersedes_it(served, chat):
         synthetic("8k,64k,128k", per_bin=2), fail_when_long, fail_on_error=True, max_samples=1, limit=5
     )
     (found,) = report()["runs"]
-    assert (found["partial"], found["auc"], found["to_128k"]) == (True, {"4": {}}, {})
+    assert found["partial"] is True
+    assert found["auc"] == {"4": {}}
+    assert found["to_128k"] == {}
     assert [(c["mean"], c["scored"], c["selected"]) for c in found["cells"]] == [
         (1, 2, 2),
         (None, 0, 2),
@@ -85,16 +90,12 @@ def test_only_runs_on_the_same_data_are_paired_and_only_on_shared_rows():
     random = run(synthetic(per_bin=4), RANDOM)
     run(synthetic(per_bin=4, seed=1), RANDOM)
     pair, in_the_bin = report()["comparisons"]
-    assert (in_the_bin["needles"], in_the_bin["bin"], in_the_bin["difference"]) == (
-        4,
-        "4k-8k",
-        pair["difference"],
-    )
+    assert in_the_bin["needles"] == 4
+    assert in_the_bin["bin"] == "4k-8k"
+    assert in_the_bin["difference"] == pair["difference"]
     sign = 1 if "reader" in pair["a"] else -1
-    assert (pair["rows"], sign * pair["difference"]) == (
-        4,
-        pytest.approx(1 - metrics(random, "ratio")["mean"]),
-    )
+    assert pair["rows"] == 4
+    assert sign * pair["difference"] == pytest.approx(1 - metrics(random, "ratio")["mean"])
     assert pair["low"] < pair["difference"] < pair["high"]
 
 
@@ -108,9 +109,14 @@ def test_a_retry_report():
     own = next(each for each in found["runs"] if each["settings"]["mode"] == "feedback")
     columns = {name: [attempt[name] for attempt in own["attempts"]] for name in own["attempts"][0]}
     assert columns["mean"] == pytest.approx([1 / 3, 2 / 3, 2 / 3])
-    assert (columns["elimination"], columns["tokens"]) == ([0.25, 0.5, 0.75], [30, 20, 10])
-    assert (own["stops"]["accepted"], own["stops"]["exhausted"], own["mean"]) == (2, 1, 0.5)
-    assert (own["retries"], own["repeated"], own["worse"]) == (3, 1, 0)
+    assert columns["elimination"] == [0.25, 0.5, 0.75]
+    assert columns["tokens"] == [30, 20, 10]
+    assert own["stops"]["accepted"] == 2
+    assert own["stops"]["exhausted"] == 1
+    assert own["mean"] == 0.5
+    assert own["retries"] == 3
+    assert own["repeated"] == 1
+    assert own["worse"] == 0
     rewards = {(each["penalty"], each["max_attempts"]): each["reward"] for each in own["rewards"]}
     assert (rewards[0.9, 2], rewards[0.5, 1]) == pytest.approx((1.9 / 3, 1 / 3))
     differences = {pair["measure"]: abs(pair["difference"]) for pair in found["comparisons"]}
@@ -152,11 +158,9 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
         write_eval_log(log, location)
     assert name.strip() in command("report", "logs", "--html", "out/page.html", "--plots", "out").stdout
     page = Path("out/page.html").read_text(encoding="utf-8")
-    assert ("<script" in page, "&lt;script&gt;" in page, "http" in page.partition("<img")[0][200:]) == (
-        False,
-        True,
-        False,
-    )
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert "http" not in page.partition("<img")[0][200:]
     assert page.count('src="data:image/svg+xml') == page.count("src=") == 10
     kinds = sorted({(path.stem.partition("-")[0], path.suffix) for path in Path("out").glob("*-*")})
     assert kinds == [
@@ -164,10 +168,8 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
         for k in ("depth", "needles", "outcomes", "score", "solved")
         for s in (".pdf", ".png", ".svg", ".txt")
     ]
-    assert ("</text>" in (svg := Path("out/score-1.svg").read_text(encoding="utf-8")), "seed 0" in svg) == (
-        True,
-        False,
-    )
+    assert "</text>" in (svg := Path("out/score-1.svg").read_text(encoding="utf-8"))
+    assert "seed 0" not in svg
     assert "synthetic, seed 0" in Path("out/score-1.txt").read_text(encoding="utf-8")
     typeset = command("report", "logs", "--format", "latex").stdout
     assert r"1+1\textbar{}\textless{}script" in typeset
@@ -188,5 +190,6 @@ def test_feedback_and_resampling_are_compared_at_equal_tokens():
     sign = 1 if found["runs"][0]["settings"]["mode"] == "feedback" else -1
     differences = {pair["measure"]: sign * pair["difference"] for pair in found["comparisons"]}
     # Feedback solves it with its second attempt, for 30 tokens, which buy resampling its third.
-    assert (differences["solved@2"], differences["solved at 30 tokens"]) == (1, 0)
+    assert differences["solved@2"] == 1
+    assert differences["solved at 30 tokens"] == 0
     assert differences["solved at 20 tokens"] == 0.5

@@ -146,4 +146,5 @@ def test_paired_intervals_cover_the_real_differences_of_ten_models(rows):
     pairs = [[a[row] - b[row] for row in a if row in b] for a, b in combinations(models.values(), 2)]
     covered = [coverage(difference_interval, independent(p, rows), fmean(p), trials=200) for p in pairs]
     # One pair's 200 trials have a standard error of 1.5 points.
-    assert (fmean(covered) >= 0.93, min(covered) >= 0.9) == (True, True)
+    assert fmean(covered) >= 0.93
+    assert min(covered) >= 0.9

@@ -69,7 +69,9 @@ def test_the_threshold_accepts_an_equal_score():
 def test_an_attempt_that_cannot_be_graded_stops_the_loop(ungraded):
     model = anything()
     log = run(with_retry(quiz(scorer=giving(0, ungraded))), model)
-    assert (reward(log)["stop"], reward(log)["first_score"], len(model.api.requests)) == ("unscored", 0, 2)
+    assert reward(log)["stop"] == "unscored"
+    assert reward(log)["first_score"] == 0
+    assert len(model.api.requests) == 2
     assert math.isnan(reward(log)["reward"])
     assert metrics(log, "retry_reward")["scored"] == 0
 
@@ -118,7 +120,9 @@ def test_a_score_outside_0_to_1_is_warned_of_once(warnings):
 def test_dict_keys_may_differ_between_samples():
     base = quiz(dataset=[Sample("1"), Sample("2")], scorer=giving({"a": 1, "b": 0.5}, {"a": 1, "c": "x"}))
     found = metrics(run(with_retry(base, score_key="a"), anything()), "retry_reward")
-    assert (found["final_given_a"], found["final_given_b"], "final_given_c" in found) == (1, 0.5, False)
+    assert found["final_given_a"] == 1
+    assert found["final_given_b"] == 0.5
+    assert "final_given_c" not in found
 
 
 @pytest.mark.parametrize("reducer", ["mean", "pass_at_2", "at_least_2", "max"])
@@ -143,7 +147,8 @@ def test_no_reducer_garbles_the_metrics(reducer):
 def test_scoring_again_grades_the_final_attempt_anew(action, name, warnings):
     log = read_eval_log(run(with_retry(quiz(), retry_penalty=0.5), learner()).location)
     same = score(log, [match(), retry_reward(0.5)], action=action)
-    assert (same.samples[0].scores[name], warnings) == (log.samples[0].scores["retry_reward"], [])
+    assert same.samples[0].scores[name] == log.samples[0].scores["retry_reward"]
+    assert warnings == []
     stricter = score(log, [match("exact"), retry_reward(0.5)], action=action)
     assert stricter.samples[0].scores[name].value["reward"] == 0
     assert "when graded again" in warnings[0]
@@ -162,7 +167,8 @@ def test_the_solver_works_alone():
 
 def test_the_parts_compose():
     log = run(quiz(solver=retry(generate(), max_attempts=2), scorer=[match(), retry_reward(0.5)]), learner())
-    assert (reward(log)["reward"], reward(log)["final_match"]) == (0.5, 1)
+    assert reward(log)["reward"] == 0.5
+    assert reward(log)["final_match"] == 1
 
 
 def test_the_loop_runs_without_final_scoring():

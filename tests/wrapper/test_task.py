@@ -55,10 +55,12 @@ def quiz_file(monkeypatch):
 @pytest.mark.parametrize("base", [arithmetic, arithmetic(), "arithmetic"], ids=["function", "task", "name"])
 def test_the_log_names_the_base_which_keeps_its_settings(base):
     log = run(retry(base), learner())
-    assert (log.eval.task, log.eval.task_version) == ("retry_arithmetic", "2+base.3")
+    assert log.eval.task == "retry_arithmetic"
+    assert log.eval.task_version == "2+base.3"
     recorded = {"base": "arithmetic", "base_version": 3, "scorers": ["inspect_ai/match"]}
     assert log.eval.metadata == {"own": 1, "retry": recorded}
-    assert (log.plan.config.temperature, reward(log)["attempts_used"]) == (0.25, 2)
+    assert log.plan.config.temperature == 0.25
+    assert reward(log)["attempts_used"] == 2
 
 
 def test_base_env_and_base_kwargs():
@@ -68,7 +70,8 @@ def test_base_env_and_base_kwargs():
 def test_wrapping_leaves_the_base_as_it_was():
     base = quiz(message_limit=5)
     with_retry(base)
-    assert (list(run(base, learner()).samples[0].scores), base.message_limit) == (["match"], 5)
+    assert list(run(base, learner()).samples[0].scores) == ["match"]
+    assert base.message_limit == 5
 
 
 @pytest.mark.parametrize("wrapper", [str(ROOT / "inspect_tasks/retry.py"), "inspect_tasks/retry"])
@@ -78,7 +81,8 @@ def test_a_file_base_has_its_own_imports_and_data_and_can_be_resumed(quiz_file, 
     (log,) = eval(wrapper, model=model, task_args={"base": "my_tasks/quiz.py@quiz", "retry_penalty": 0.5})
     assert log.status == "error"
     (again,) = eval_retry(log.location)
-    assert (again.eval.task, reward(again)["reward"]) == ("retry_quiz", 0.5)
+    assert again.eval.task == "retry_quiz"
+    assert reward(again)["reward"] == 0.5
 
 
 def test_a_file_base_keeps_its_sandbox_files(quiz_file):
@@ -106,7 +110,8 @@ def test_eval_set_finishes_an_interrupted_retry_and_tells_modes_apart():
     model = scripted("5", RuntimeError("Down"), *["4"] * 2)
     tasks = [with_retry(arithmetic(), mode=mode) for mode in ("feedback", "resample")]
     done, logs = eval_set(tasks, log_dir="set", model=model, retry_wait=0.01, max_tasks=1)
-    assert (done, [metrics(log, "retry_reward")["reward"] for log in logs]) == (True, [1, 1])
+    assert done is True
+    assert [metrics(log, "retry_reward")["reward"] for log in logs] == [1, 1]
 
 
 def test_eval_retry_does_not_finish_a_wrapped_task_with_the_bare_one():
@@ -167,7 +172,8 @@ def test_an_ambiguous_name_lists_the_candidates(monkeypatch):
 def test_feedback_split_at_commas_arrives_as_typed():
     model = scripted("5", "4")
     log = run(retry(arithmetic, feedback=["No", " {try}", "again"], retry_penalty="1e-3"), model)
-    assert (model.api.requests[1][-1].text, reward(log)["reward"]) == ("No, {try},again", 0.001)
+    assert model.api.requests[1][-1].text == "No, {try},again"
+    assert reward(log)["reward"] == 0.001
 
 
 @pytest.mark.parametrize(
@@ -194,7 +200,8 @@ def test_around_question_tasks_by_others(monkeypatch, base, module, record, wron
 
     monkeypatch.setattr(importlib.import_module(f"inspect_evals.{module}"), "hf_dataset", one_row)
     log = run(retry(base, retry_penalty=0.5), learner(wrong, right))
-    assert (reward(log)["reward"], reward(log)["attempts_used"]) == (0.5, 2)
+    assert reward(log)["reward"] == 0.5
+    assert reward(log)["attempts_used"] == 2
 
 
 def test_around_an_agent_task_by_others():

@@ -76,7 +76,8 @@ def test_a_damaged_stamp_serves_no_other_files_rows(clean, stamp):
     other = content(save(RECORDS[1:], Path("other.jsonl")))
     for path in cache.cache_path("local", "stamps").iterdir():
         path.write_bytes(stamp)
-    assert (content("clean.jsonl"), content("other.jsonl")) == (clean, other)
+    assert content("clean.jsonl") == clean
+    assert content("other.jsonl") == other
 
 
 def test_damaged_token_counts_are_named(clean):

@@ -72,7 +72,8 @@ def test_misses_are_explained(bucket, served, text, outcome, said):
 def test_a_broken_download_goes_on_where_it_stopped(bucket, waits):
     bucket.cut_at, bucket.refusals = 10_000, [429, 503]
     task = mrcr("deepmind", bins="8k")
-    assert (bucket.ranges[:2], waits) == ([9_999, 19_998], [7, 7])
+    assert bucket.ranges[:2] == [9_999, 19_998]
+    assert waits == [7, 7]
     assert set(values(run(task), "ratio").values()) == {1}
     assert not list(Path(".hf").rglob("*.download*"))
 
@@ -104,7 +105,8 @@ def test_a_corrupt_download_is_named_and_fetched_anew(bucket):
     with pytest.raises(ValueError, match=r"cut off.*8n-4k-8k.download is removed"):
         mrcr("deepmind", bins="8k")
     (bucket.folder / name(4096)).write_bytes(whole)
-    assert (len(mrcr("deepmind", bins="8k").dataset), bucket.ranges) == (6, [])
+    assert len(mrcr("deepmind", bins="8k").dataset) == 6
+    assert bucket.ranges == []
 
 
 def test_plan_asks_before_a_large_download(bucket, monkeypatch):

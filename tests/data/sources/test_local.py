@@ -320,11 +320,9 @@ def test_a_row_with_its_own_wording_runs(served, warnings):
     prompt = [{"role": role, "content": text} for role, text in messages]
     path = save([{"prompt": prompt, "answer": "xyHo.", "random_string_to_prepend": "xy"}], Path("own.json"))
     sample = served(mrcr(path), lambda _: "xyHa.").samples[0]
-    assert (sample.id, sample.metadata["ordinal"], sample.scores["outcome"].value) == (
-        "2n-0000",
-        2,
-        "wrong_nth",
-    )
+    assert sample.id == "2n-0000"
+    assert sample.metadata["ordinal"] == 2
+    assert sample.scores["outcome"].value == "wrong_nth"
     assert "never gives the prefix" in warnings[0]
 
 

@@ -70,7 +70,9 @@ def test_an_interrupted_download_is_not_taken_for_a_whole_one(hub, waits):
 def test_a_busy_hub_is_waited_for(hub, waits):
     hub.api_refusals, hub.refusals = [429, 503], [503, 429, 503]
     assert len(mrcr(needles=2, bins="8k", per_bin=2).dataset) == 2
-    assert (hub.api_refusals, hub.refusals, len(waits)) == ([], [], 5)
+    assert hub.api_refusals == []
+    assert hub.refusals == []
+    assert len(waits) == 5
 
 
 def test_a_corrupt_download_is_named(hub):

@@ -34,7 +34,8 @@ def test_the_graders_differ_in_argument_order():
     ],
 )
 def test_the_graders_differ_in_whitespace(response, needle, openai, deepmind):
-    assert (grade("openai", response, needle), grade("deepmind", response, needle)) == (openai, deepmind)
+    assert grade("openai", response, needle) == openai
+    assert grade("deepmind", response, needle) == deepmind
 
 
 @given(lead=st.sampled_from(["", " ", "x"]), body=TEXTS, needle=TEXTS, copied=st.booleans())

@@ -70,7 +70,8 @@ def test_each_behaviour_gets_its_outcome_and_one_warning(served, warnings, name)
     assert metrics(log, "outcome")[expected] == 1
     assert [remedy in warning for warning in warnings] == ([True] if remedy else [])
     if expected == "bad_prefix":
-        assert (metrics(log, "ratio")["mean"], metrics(log, "lenient_ratio")["mean"]) == (0, 1)
+        assert metrics(log, "ratio")["mean"] == 0
+        assert metrics(log, "lenient_ratio")["mean"] == 1
 
 
 def test_a_solver_that_shortens_the_conversation_is_warned_of_and_is_no_input_cut(served, chat, warnings):
@@ -156,11 +157,9 @@ def test_text_before_the_prefix_costs_nothing_on_deepminds_rows():
     log = run(
         mrcr(save([deepmind_record()], Path("rows.csv"))), scripted(f"Here: {deepmind_record()['answer']}")
     )
-    assert (metrics(log, "ratio")["mean"], metrics(log, "outcome")["exact"], log.eval.task_version) == (
-        1,
-        1,
-        2,
-    )
+    assert metrics(log, "ratio")["mean"] == 1
+    assert metrics(log, "outcome")["exact"] == 1
+    assert log.eval.task_version == 2
 
 
 def test_a_limit_reached_with_no_stop_reason_is_an_output_cut():

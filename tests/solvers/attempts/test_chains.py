@@ -146,7 +146,8 @@ def test_resampling_repeats_the_first_attempts_requests(name):
     log = run(wrapped(name, mode="resample"), model)
     requests, _ = seen(model)
     assert requests == requests[: len(requests) // 3] * 3
-    assert (reward(log)["attempts_used"], reward(log)["stop"]) == (3, "exhausted")
+    assert reward(log)["attempts_used"] == 3
+    assert reward(log)["stop"] == "exhausted"
     replies = [message for message in log.samples[0].messages if message.role == "assistant"]
     assert len(replies) >= 3
     assert len(replies) % 3 == 0
@@ -188,12 +189,16 @@ def test_steps_before_the_model_run_once_and_the_store_carries_over():
         setup=counting("setup"), solver=[counting("before"), generate(), counting("after")], cleanup=cleanup
     )
     store = run(with_retry(base), learner()).samples[0].store
-    assert (store["setup"], store["before"], store["after"], cleaned) == (1, 1, 2, ["q"])
+    assert store["setup"] == 1
+    assert store["before"] == 1
+    assert store["after"] == 2
+    assert cleaned == ["q"]
 
 
 def test_an_agent_with_attempts_of_its_own_still_works():
     log = run(with_retry(quiz(solver=react(attempts=2))), scripted(wrong_then_right))
-    assert (reward(log)["attempts_used"], reward(log)["reward"]) == (2, 1)
+    assert reward(log)["attempts_used"] == 2
+    assert reward(log)["reward"] == 1
 
 
 def test_a_tool_call_that_was_never_run_is_answered_before_the_feedback():

@@ -47,11 +47,9 @@ def test_resampling_restores_the_store_and_the_metadata_and_keeps_the_last_attem
     seen = []
     (sample,) = run(with_retry(leaving_marks(seen), mode="resample"), learner()).samples
     assert seen == [seen[0]] * 3
-    assert (sample.store["list"], sample.metadata["nested"]["marks"], "key 1" in sample.store) == (
-        [3],
-        [3],
-        False,
-    )
+    assert sample.store["list"] == [3]
+    assert sample.metadata["nested"]["marks"] == [3]
+    assert "key 1" not in sample.store
 
 
 def test_with_feedback_the_store_carries_over():
@@ -105,19 +103,19 @@ def test_an_error_in_attempt_2_keeps_attempt_1_in_every_metric_and_eval_retry_re
     model = scripted(answer)
     log = run(two_questions(), model, fail_on_error=False, score_on_error=score_on_error)
     found = metrics(log, "retry_reward")
-    assert (found["first_score"], found["errors"], metrics(log, "match")["accuracy"]) == (0.5, 1, 0.5)
-    assert (
-        log.samples[1].scores["retry_reward"].metadata["stop"],
-        "Down" in log.samples[1].error.message,
-    ) == ("error", True)
+    assert found["first_score"] == 0.5
+    assert found["errors"] == 1
+    assert metrics(log, "match")["accuracy"] == 0.5
+    assert log.samples[1].scores["retry_reward"].metadata["stop"] == "error"
+    assert "Down" in log.samples[1].error.message
     (own,) = report()["runs"]
-    assert (own["attempts"][0]["mean"], own["stops"]["error"], own["partial"]) == (0.5, 1, True)
+    assert own["attempts"][0]["mean"] == 0.5
+    assert own["stops"]["error"] == 1
+    assert own["partial"] is True
     model.api.script, model.api.requests = lambda *_: "4", []
     (again,) = eval_retry(log.location)
-    assert (metrics(again, "retry_reward")["reward"], "errors" in metrics(again, "retry_reward")) == (
-        1,
-        False,
-    )
+    assert metrics(again, "retry_reward")["reward"] == 1
+    assert "errors" not in metrics(again, "retry_reward")
 
 
 def test_an_error_in_attempt_1_gives_no_score():
@@ -167,10 +165,8 @@ def test_around_bfcl_whose_tools_are_descriptions(monkeypatch):
     calls = [ModelOutput.for_tool_call("m", "double", {"n": n}, content="Done.") for n in (3, 4, 4, 2)]
     model = scripted(*calls)
     log = run(retry("inspect_evals/bfcl", {"categories": "simple_python"}, max_attempts=4), model)
-    assert ([attempt["score"] for attempt in reward(log)["attempts"]], model.api.tools) == (
-        [0, 0, 0, 1],
-        [["double"]] * 4,
-    )
+    assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 0, 0, 1]
+    assert model.api.tools == [["double"]] * 4
     assert report()["runs"][0]["repeated"] == 1
 
 

@@ -39,9 +39,12 @@ async def slow_second_time(messages, tools):
 )
 def test_a_second_attempt_cut_short_leaves_the_first_unpenalised(script, base_limits, options, stop):
     log = run(graded(**base_limits), scripted(*script), **options)
-    assert (reward(log)["reward"], reward(log)["attempts_used"], reward(log)["stop"]) == (0.8, 1, stop)
+    assert reward(log)["reward"] == 0.8
+    assert reward(log)["attempts_used"] == 1
+    assert reward(log)["stop"] == stop
     sample = log.samples[0]
-    assert (sample.scores["the_number"].value, sample.output.completion) == (0.8, "0.8")
+    assert sample.scores["the_number"].value == 0.8
+    assert sample.output.completion == "0.8"
     assert texts(sample.messages) == ["What is 2+2?", "0.8"]
     assert (sample.limit is not None) == (stop == "limit")
 
@@ -50,20 +53,23 @@ def test_a_second_attempt_cut_short_leaves_the_first_unpenalised(script, base_li
 def test_a_first_attempt_cut_short_is_scored_as_in_the_bare_task(limits):
     bare = run(quiz(scorer=the_number(), **limits), scripted("1")).samples[0]
     log = run(graded(**limits), scripted("1"))
-    assert (reward(log)["stop"], reward(log)["attempts_used"]) == ("limit", 1)
+    assert reward(log)["stop"] == "limit"
+    assert reward(log)["attempts_used"] == 1
     assert reward(log)["reward"] == reward(log)["first_score"] == bare.scores["the_number"].value
     assert log.samples[0].limit.type == bare.limit.type
 
 
 def test_the_bases_limits_apply_to_each_attempt():
     log = run(graded(token_limit=10, message_limit=2, turn_limit=1), scripted("0", "0", "1"))
-    assert (reward(log)["reward"], log.samples[0].limit) == (0.25, None)
+    assert reward(log)["reward"] == 0.25
+    assert log.samples[0].limit is None
 
 
 def test_an_agents_own_message_limit_applies_to_each_attempt():
     calls = [ModelOutput.for_tool_call("m", "submit", {"answer": answer}) for answer in "554"]
     log = run(with_retry(quiz(solver=basic_agent(message_limit=4))), scripted(*calls))
-    assert (reward(log)["attempts_used"], reward(log)["stop"]) == (3, "accepted")
+    assert reward(log)["attempts_used"] == 3
+    assert reward(log)["stop"] == "accepted"
 
 
 def test_grading_uses_none_of_the_limits():

@@ -75,13 +75,12 @@ def test_a_verifier_decides_when_to_stop_and_never_the_score(verifier):
         0,
         1,
     ]
-    assert ([attempt["verified"] for attempt in reward(log)["attempts"]], reward(log)["stop"]) == (
-        [0, 1],
-        "accepted",
-    )
+    assert [attempt["verified"] for attempt in reward(log)["attempts"]] == [0, 1]
+    assert reward(log)["stop"] == "accepted"
     (own,) = report()["runs"]
     counts = [own[name] for name in ("right_to_wrong", "wrong_to_right", "false_accepts", "false_rejects")]
-    assert (counts, [attempt["mean"] for attempt in own["attempts"]]) == ([1, 0, 1, 1], [1, 0, 0])
+    assert counts == [1, 0, 1, 1]
+    assert [attempt["mean"] for attempt in own["attempts"]] == [1, 0, 0]
     assert own["settings"]["verifier"] == (verifier if isinstance(verifier, str) else "is_five")
 
 
@@ -166,12 +165,11 @@ def test_the_tokens_of_verifiers_and_feedback_are_counted_and_limited(of_the_bas
     assert [attempt["feedback_tokens"] for attempt in reward(log)["attempts"]] == [20, 20, 10]
     (own,) = report()["runs"]
     assert own["tokens"] == sum(usage.total_tokens for usage in log.stats.model_usage.values()) == 80
-    assert ([attempt["spent"] for attempt in own["attempts"]], own["settings"]["feedback_from"]) == (
-        [10, 40, 70],
-        "advise",
-    )
+    assert [attempt["spent"] for attempt in own["attempts"]] == [10, 40, 70]
+    assert own["settings"]["feedback_from"] == "advise"
     log = run(task, scripted("5", "5", "4"), token_limit=25)
-    assert (reward(log)["stop"], reward(log)["attempts_used"]) == ("limit", 1)
+    assert reward(log)["stop"] == "limit"
+    assert reward(log)["attempts_used"] == 1
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ def test_an_outage_or_a_rate_limit_loses_no_sample(served, no_waits, task, statu
         return nested("Down.", status) if sum(no_waits) < 60 * minutes else request.copy().replace("OK", "4")
 
     log = served(task(), answer, **NO_SDK_RETRIES)
-    assert (log.status, log.results.scores[0].scored_samples) == ("success", 1)
+    assert log.status == "success"
+    assert log.results.scores[0].scored_samples == 1
     assert next(iter(log.results.scores[0].metrics.values())).value == 1
 
 
@@ -147,7 +148,9 @@ def test_max_retries_replaces_the_rule(served, chat, no_waits):
 )
 def test_a_request_over_the_quota_fails_at_once_and_alone(served, no_waits, model, reply):
     log = served(synthetic("8k,64k"), lambda r: reply if r.chars > 100_000 else r.copy(), model=model)
-    assert (log.status, values(log, "ratio"), no_waits) == ("success", {"4n-0000": 1}, [])
+    assert log.status == "success"
+    assert values(log, "ratio") == {"4n-0000": 1}
+    assert no_waits == []
     assert "larger than the account's per-minute quota" in log.samples[1].error.message
 
 
@@ -160,7 +163,9 @@ def test_a_wrong_key_stops_the_run_early(served, chat):
 def test_a_short_run_fails_if_every_sample_does_and_not_if_one_passes(served):
     refusal = nested("Incorrect API key.", 401)
     log = served(synthetic(per_bin=20), lambda _: refusal, limit=5)
-    assert (log.status, "Incorrect API key" in log.error.message, len(log.samples)) == ("error", True, 5)
+    assert log.status == "error"
+    assert "Incorrect API key" in log.error.message
+    assert len(log.samples) == 5
     assert served(synthetic(per_bin=20), in_turn(*[refusal] * 4), limit=5).status == "success"
     assert served(synthetic(per_bin=20), lambda _: refusal, limit=2, fail_on_error=False).status == "success"
 

@@ -91,4 +91,5 @@ def test_the_wrapper_passes_on_any_argument():
 
     model.api.generate = generate
     run(synthetic(), model, solver=solver(lambda: call_with_more)())
-    assert (seen, model.api.generate) == ([((5,), {"new": "x"})], generate)
+    assert seen == [((5,), {"new": "x"})]
+    assert model.api.generate == generate

@@ -163,7 +163,8 @@ def test_a_batch_holds_whole_conversations_and_is_not_split_by_the_bound(monkeyp
     with Batches() as server:
         model = get_model("openai/gpt-4o", base_url=server.url, api_key="none", responses_api=False)
         log = run(synthetic("64k", per_bin=2), model, batch=BatchConfig(size=2, send_delay=30, tick=0.05))
-    assert (len(server.requests), metrics(log, "ratio")["mean"]) == (2, 1)
+    assert len(server.requests) == 2
+    assert metrics(log, "ratio")["mean"] == 1
 
 
 def test_the_metadata_gives_the_ordinal_and_depth_of_the_wanted_needle():
@@ -194,7 +195,8 @@ def test_a_long_row_logs_request_ids_and_the_sdks_retries(served, no_waits):
     limited = nested("Slow down.", 429)
     limited.headers = {"x-request-id": "abc"}
     (event,) = [e for e in logged(served(synthetic("64k"), in_turn(limited))).events if e.event == "model"]
-    assert (event.retries, [request.id for request in event.request_ids]) == (1, ["abc"])
+    assert event.retries == 1
+    assert [request.id for request in event.request_ids] == ["abc"]
 
 
 @pytest.mark.parametrize("status", [400, 401, 500])
@@ -206,7 +208,8 @@ def test_a_failed_request_leaves_no_conversation_in_the_log(served, no_waits, st
 def test_set_up_fails_aloud_if_the_hook_did_not_run(monkeypatch):
     monkeypatch.setattr(supervision._Supervisor, "on_task_start", None)
     model = scripted("?")
-    assert ("hook did not run" in failure(synthetic(), model), model.api.requests) == (True, [])
+    assert "hook did not run" in failure(synthetic(), model)
+    assert model.api.requests == []
 
 
 def test_a_model_that_waits_holds_up_no_other(monkeypatch):
@@ -229,4 +232,5 @@ def test_finishing_a_log_of_deepminds_stricter_grader_says_to_score_it_again(ser
     write_eval_log(log)
     chat.behaviour = lambda _: deepmind_record()["answer"]
     (again,) = eval_retry(log.location, model_args={"api_key": "none"})
-    assert (again.status, ["inspect score" in warning for warning in warnings]) == ("success", [True])
+    assert again.status == "success"
+    assert ["inspect score" in warning for warning in warnings] == [True]

@@ -28,27 +28,31 @@ def prefixes(requests):
 
 def test_a_search_finds_the_length_and_the_rest_makes_it_a_full_run(served, chat, capsys):
     log = served(mrcr(**SEARCH), good_to_8k)
-    assert (metrics(log, "ratio")["effective@4n"], len(chat.requests)) == (8192, 16)
+    assert metrics(log, "ratio")["effective@4n"] == 8192
+    assert len(chat.requests) == 16
     assert (
         "is 8,192 tokens (4k-8k is at or above 0.5; 8k-16k is below 0.5). It took" in capsys.readouterr().err
     )
     (found,) = report()["runs"]
-    assert (found["search"], found["effective_context"], found["warnings"][0]["kind"]) == (
-        True,
-        {"4": 8192},
-        "search",
-    )
+    assert found["search"] is True
+    assert found["effective_context"] == {"4": 8192}
+    assert found["warnings"][0]["kind"] == "search"
     served(mrcr(**SEARCH | {"threshold": None, "skip": log.location}))
     assert len(set(prefixes(chat.requests))) == len(chat.requests) == 42
     (found,) = report("logs", "--combine")["runs"]
-    assert (found["search"], found["scored"], found["partial"], found["warnings"]) == (False, 42, False, [])
+    assert found["search"] is False
+    assert found["scored"] == 42
+    assert found["partial"] is False
+    assert found["warnings"] == []
 
 
 def test_a_search_has_no_area_or_mean_to_128k_and_a_length_that_no_bin_ends_is_a_lower_bound(capsys):
     run(synthetic("8k,16k,32k,64k,128k", threshold=0.5))
     assert "at least 131,072 tokens" in capsys.readouterr().err
     (found,) = report()["runs"]
-    assert (found["auc"], found["to_128k"], found["effective_context_exact"]) == ({"4": {}}, {}, {"4": False})
+    assert found["auc"] == {"4": {}}
+    assert found["to_128k"] == {}
+    assert found["effective_context_exact"] == {"4": False}
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,8 @@ def test_each_model_of_one_command_has_its_own_search_for_each_needle_count():
 def test_a_search_works_where_rows_share_conversations():
     records = [deepmind_record(n // 2, n % 2 + 1, 5000 * (1 + n // 12)) for n in range(24)]
     log = run(mrcr(save(records, Path("rows.csv")), threshold=0.5))
-    assert (metrics(log, "ratio")["effective@2n"], len(log.samples)) == (16384, 16)
+    assert metrics(log, "ratio")["effective@2n"] == 16384
+    assert len(log.samples) == 16
 
 
 def test_a_killed_search_resumes_to_the_same_answer_from_the_same_rows(served, chat):
