@@ -168,7 +168,8 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
         for k in ("depth", "needles", "outcomes", "score", "solved")
         for s in (".pdf", ".png", ".svg", ".txt")
     ]
-    assert "</text>" in (svg := Path("out/score-1.svg").read_text(encoding="utf-8"))
+    svg = Path("out/score-1.svg").read_text(encoding="utf-8")
+    assert "</text>" in svg
     assert "seed 0" not in svg
     assert "synthetic, seed 0" in Path("out/score-1.txt").read_text(encoding="utf-8")
     typeset = command("report", "logs", "--format", "latex").stdout
