@@ -14,14 +14,16 @@ from inspect_ai import eval_retry
 from inspect_ai.log import read_eval_log
 
 from inspect_tasks.mrcr import mrcr
-from support.commands import cli
+from support.commands import cli, given
 from support.evals import command, metrics, report, run, values
 from support.rows import deepmind_record
 
 FIRST = ["mrcr", "retry", "deepmind"]
+SECOND = [*FIRST, "dealt", "search", "revision", "overflow-mrcr", "overflow-retry"]
 FINISHED = {
     "0.1.0": FIRST,
-    "0.2.0": [*FIRST, "dealt", "search", "revision", "overflow-mrcr", "overflow-retry"],
+    "0.2.0": SECOND,
+    "0.3.0": [*SECOND, "unscored", "output-limit", "ollama", "every-needle", "groups"],
 }
 UNFINISHED = ["unfinished-mrcr", "unfinished-retry"]
 
@@ -110,9 +112,10 @@ def test_inspect_score_gives_the_same_scores(name):
     cli("score", f"{name}.eval", "--action", "overwrite", "--output-file", "again.eval")
     old, new = read_eval_log(f"{name}.eval"), read_eval_log("again.eval")
     assert_kept(scores(old), scores(new))
-    # Only a running search has this metric. The report computes it from the rows.
+    # Only a running search has these metrics. The report computes them from the rows.
     expected = metrics(old)
-    expected["ratio", None].pop("effective@2n", None)
+    for name in ("effective@2n", "at_least@2n", "≥k@2n"):
+        expected["ratio", None].pop(name, None)
     assert_kept(expected, metrics(new))
 
 
@@ -137,3 +140,11 @@ def test_new_runs_are_paired_with_old_ones_unless_the_stricter_grader_scored_the
     for name, paired in (("mrcr", True), ("deepmind", version != "0.1.0")):
         new = run(mrcr(**read_eval_log(f"{name}.eval").eval.task_args_passed))
         assert bool(report(f"{name}.eval", new.location)["comparisons"]) == paired
+
+
+@pytest.mark.parametrize("version", ["0.3.0"])
+def test_export_gives_the_ids_under_which_users_hold_their_batches(release):
+    arguments = read_eval_log("every-needle.eval").eval.task_args_passed
+    requests = command("export", *given(arguments), "--model", "m").stdout.splitlines()
+    stored = json.loads((release / "custom_ids.json").read_bytes())
+    assert [json.loads(request)["custom_id"] for request in requests] == stored

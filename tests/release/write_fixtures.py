@@ -19,7 +19,8 @@ MODEL = "mrcr-baseline/random-needle"
 ROWS = {"source": "synthetic", "needles": 2, "bins": "8k,64k", "per_bin": 2}
 RETRY = {"base": "mrcr", "base_kwargs": ROWS, "retry_penalty": 0.5}
 REVISION = RETRY | {"stop_early": False, "verifier": "lenient_ratio", "max_attempts": 2}
-SEARCH = {"source": "synthetic", "needles": 2, "bins": "8k", "per_bin": 4, "threshold": 0.3}
+SMALL = {"source": "synthetic", "needles": 2, "bins": "8k", "per_bin": 2}
+SEARCH = SMALL | {"per_bin": 4, "threshold": 0.3}
 RUNS = {
     "mrcr": ("mrcr", ROWS, {}),
     "retry": ("retry", RETRY, {}),
@@ -29,12 +30,21 @@ RUNS = {
     "revision": ("retry", REVISION, {}),
     "overflow-mrcr": ("mrcr", ROWS, {"most_chars": 100_000}),
     "overflow-retry": ("retry", RETRY, {"most_chars": 100_000}),
+    "unscored": ("mrcr", ROWS | {"on_overflow": "unscored"}, {"most_chars": 100_000}),
+    "output-limit": ("mrcr", ROWS, {"providers_limit": 20}),
+    "ollama": ("mrcr", ROWS, {"ollamas_window": 16_384}),
+    "every-needle": ("mrcr", SMALL | {"every_needle": True}, {}),
+    "groups": ("mrcr", {"source": "groups.csv"}, {}),
     "unfinished-mrcr": ("mrcr", ROWS, {"calls_before_crash": 3}),
     "unfinished-retry": ("retry", RETRY, {"calls_before_crash": 4}),
 }
 
 
-def write_log(name, task, arguments, calls_before_crash=None, most_chars=None):
+def write_log(
+    name, task, arguments, calls_before_crash=None, most_chars=None, providers_limit=None, ollamas_window=None
+):
+    from support.ollama import Ollama
+
     api, calls = get_model(MODEL).api, []
     generate = api.generate
 
@@ -44,11 +54,19 @@ def write_log(name, task, arguments, calls_before_crash=None, most_chars=None):
         calls.append(request)
         if most_chars and sum(len(message.text) for message in request["input"]) > most_chars:
             return ModelOutput.from_content(api.model_name, "The prompt is too long.", "model_length")
-        return await generate(**request)
+        output = await generate(**request)
+        if providers_limit:
+            cut = ModelOutput.from_content(api.model_name, output.completion[:providers_limit], "max_tokens")
+            cut.usage = output.usage.model_copy(update={"output_tokens": providers_limit, "total_tokens": 0})
+            return cut
+        return output
 
     api.generate = faulty
-    options = {"max_samples": 1, "log_buffer": 1, "log_realtime": False, "display": "none"}
-    eval(f"inspect_tasks/{task}", model=MODEL, task_args=arguments, log_dir=name, **options)
+    api.max_tokens = lambda: providers_limit
+    options = {"model": MODEL, "max_samples": 1, "log_buffer": 1, "log_realtime": False, "display": "none"}
+    if ollamas_window:
+        options |= {"model": "ollama/m", "model_base_url": f"{Ollama(ollamas_window).url}/v1"}
+    eval(f"inspect_tasks/{task}", task_args=arguments, log_dir=name, **options)
 
 
 def write_cache():
@@ -59,6 +77,14 @@ def write_cache():
     records = [deepmind_record(conversation, ordinal) for ordinal in (1, 2) for conversation in range(2)]
     deepmind.download = lambda url, target, approve: shutil.move(save(records, Path("rows.csv")), target)
     mrcr("deepmind", bins="8k")
+
+
+def exported_ids():
+    """The `custom_id` of each request, under which users hold their batches' results."""
+    given = [f"-T{name}={value}" for name, value in (SMALL | {"every_needle": True}).items()]
+    command = [sys.executable, "-m", "inspect_tasks", "export", *given, "--model", "m"]
+    requests = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return [json.loads(line)["custom_id"] for line in requests.splitlines()]
 
 
 def signatures():
@@ -74,10 +100,13 @@ def signatures():
 
 
 def main(folder):
+    from support.rows import deepmind_groups, save
+
     os.chdir(tempfile.mkdtemp())
     os.environ["HF_ASSETS_CACHE"] = "assets"
     write_cache()
     shutil.copytree("assets", folder / "assets", ignore=shutil.ignore_patterns("*.lock"))
+    save(deepmind_groups(subjects=3), Path("groups.csv"))
     spawn = multiprocessing.get_context("spawn")
     for name, (task, arguments, faults) in RUNS.items():
         child = spawn.Process(target=write_log, args=(name, task, arguments), kwargs=faults)
@@ -85,6 +114,7 @@ def main(folder):
         child.join()
         shutil.copy(next(Path(name).glob("*.eval")), folder / f"{name}.eval")
     (folder / "signatures.json").write_text(json.dumps(signatures()) + "\n")
+    (folder / "custom_ids.json").write_text(json.dumps(exported_ids()) + "\n")
     os.chdir(folder)
     logs = [f"{name}.eval" for name in RUNS]
     for format in ("json", "csv"):

@@ -92,3 +92,26 @@ def rewrite(path, change, suffix=""):
     target = path.with_name(path.name + suffix)
     target.write_bytes(change(path.read_bytes()))
     return target
+
+
+def deepmind_groups(subjects, conversation=0, tokens=5000):
+    """One conversation, as DeepMind's long files are. Each subject has two needles, and a row for each."""
+    topics = [f"topic {number}" for number in range(subjects)]
+    texts = {
+        (topic, n): piece(f"{conversation}/{topic}/{n}")[:300].strip() for n in (0, 1) for topic in topics
+    }
+    turns = "======== EXAMPLE 3 ========\n" + "".join(
+        f"User: Write a letter about {topic} in formal style.\n\nAssistant: {text}\n\n"
+        for (topic, _), text in texts.items()
+    )
+    records = []
+    for number, topic in enumerate(topics):
+        prefix = f"Dm{conversation:05d}{number:05d}"
+        for n in (0, 1):
+            question = (
+                f"User: Prepend {prefix} to the {ORDINALS[n]} letter about {topic} in a formal style. "
+                "Do not include any other text in your response.\n\nAssistant:"
+            )
+            asked = {"queries": turns + question, "answer": prefix + texts[topic, n]}
+            records.append(asked | {"context_len": tokens, "num_relevant": 2})
+    return records
