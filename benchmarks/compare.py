@@ -1,14 +1,15 @@
 """How often `compare` gives each verdict, on real models' scores. It needs `../shared/data`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
 
 from benchmarks.search import ScoredRow, model_scores
+from inspect_tasks.core.bounds import exactly
 from inspect_tasks.data.bins import TO_128K, Bin
-from inspect_tasks.report.regression import PairedRow, decide
+from inspect_tasks.report.regression import Margins, PairedRow, decide
 
 _MARGIN = 0.05
 _REDRAWN = 0.1
@@ -22,6 +23,12 @@ def verdicts(folder: Path, trials: int = 100) -> Iterator[str]:
             _verdict(_candidate(rows, rng, drop=drop), _MARGIN) for rows in models for _ in range(trials)
         ]
         yield f"a drop of {drop:g}: {_shares(found)}"
+    found = [
+        _verdict(_candidate(rows, rng, drop=0.1, among=TO_128K[-1:]), _MARGIN)
+        for rows in models
+        for _ in range(trials)
+    ]
+    yield f"a drop of 0.1 in {TO_128K[-1].label} alone: {_shares(found)}"
     for bin in TO_128K:
         found = [
             _verdict(_candidate(rows, rng, collapsed=bin), _MARGIN) for rows in models for _ in range(trials)
@@ -38,27 +45,28 @@ def _candidate(
     rows: list[ScoredRow],
     rng: Random,
     drop: float = 0,
+    among: Sequence[Bin] = TO_128K,
     collapsed: Bin | None = None,
     redrawn: float = _REDRAWN,
 ) -> list[PairedRow]:
     """Pair a model's rows with a copy in which some take another score of their bin, and some are 0.
 
-    Each row is set to 0 with the chance that lowers the mean by `drop` in the long run.
+    A row is set to 0 with the chance that lowers the mean of the bins `among` by `drop` in the long run.
     """
     scores = {bin: [row.score for row in rows if row.bin == bin] for bin in TO_128K}
-    chance_of_0 = drop / fmean(row.score for row in rows)
+    chance_of_0 = drop / fmean(row.score for row in rows if row.bin in among)
     paired = []
     for number, row in enumerate(rows):
         score = rng.choice(scores[row.bin]) if rng.random() < redrawn else row.score
-        if row.bin == collapsed or rng.random() < chance_of_0:
+        if row.bin == collapsed or (row.bin in among and rng.random() < chance_of_0):
             score = 0
-        paired.append(PairedRow(str(number), row.bin, str(number), baseline=row.score, candidate=score))
+        paired.append(PairedRow(str(number), row.bin, str(number), exactly(row.score), exactly(score)))
     return paired
 
 
 def _rows_needed(models: list[list[ScoredRow]], margin: float, redrawn: float, rng: Random) -> int:
     """The first of some round numbers of rows with which an undamaged candidate passes 9 times in 10."""
-    for size in (50, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000, 3000, 5000, 7500):
+    for size in (50, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000, 3000, 5000, 7500, 10_000, 15_000):
         drawn = (rng.choices(rows, k=size) for rows in models for _ in range(30))
         if fmean(_verdict(_candidate(rows, rng, redrawn=redrawn), margin) == "pass" for rows in drawn) >= 0.9:
             return size
@@ -66,7 +74,7 @@ def _rows_needed(models: list[list[ScoredRow]], margin: float, redrawn: float, r
 
 
 def _verdict(rows: list[PairedRow], margin: float) -> str:
-    return decide(rows, margin, complete=True).verdict
+    return decide(rows, Margins(margin, 2 * margin)).verdict
 
 
 def _shares(found: list[str]) -> str:

@@ -8,8 +8,9 @@ from random import Random
 from statistics import fmean, median
 from typing import NamedTuple
 
+from inspect_tasks.core.bounds import exactly, mean_of_bounds
 from inspect_tasks.data.bins import TO_128K, Bin
-from inspect_tasks.data.search import by_means, length_of, search
+from inspect_tasks.data.search import Cells, Length, length_by_means, length_of, search
 from inspect_tasks.data.sources.openai import pinned_entries
 
 
@@ -69,11 +70,16 @@ def _trial(rows: list[ScoredRow], threshold: float, rng: Random) -> Trial:
     """Search one model's rows once, under new ids, which give the search a new order."""
     named = {f"{rng.random()}": row for row in rng.sample(rows, len(rows))}
     cells = {bin: [id for id, row in named.items() if row.bin == bin] for bin in TO_128K}
-    scores = {id: row.score for id, row in named.items()}
-    full = length_of(by_means(cells, scores, threshold))
+    scores = {id: exactly(row.score) for id, row in named.items()}
+
+    def by_means(some: Cells) -> Length:
+        means = {bin: mean_of_bounds(scores[id] for id in ids) for bin, ids in some.items()}
+        return length_by_means(means, threshold)
+
+    full = by_means(cells)
     placed = search(cells, scores, threshold)
     searched_tokens = sum(named[id].tokens for each in placed for id in each.rows)
     share = searched_tokens / sum(row.tokens for row in rows)
     even_cells = {bin: ids[: max(round(share * len(ids)), 1)] for bin, ids in cells.items()}
-    per_bin = length_of(by_means(even_cells, scores, threshold))
+    per_bin = by_means(even_cells)
     return Trial(search_agreed=length_of(placed) == full, share=share, per_bin_agreed=per_bin == full)

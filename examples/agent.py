@@ -9,7 +9,7 @@ model's commands run on this machine.
 from typing import Any
 
 from inspect_ai import Task, task, task_with
-from inspect_ai.agent import AgentSubmit, as_solver, react
+from inspect_ai.agent import as_solver, react
 from inspect_ai.model import ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import bash
@@ -37,8 +37,7 @@ def conversation_to_file() -> Solver:
 
 @task
 def agent(sandbox: str = "docker", **mrcr_arguments: Any) -> Task:
-    # Without answer_only, whatever the agent says with its answer comes before the prefix, and scores 0.
-    searcher = react(tools=[bash(timeout=60)], submit=AgentSubmit(answer_only=True))
+    searcher = react(tools=[bash(timeout=60)])
     return task_with(
         mrcr(**mrcr_arguments),
         name="mrcr_agent",

@@ -19,7 +19,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.samples import as_dataset, log_metadata, task_version
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.data.selection import Filters
-from inspect_tasks.data.skipping import SkippedLog, without_done
+from inspect_tasks.logs.skipping import SkippedLog, without_done
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view
@@ -40,7 +40,7 @@ def mrcr(
     per_bin: int | None = None,
     revision: str | None = None,
     seed: int = 0,
-    on_overflow: str = "unscored",
+    on_overflow: str = "zero",
     join_user_turns: bool = False,
     threshold: float | None = None,
     skip: str | os.PathLike[str] | Sequence[str] | None = None,
@@ -62,7 +62,7 @@ def mrcr(
         per_bin: Keep the first N rows of each needle count in each bin.
         revision: Another revision of `openai/mrcr` than the pinned one.
         seed: The seed of the synthetic source.
-        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `zero` or `unscored`.
         join_user_turns: Join consecutive user messages, for chat templates that need alternating roles.
         threshold: Search for the longest length whose mean is at least this, and run only the rows needed.
         skip: Log files. Leave out the rows that they hold a result for.
@@ -103,7 +103,7 @@ def mrcr(
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
         early_stopping=None if search else RunChecks(data.rows, skipped),
-        metadata=log_metadata(data, threshold),
+        metadata=log_metadata(data, threshold, on_overflow),
         viewer=mrcr_view(),
         version=task_version(data),
     )

@@ -1,6 +1,7 @@
 """Against a real llama.cpp server. Set LLAMA_SERVER to its program and LLAMA_GGUF to a small chat model."""
 
 import os
+import re
 import subprocess
 import threading
 import time
@@ -16,10 +17,11 @@ from inspect_ai.scorer import includes
 from inspect_tasks import with_retry
 from inspect_tasks.mrcr import mrcr
 from support.evals import quiz, report, values
-from support.real import GGUF, free_port, row, run_command
+from support.real import GGUF, free_port, row, rows_around, run_command, standings
 from support.rows import save
 
 PROGRAM = os.environ.get("LLAMA_SERVER")
+WINDOW = 512
 
 pytestmark = [
     pytest.mark.skipif(not (PROGRAM and GGUF), reason="opt-in: set LLAMA_SERVER and LLAMA_GGUF"),
@@ -33,8 +35,9 @@ class Llama:
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self):
-        options = f"-c 512 -np 1 --offline --host 127.0.0.1 --port {self.port}".split()
-        self.process = subprocess.Popen([PROGRAM, "-m", GGUF, *options], stderr=subprocess.DEVNULL)
+        options = f"-c {WINDOW} --offline --host 127.0.0.1 --port {self.port}".split()
+        with Path("llama.log").open("a") as log:
+            self.process = subprocess.Popen([PROGRAM, "-m", GGUF, *options], stderr=log)
         while self.process.poll() is None and not self.get("health"):
             time.sleep(0.1)
 
@@ -62,13 +65,22 @@ def llama():
     server.stop()
 
 
-def test_a_row_that_fits_is_graded_and_those_just_and_far_above_the_window_overflow(llama):
-    rows = [row(number, opening_words=words) for number, words in enumerate([10, 350, 400, 5000])]
-    log, output = run_command(rows, "openai-api/llama/small", llama.url, "--max-tokens", "20")
+def test_with_no_option_each_rows_standing_agrees_with_the_servers_log(llama):
+    rows, tokens = zip(*rows_around(WINDOW, llama.url), strict=True)
+    before = len(Path("llama.log").read_text())
+    log, output = run_command(rows, "openai-api/llama/small", llama.url)
+    logged = Path("llama.log").read_text()[before:]
+
     assert log.status == "success"
-    assert [value == "overflow" for value in values(log, "outcome").values()] == [False, False, True, True]
-    assert log.results.scores[0].scored_samples == 2
-    assert output.count("exceeds the available context size") == 1
+    assert standings() == ["refused" if count > WINDOW else "graded" for count in tokens]
+    refused = re.findall(r"send_error: .* request \((\d+) tokens\) exceeds", logged)
+    assert sorted(map(int, refused)) == sorted(count for count in tokens if count > WINDOW)
+    for sample in log.samples:
+        if usage := sample.output.usage:
+            is_full = sample.scores["outcome"].metadata["troubles"] == ["window_full"]
+            assert f"n_tokens = {usage.total_tokens - 1}, truncated = {int(is_full)}" in logged
+    assert "Context size has been exceeded" in logged
+    assert output.count("one request at a time") == 1
 
 
 def test_a_row_that_fills_the_window_is_graded_and_names_the_window(llama, warnings):
@@ -99,7 +111,7 @@ def test_feedback_against_a_seeded_resample_on_one_first_attempt(llama):
 
 def test_a_server_that_is_killed_and_restarted_loses_no_sample(llama):
     def kill_and_restart():
-        while not (llama.get("slots") or [{}])[0].get("is_processing"):
+        while not any(slot["is_processing"] for slot in llama.get("slots") or []):
             time.sleep(0.05)
         llama.stop()
         time.sleep(60)

@@ -7,12 +7,15 @@ import time
 from pathlib import Path
 
 import pytest
+from inspect_ai import eval
+from inspect_ai.dataset import Sample
 
-from support.evals import report
-from support.real import GGUF, free_port, row, run_command
+from inspect_tasks import with_retry
+from support.evals import quiz
+from support.real import GGUF, free_port, one_token, rows_around, run_command, standings
 
 PROGRAM = os.environ.get("OLLAMA_PROGRAM")
-WINDOW = 1024
+WINDOW = 768
 
 pytestmark = pytest.mark.skipif(not (PROGRAM and GGUF), reason="opt-in: set OLLAMA_PROGRAM and LLAMA_GGUF")
 
@@ -44,34 +47,43 @@ def ollama(tmp_path):
         server.wait()
 
 
-def logged_by_ollama():
-    """For each request in turn, the warnings that Ollama's debug log calls for."""
-    requests = re.split(r'POST +"/v1/chat/completions"', Path("ollama.log").read_text())[:-1]
-    phrases = {"input_cut": "truncating input", "window_full": "context limit hit"}
-    return [{kind for kind, words in phrases.items() if words in request} for request in requests]
+def is_cut_by_ollama(url, record):
+    """Whether Ollama's debug log says that it cuts a row which is sent to it by hand."""
+    before = len(Path("ollama.log").read_text())
+    one_token(url, record)
+    return "truncating input" in Path("ollama.log").read_text()[before:]
 
 
 @pytest.mark.parametrize("model", ["ollama/small", "openai-api/local/small"])
-def test_the_flags_agree_with_ollamas_debug_log_on_every_row(ollama, model):
-    # 25 turns fit with less than one message to spare. No count tells that from a cut, so it is flagged.
-    sizes = [
-        *({"turns": turns} for turns in (0, 12, 22, 24, 26, 30, 200)),
-        *({"opening_words": words} for words in (500, 880, 900, 5000)),
-        {"opening_words": 400, "turns": 15},
-    ]
-    rows = [row(number, **size) for number, size in enumerate(sizes)]
-    # The second epoch sends each prompt again.
-    log, output = run_command(rows, model, ollama, "--max-tokens", "40", "--epochs", "2")
+def test_each_rows_standing_agrees_with_ollamas_debug_log(ollama, model):
+    rows, tokens = zip(*rows_around(WINDOW, ollama), strict=True)
+    before = len(Path("ollama.log").read_text())
+    log, _ = run_command(rows, model, ollama, "--max-tokens", "40")
+    logged = Path("ollama.log").read_text()[before:]
 
-    samples = sorted(log.samples, key=lambda sample: sample.started_at)
-    flags = [set(sample.scores["outcome"].metadata["troubles"]) for sample in samples]
-    logged = logged_by_ollama()
+    cut = [is_cut_by_ollama(ollama, record) for record in rows]
+    assert cut == [count > WINDOW for count in tokens]
     assert log.status == "success"
-    assert [each & {"input_cut", "window_full"} for each in flags] == logged
-    assert {frozenset(each) for each in logged} >= {frozenset(), frozenset({"input_cut"})}
-    assert {"input_cut", "window_full"} in logged
+    assert standings() == ["refused" if each else "graded" for each in cut]
+    assert re.findall(r'(\d+) \|.* POST +"/api/chat"', logged).count("400") == sum(cut)
+    if model.startswith("ollama/"):
+        assert "truncating input" not in logged
+    samples = sorted(log.samples, key=lambda sample: sample.id)
+    recorded = [sample.scores["outcome"].metadata for sample in samples]
+    assert all(each["ollama_was_asked"] for each in recorded)
+    assert [each["tokens_seen"] for each in recorded] == [None if n > WINDOW else n for n in tokens]
+    assert not any("input_cut" in each["troubles"] for each in recorded)
+    assert any("window_full" in each["troubles"] for each in recorded) == ("context limit hit" in logged)
 
-    cut = {sample.id for sample, each in zip(samples, logged, strict=True) if "input_cut" in each}
-    assert report()["runs"][0]["input_cut_rows"] == sorted(cut)
-    assert output.count("MRCR input_cut") == 1
-    assert "window is 1,024 tokens" in output
+
+def test_a_retry_around_another_task_is_never_cut(ollama):
+    rows = [Sample("tea " * words, target="no such answer", id=words) for words in (20, WINDOW - 25, 5000)]
+    task = with_retry(quiz(dataset=rows), max_attempts=2)
+    (log,) = eval(task, "ollama/small", model_base_url=f"{ollama}/v1", max_tokens=5)
+    records = {sample.id: sample.scores["retry_reward"].metadata for sample in log.samples}
+    assert [(each["stop"], each["warnings"].count("overflow")) for _, each in sorted(records.items())] == [
+        ("exhausted", 0),
+        ("overflow", 0),
+        ("overflow", 1),
+    ]
+    assert "truncating input" not in Path("ollama.log").read_text()

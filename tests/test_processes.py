@@ -29,7 +29,9 @@ def approximately(log):
 
 def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "logs", "*.egg-info", "tests"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.eval", "*.egg-info", "tests")
+    )
     install = [
         "install",
         "-q",

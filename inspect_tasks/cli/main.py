@@ -18,7 +18,7 @@ from inspect_tasks.report.assembly import Report, build_report
 from inspect_tasks.report.pairing import pair
 from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.references import read_references
-from inspect_tasks.report.regression import decide
+from inspect_tasks.report.regression import Margins, decide
 from inspect_tasks.report.render import text
 from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.latex import latex
@@ -178,20 +178,24 @@ def report(
 @main.command()
 @click.argument("baseline")
 @click.argument("candidate")
-@click.option("--margin", default=0.05, show_default=True, help="The loss of score that is still accepted.")
+@click.option("--margin", default=0.05, show_default=True, help="The loss that is accepted over all rows.")
+@click.option(
+    "--bin-margin", type=float, help="The loss that is accepted in any one bin; by default twice that."
+)
 @click.option(
     "--format", type=click.Choice(["table", "markdown", "json"]), default="table", help="What is printed."
 )
-def compare(baseline: str, candidate: str, margin: float, format: str) -> None:
+def compare(baseline: str, candidate: str, margin: float, bin_margin: float | None, format: str) -> None:
     """Tell whether an MRCR run is worse than another by more than a margin.
 
-    Each is a log, or a folder whose logs make one run. The exit status is 0 for pass, 3 for fail and 4 for
-    undecided.
+    Each is a log, or a folder that holds the parts of one run. The exit status is 0 for pass, 3 for fail
+    and 4 for undecided.
     """
     margin = number("--margin", margin, low=0, high=1)
+    bin_margin = 2 * margin if bin_margin is None else number("--bin-margin", bin_margin, low=0, high=1)
     pairing = pair(baseline, candidate)
-    decision = decide(pairing.rows, margin, complete=not pairing.missing)
-    section = verdict_section(pairing, decision, margin)
+    decision = decide(pairing.rows, Margins(overall=margin, in_a_bin=bin_margin))
+    section = verdict_section(pairing, decision)
     if format == "table":
         text.print_terminal([section])
     elif format == "markdown":
@@ -199,7 +203,7 @@ def compare(baseline: str, candidate: str, margin: float, format: str) -> None:
     else:
         for line in [section.title, *section.notes]:
             click.echo(text_of(line), err=True)
-        click.echo(verdict_json(pairing, decision, margin), nl=False)
+        click.echo(verdict_json(pairing, decision), nl=False)
     sys.exit(_EXIT_STATUS[decision.verdict])
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from inspect_ai.model import ModelUsage
 
+from inspect_tasks.core.bounds import exactly
 from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.rows import Entry, Row, estimated_tokens
 from inspect_tasks.data.search import by_needles, search
@@ -89,7 +90,7 @@ class Planner:
         if not self.threshold:
             return {}
         # The cheapest search finds the shortest bin below at once.
-        zeros = {entry.id: 0 for entry in self.entries}
+        zeros = {entry.id: exactly(0) for entry in self.entries}
         needed: set[str] = set()
         for cells in by_needles(self.entries).values():
             shortest = search(cells, zeros, self.threshold)[0]

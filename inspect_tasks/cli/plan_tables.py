@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from inspect_tasks.cli.plan import Amount, Plan, Planner
-from inspect_tasks.data.rows import Entry
+from inspect_tasks.data.dialogue import group_of
+from inspect_tasks.data.rows import Entry, Row
 from inspect_tasks.report.prices import most_tokens_for_each
 from inspect_tasks.report.render.cells import Line, Section, Table
 from inspect_tasks.report.statistics import least_size, mean_interval
@@ -79,10 +80,14 @@ def _amount_line(amount: Amount) -> dict[str, object]:
 
 
 def _interval(entries: Sequence[Entry]) -> str:
-    """The interval that these rows would give at a score of 50: a range, if they share conversations."""
+    """The interval that these rows would give at a score of 50: a range, if they share needles."""
     narrowest = _half_width(len(entries))
-    widest = _half_width(round(least_size([entry.conversation for entry in entries])))
+    widest = _half_width(round(least_size([_group(entry) for entry in entries])))
     return widest if narrowest == widest else f"{narrowest} to {widest}"
+
+
+def _group(entry: Entry) -> str:
+    return group_of(entry.conversation, entry.question if isinstance(entry, Row) else "")
 
 
 def _half_width(rows: int) -> str:

@@ -13,7 +13,7 @@ from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.rows import Entry, Row
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.data.selection import Filters
-from inspect_tasks.data.skipping import without_done
+from inspect_tasks.logs.skipping import without_done
 
 _FILTERS = [field.name for field in fields(Filters)]
 _REQUEST = [field.name for field in fields(DataRequest) if field.name != "filters"]

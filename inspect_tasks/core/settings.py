@@ -36,7 +36,14 @@ def settings_of(spec: EvalSpec, plan: EvalPlan, more: Settings) -> Settings:
 def mrcr_settings(spec: EvalSpec) -> Settings:
     """The settings that only MRCR has."""
     options = next((scorer.options for scorer in spec.scorers or [] if scorer.name == "ratio"), None)
-    return {"on_overflow": (options or {}).get("on_overflow", "unscored")}
+    # Up to release 0.3.0, `unscored` was the default, and the log's metadata did not name the choice.
+    is_chosen = "on_overflow" in spec.task_args_passed | (spec.metadata or {}).get("mrcr", {})
+    return {"on_overflow": (options or {}).get("on_overflow", "zero") if is_chosen else "zero"}
+
+
+def users_limit(spec: EvalSpec, plan: EvalPlan) -> int | None:
+    """The limit on output that the user set for a run."""
+    return spec.model_generate_config.merge(plan.config).max_tokens
 
 
 def differing(first: Mapping[str, JsonValue], second: Mapping[str, JsonValue]) -> list[str]:

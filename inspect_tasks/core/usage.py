@@ -1,9 +1,20 @@
 """The token counts that a server reports."""
 
-from inspect_ai.model import ModelOutput, ModelUsage
+import re
+from collections.abc import Iterable
 
-INPUT_CUT_SHARE = 0.75
-"""The share of a prompt's expected tokens that any server's count of the whole prompt reaches."""
+from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage
+
+ENOUGH_OUTPUT_TOKENS = 16_000
+"""A model that has written this much without an answer has had its chance. A needle has under 900 tokens."""
+
+ASKED_OLLAMA = "ollama_was_asked"
+"""In an output's metadata: Ollama said whether the prompt fits, so an answer is to the whole of it."""
+
+_INPUT_CUT_SHARE = 0.75
+_SHORT_OF_THE_LIMIT = 0.9
+# Outside ASCII there may be no spaces between words, so a few characters count as one.
+_WORD = re.compile(r"[A-Za-z0-9]+|[^\W\x00-\x7f]{1,4}")
 
 
 def prompt_tokens(usage: ModelUsage) -> int:
@@ -28,3 +39,18 @@ def tokens_seen(output: ModelOutput) -> int | None:
     if output.input_context_tokens or output.usage is None:
         return output.input_context_tokens
     return prompt_tokens(output.usage)
+
+
+def is_far_below(counted: int | None, expected: float) -> bool:
+    """Whether a server counted fewer of a prompt's expected tokens than any does for the whole of it."""
+    return counted is not None and 0 < counted < _INPUT_CUT_SHARE * expected
+
+
+def count_words(messages: Iterable[ChatMessage]) -> int:
+    """The words in some messages. However well a tokenizer packs a text, a word takes about a token."""
+    return sum(len(_WORD.findall(message.text)) for message in messages)
+
+
+def ended_at_the_limit(written: int, max_tokens: int | None) -> bool:
+    """Whether a limit accounts for an output that was cut after this many tokens, or an unknown number."""
+    return max_tokens is not None and not 0 < written < _SHORT_OF_THE_LIMIT * max_tokens

@@ -119,6 +119,11 @@ def says_output_limit_only(words: str) -> bool:
     return not re.search(_PROMPT_SIZE, text) or _output_alone_passes_the_window(text)
 
 
+def says_slots_are_crowded(words: str) -> bool:
+    """Whether an error is llama.cpp's for requests that each fit the window, but not together."""
+    return "context size has been exceeded" in words.lower()
+
+
 def says_thinking_limit(words: str) -> bool:
     return _has_all(_plain(words), _THINKING_LIMIT)
 

@@ -50,7 +50,7 @@ def dealt(data: Data, deal: int) -> Data:
             f"deal needs needles that can be found and that differ. {len(refused):,} of the selected rows "
             f"have none such: {listing(refused[:20])}."
         )
-    return Data(rows, data.origin | {"deal": deal})
+    return replace(data, rows=rows, origin=data.origin | {"deal": deal})
 
 
 def _orders(key: str, asked: Sequence[NeedleSet]) -> Orders:

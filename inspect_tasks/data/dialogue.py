@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from inspect_tasks.data.rows import MessageTuple
+from inspect_tasks.data.rows import MessageTuple, digest
 
 _QUESTION = re.compile(r"Prepend (\S+) to the (\w+)(?: \(1 indexed\))? (.+?)\. Do not include")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
@@ -78,6 +78,12 @@ def read_question(text: str) -> Question | None:
     prefix, ordinal, subject = match.groups()
     number = _ORDINALS.index(ordinal) + 1 if ordinal in _ORDINALS else int(re.split(r"\D", ordinal)[0])
     return Question(prefix, number, _subject(subject))
+
+
+def group_of(conversation: str, question: str) -> str:
+    """A name for the needles that a question asks among. It is the unit of every interval."""
+    asked = read_question(question)
+    return digest(conversation, asked.subject if asked else "")[:12]
 
 
 def with_ordinal(text: str, ordinal: int) -> str | None:

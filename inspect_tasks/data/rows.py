@@ -80,6 +80,8 @@ class Data:
 
     rows: Sequence[Row]
     origin: dict[str, str | int]
+    rows_in_file: dict[str, int] = field(default_factory=dict)
+    """For DeepMind's source, which has a file for each cell: all the rows that it has, by `cell_name`."""
 
     @property
     def name(self) -> str:
@@ -117,6 +119,11 @@ def with_question(messages: Sequence[Message], old: str, new: str) -> list[Messa
 
 def estimated_tokens(chars: int) -> int:
     return round(chars / CHARS_PER_TOKEN)
+
+
+def cell_name(needles: int, bin: Bin) -> str:
+    """What a log's header calls the rows with one needle count in one bin."""
+    return f"{needles} {bin.label}"
 
 
 def row_id(needles: int, row: int) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 
 from inspect_ai.dataset import MemoryDataset, Sample
 
+from inspect_tasks.data.dialogue import group_of
 from inspect_tasks.data.questions import is_published
-from inspect_tasks.data.rows import Data, Entry
+from inspect_tasks.data.rows import Data, Entry, cell_name
 
 
-def as_dataset(data: Data) -> MemoryDataset:
-    """Samples that hold the question and the answer, but not the conversation."""
+def as_dataset(data: Data, threshold: float | None = None) -> MemoryDataset:
+    """Samples that hold the question and the answer, but not the conversation. A search has a `threshold`."""
     rows_in_bin = Counter(row.bin for row in data.rows)
     samples = [
         Sample(
@@ -25,8 +26,10 @@ def as_dataset(data: Data) -> MemoryDataset:
                 "row": row.row,
                 "chars": row.chars,
                 "conversation": row.conversation,
+                "group": group_of(row.conversation, row.question),
                 "rows_in_bin": rows_in_bin[row.bin],
                 **({"dealt_from": row.dealt_from.conversation} if row.dealt_from else {}),
+                **({"threshold": threshold} if threshold else {}),
             },
         )
         for row in data.rows
@@ -34,15 +37,22 @@ def as_dataset(data: Data) -> MemoryDataset:
     return MemoryDataset(samples, name=data.name)
 
 
-def log_metadata(data: Data, threshold: float | None) -> dict[str, Any]:
+def log_metadata(data: Data, threshold: float | None, on_overflow: str) -> dict[str, Any]:
     """The data's origin, and each cell's ids, from which a report knows the rows that never ran."""
     cells = defaultdict(list)
     for row in data.rows:
-        cells[f"{row.needles} {row.bin.label}"].append(row.id)
-    joined = {cell: " ".join(ids) for cell, ids in cells.items()}
-    search = {"search": {"threshold": threshold}} if threshold else {}
-    shared = {"shares_conversations": True} if data.shares_conversations else {}
-    return {"mrcr": {"data": data.origin, "cells": joined, "version": task_version(data), **shared}, **search}
+        cells[cell_name(row.needles, row.bin)].append(row.id)
+    mrcr = {
+        "data": data.origin,
+        "cells": {cell: " ".join(ids) for cell, ids in cells.items()},
+        "version": task_version(data),
+        "on_overflow": on_overflow,
+    }
+    if data.rows_in_file:
+        mrcr["rows_in_file"] = data.rows_in_file
+    if data.shares_conversations:
+        mrcr["shares_conversations"] = True
+    return {"mrcr": mrcr, "search": {"threshold": threshold}} if threshold else {"mrcr": mrcr}
 
 
 def task_version(data: Data) -> int:

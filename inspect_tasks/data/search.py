@@ -6,13 +6,14 @@ however often they are looked at. docs/effective-length.md gives the method.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import ceil, fsum
 from statistics import fmean
 from typing import Literal, NamedTuple, Self
 
 from inspect_tasks.core.arguments import InputError, flag, number, refusal
+from inspect_tasks.core.bounds import Bounds, exactly
 from inspect_tasks.data.bins import LONG, STANDARD, Bin
 from inspect_tasks.data.rows import Entry, digest
 
@@ -29,17 +30,14 @@ _ROUND = 4
 Side = Literal["above", "below", "open", "undecided"]
 """Where a bin's mean lies against the threshold.
 
-`open` needs more rows. `undecided` has none left, as too many failed or were blocked.
+`open` needs more rows. `undecided` has none left, as too many are doubtful or missing.
 """
 
-Results = Mapping[str, float | None]
-"""The score of each row that has ended, with 0 for an overflow; None where it is no evidence."""
+Results = Mapping[str, Bounds]
+"""What the score of each row that has ended may be, by its standing."""
 
 Cells = Mapping[Bin, Sequence[str]]
 """The ids in each bin of one needle count."""
-
-Mean = Callable[[Mapping[str, float]], float]
-"""Estimates a bin's mean from the scores of its rows, by their id."""
 
 
 class Placed(NamedTuple):
@@ -107,30 +105,21 @@ def search(cells: Cells, results: Results, threshold: float) -> list[Placed]:
     return placed
 
 
-def _plain_mean(scores: Mapping[str, float]) -> float:
-    return fmean(scores.values())
-
-
-def by_means(cells: Cells, results: Results, threshold: float, mean: Mean = _plain_mean) -> list[Placed]:
-    """The bins up to the first that is not above, each placed by the `mean` of its rows.
-
-    This is for a run that did not search.
-    """
+def length_by_means(means: Mapping[Bin, Bounds], threshold: float) -> Length:
+    """The effective context length of a run that did not search, from what each bin's mean may be."""
     placed = []
-    for bin in sorted(cells):
-        found = {id: results.get(id) for id in cells[bin]}
-        scores = {id: score for id, score in found.items() if score is not None}
+    for bin, mean in sorted(means.items()):
         side: Side
-        if not scores:
-            side = "undecided"
-        elif mean(scores) >= threshold:
+        if mean.low >= threshold:
             side = "above"
-        else:
+        elif mean.high < threshold:
             side = "below"
-        placed.append(Placed(bin, side, list(cells[bin])))
+        else:
+            side = "undecided"
+        placed.append(Placed(bin, side, rows=[]))
         if side != "above":
             break
-    return placed
+    return length_of(placed)
 
 
 def length_of(placed: Sequence[Placed]) -> Length:
@@ -151,23 +140,18 @@ def length_of(placed: Sequence[Placed]) -> Length:
     return Length(tokens=tokens, next_bin=next_bin, exact=ends_below and adjoins, ends_below=ends_below)
 
 
-def evidence(ratio: object, outcome: object) -> float | None:
-    """A row's entry in `Results`. A length that the model refuses is not usable, but a block says nothing."""
-    if outcome == "overflow":
-        return 0.0
-    if outcome == "blocked":
-        return None
-    return float(ratio) if isinstance(ratio, int | float) and ratio >= 0 else None
-
-
 @dataclass(frozen=True)
 class _Test:
-    """The two betting tests of a bin of `size` rows, after the scores that they have seen."""
+    """The two betting tests of a bin of `size` rows, after the scores that they have seen.
+
+    The test for above sees the least that each score may be, and the test for below the most.
+    """
 
     size: int
     threshold: float
     risk_below: float
-    scores: tuple[float, ...] = ()
+    lows: tuple[float, ...] = ()
+    highs: tuple[float, ...] = ()
     wealth_above: tuple[float, ...] = (1.0,) * len(_STAKES)
     """The wealth of each bettor who bets that the bin is above."""
     wealth_below: tuple[float, ...] = (1.0,) * len(_STAKES)
@@ -175,39 +159,41 @@ class _Test:
 
     @property
     def side(self) -> Side:
-        total = fsum(self.scores)
-        left = self.size - len(self.scores)
-        if total / self.size >= self.threshold:
+        left = self.size - len(self.lows)
+        if fsum(self.lows) / self.size >= self.threshold:
             return "above"
-        if (total + left) / self.size < self.threshold:
+        if (fsum(self.highs) + left) / self.size < self.threshold:
             return "below"
         if fmean(self.wealth_above) >= 1 / _RISK_ABOVE:
             return "above"
         if fmean(self.wealth_below) >= 1 / self.risk_below:
             return "below"
-        return "open"
+        return "open" if left else "undecided"
 
-    def after(self, score: float) -> Self:
+    def after(self, score: Bounds) -> Self:
         """The test once it has seen one more score."""
-        # What the rows that are left would average, were the bin's mean exactly the threshold.
-        even = (self.size * self.threshold - fsum(self.scores)) / (self.size - len(self.scores))
-        gain_above = score / even - 1 if even > 0 else 0
-        gain_below = (1 - score) / (1 - even) - 1 if even < 1 else 0
-        return type(self)(
-            size=self.size,
-            threshold=self.threshold,
-            risk_below=self.risk_below,
-            scores=(*self.scores, score),
+        even_above = self._even(self.lows)
+        even_below = self._even(self.highs)
+        gain_above = score.low / even_above - 1 if even_above > 0 else 0
+        gain_below = (1 - score.high) / (1 - even_below) - 1 if even_below < 1 else 0
+        return replace(
+            self,
+            lows=(*self.lows, score.low),
+            highs=(*self.highs, score.high),
             wealth_above=_after_bet(self.wealth_above, gain_above),
             wealth_below=_after_bet(self.wealth_below, gain_below),
         )
 
     def rows_to_decide(self, score: float) -> int:
-        """How many more rows would decide the bin, if each had this score."""
+        """How many more rows would close the bin, if each had this score."""
         test = self
         while test.side == "open":
-            test = test.after(score)
-        return len(test.scores) - len(self.scores)
+            test = test.after(exactly(score))
+        return len(test.lows) - len(self.lows)
+
+    def _even(self, seen: Sequence[float]) -> float:
+        """What the rows that are left would average, were the bin's mean exactly the threshold."""
+        return (self.size * self.threshold - fsum(seen)) / (self.size - len(seen))
 
 
 def _after_bet(wealths: Sequence[float], gain: float) -> tuple[float, ...]:
@@ -220,10 +206,7 @@ def _place(order: Sequence[str], results: Results, test: _Test) -> tuple[Side, i
     for count, id in enumerate(order):
         if id not in results:
             return "open", count + min(test.rows_to_decide(0), test.rows_to_decide(1))
-        score = results[id]
-        if score is None:
-            continue
-        test = test.after(score)
+        test = test.after(results[id])
         if test.side != "open":
-            return test.side, count + 1
-    return "undecided", len(order)
+            break
+    return test.side, len(test.lows)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import PurePath
 from typing import NamedTuple
 
 from inspect_ai.log import EvalSampleSummary
 from pydantic import JsonValue
 
 from inspect_tasks.core.arguments import listing
-from inspect_tasks.core.settings import differing
-from inspect_tasks.data.skipping import has_result
+from inspect_tasks.core.settings import differing, users_limit
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.runs import AnyReport, is_finished
+
+_WORTH = {"missing": 0, "doubtful": 1, "refused": 2, "graded": 2}
 
 
 class Reported(NamedTuple):
@@ -50,15 +50,13 @@ def _why_apart(group: Sequence[Reported], other: Reported) -> str | None:
     """Why a log cannot join a group; None if it can."""
     for member in group:
         if differences := _differences(member, other):
-            return (
-                f"Not combined: {_name(member.log)} and {_name(other.log)} differ in {listing(differences)}."
-            )
+            return f"Not combined: {member.log.name} and {other.log.name} differ in {listing(differences)}."
     return None
 
 
 def _differences(a: Reported, b: Reported) -> list[str]:
     """A phrase for each difference that keeps two runs from being joined."""
-    differences = differing(_settings(a.run), _settings(b.run)) + a.log.address.differences(b.log.address)
+    differences = differing(_settings(a), _settings(b)) + a.log.address.differences(b.log.address)
     if a.run.pool != b.run.pool:
         differences.append("their task, its version or their data")
     # Tags are how people tell checkpoints apart, but also shards.
@@ -68,20 +66,22 @@ def _differences(a: Reported, b: Reported) -> list[str]:
     return differences
 
 
-def _settings(run: AnyReport) -> dict[str, JsonValue]:
-    return {"tools": run.fields["tools"], **run.fields["settings"]}
+def _settings(reported: Reported) -> dict[str, JsonValue]:
+    """What must be equal in two logs of one run. A limit that the user did not set shows in the standings."""
+    fields, header = reported.run.fields, reported.log.header
+    return {
+        "tools": fields["tools"],
+        **fields["settings"],
+        "max_tokens": users_limit(header.eval, header.plan),
+    }
 
 
 def _what_was_joined(log: Log) -> str:
-    names = listing(map(_name, log.parts))
+    names = listing(part.name for part in log.parts)
     line = f"Combined {names}. Rows replaced, as more than one log holds them: {log.replaced_rows:,}."
     if len({frozenset(part.header.tags or []) for part in log.parts}) > 1:
         line += " Their tags differ, so check that they are of one model."
     return line
-
-
-def _name(log: Log) -> str:
-    return PurePath(log.header.location).name
 
 
 def _joined(logs: list[Log]) -> Log:
@@ -90,14 +90,18 @@ def _joined(logs: list[Log]) -> Log:
     A row counts once, from the later log, unless only the earlier has a result for it.
     """
     samples: dict[tuple[int | str, int], EvalSampleSummary] = {}
+    worths: dict[tuple[int | str, int], int] = {}
     for log in logs:
-        for sample in log.samples:
-            earlier = samples.get((sample.id, sample.epoch))
-            if earlier is None or _worth(sample) >= _worth(earlier):
-                samples[sample.id, sample.epoch] = sample
+        for sample, worth in zip(log.samples, _worths(log), strict=True):
+            key = sample.id, sample.epoch
+            if worth >= worths.get(key, 0):
+                samples[key] = sample
+                worths[key] = worth
     return replace(logs[-1], samples=list(samples.values()), joined=logs)
 
 
-def _worth(sample: EvalSampleSummary) -> tuple[bool, bool]:
-    """Ranks the samples of one row: a finished one is better, and then one with a result."""
-    return is_finished(sample), has_result(sample)
+def _worths(log: Log) -> list[int]:
+    """A number for each sample, which is higher where it says more about the model."""
+    if log.kind == "retry":
+        return [int(is_finished(sample)) for sample in log.samples]
+    return [_WORTH[ruling.standing] for ruling in log.rulings]

@@ -17,6 +17,7 @@ from inspect_tasks.report.runs import (
     estimate_difference,
     is_deal_of,
     row_differences,
+    values_of,
 )
 from inspect_tasks.report.statistics import Estimate
 
@@ -72,7 +73,9 @@ def _undealt(run: AnyReport) -> AnyReport:
 
 
 def _by_measure(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
-    """The difference in each measure that both runs have."""
+    """The difference in each measure that both runs have. A search has no mean over its bins."""
+    if any(run.fields.get("search") for run in (a, b)):
+        return
     for measure, rows in a.measures.items():
         differences = row_differences(rows, minus=b.measures.get(measure, []))
         if not differences:
@@ -121,7 +124,7 @@ def _at_equal_tokens(
     if not (curve_a and curve_b):
         return
     # In one order, so that the bootstrap's draws do not depend on the order of the logs.
-    shared = sorted(row_differences(curve_a[0], minus=curve_b[0]), key=lambda row: row.key)
+    shared = sorted(row_differences(curve_a[0], minus=curve_b[0]), key=lambda row: row.id)
     if not shared:
         return
     arm_a = arm_of(a.curves.spent, curve_a, shared)
@@ -134,7 +137,7 @@ def _at_equal_tokens(
 
 def _mean_difference(a: AnyReport, b: AnyReport, measure: str, differences: Sequence[RowScore]) -> Comparison:
     """The mean of one or more rows' differences, each of a minus b."""
-    return _comparison(a, b, measure, estimate_difference(differences), rows=len(differences))
+    return _comparison(a, b, measure, estimate_difference(differences), rows=len(values_of(differences)))
 
 
 def _comparison(a: AnyReport, b: AnyReport, measure: str, estimate: Estimate, rows: int) -> Comparison:

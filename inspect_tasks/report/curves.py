@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from inspect_ai.log import EvalSampleSummary
 
 from inspect_tasks.report.figures import Gain
-from inspect_tasks.report.runs import RowScore, estimate_difference, row_differences, row_scores
+from inspect_tasks.report.runs import RowScore, estimate_difference, row_differences, unmeasured_row
 from inspect_tasks.state.retry import History
 
 Curve = list[list[RowScore]]
@@ -28,18 +28,19 @@ class Rows:
     """A retry's rows, each with the histories of its epochs."""
 
     def __init__(self, samples: Sequence[Retried]) -> None:
-        self._rows = row_scores([each.sample for each in samples], value=lambda _: 0.0)
+        self._rows: dict[str, RowScore] = {}
         self._epochs: defaultdict[str, list[History]] = defaultdict(list)
         for sample, history in samples:
+            self._rows.setdefault(str(sample.id), unmeasured_row(sample))
             self._epochs[str(sample.id)].append(history)
 
     def measured(self, measure: Callable[[History], float | None]) -> list[RowScore]:
         """Each row's mean of a measure, over the epochs that have it."""
         rows = []
-        for row in self._rows:
+        for row in self._rows.values():
             values = [value for value in map(measure, self._epochs[row.id]) if value is not None]
             if values:
-                rows.append(row._replace(value=fmean(values)))
+                rows.append(row.with_value(fmean(values)))
         return rows
 
 

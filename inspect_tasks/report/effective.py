@@ -1,15 +1,16 @@
 """An MRCR run's effective context length, whether it searched for it or ran every row."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from statistics import fmean
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
+from inspect_tasks.core.bounds import exactly, mean_of_bounds
 from inspect_tasks.data.bins import Bin
-from inspect_tasks.data.search import Cells, Length, Results, by_means, evidence, length_of, search
-from inspect_tasks.report.logs import Log, score_of
-from inspect_tasks.report.runs import CellKey, logged_cells, selected_ids
-from inspect_tasks.report.statistics import mean_interval
+from inspect_tasks.data.search import Length, length_by_means, length_of, search
+from inspect_tasks.report.logs import Log
+from inspect_tasks.report.runs import CellKey, RowScore, by_cell, interval_of_mean, logged_cells, selected_ids
+
+Content = TypeVar("Content")
 
 
 class Effective(NamedTuple):
@@ -36,40 +37,30 @@ def search_threshold(log: Log) -> float | None:
     return float(search_log.metadata["search"]["threshold"])
 
 
-def effective_lengths(log: Log, threshold: float) -> dict[int, Effective]:
-    """The effective context length for each needle count.
+def effective_lengths(log: Log, rows: list[RowScore], threshold: float) -> dict[int, Effective]:
+    """The effective context length for each needle count, from the run's rows with 0 for a refusal.
 
     A search can answer only for its own threshold, so for a search that one is used in place of `threshold`.
     """
-    results = _results(log)
     own_threshold = search_threshold(log)
     threshold = own_threshold or threshold
-    conversations = {str(sample.id): sample.metadata["conversation"] for sample in log.samples}
-
-    def by_interval(cells: Cells, end: Literal["low", "high"]) -> Length:
-        """The length if each bin's mean were at this end of its interval."""
-
-        def at_the_end(scores: Mapping[str, float]) -> float:
-            interval = mean_interval(list(scores.values()), [conversations[id] for id in scores])
-            return interval.low if end == "low" else interval.high
-
-        return length_of(by_means(cells, results, threshold, mean=at_the_end))
-
-    selected = selected_ids(log)
-    selected_cells = {place: ids & selected for place, ids in logged_cells(log).items()}
-    found = {
-        needles: Effective(
-            length=length_of(by_means(cells, results, threshold)),
-            threshold=threshold,
-            allowed=(by_interval(cells, "low"), by_interval(cells, "high")),
-        )
-        for needles, cells in _by_needles(selected_cells).items()
-    }
+    found = {needles: _by_all_rows(bins, threshold) for needles, bins in _by_needles(by_cell(rows)).items()}
     search_log = _search_part(log)
     if search_log is not None and own_threshold:
-        for needles, cells in _by_needles(logged_cells(search_log)).items():
+        ended = log.ids
+        results = {row.id: row.bounds for row in rows if row.id in ended}
+        candidates = {cell: sorted(ids) for cell, ids in logged_cells(search_log).items()}
+        for needles, cells in _by_needles(candidates).items():
             found[needles] = Effective(length_of(search(cells, results, threshold)), threshold, allowed=None)
     return found
+
+
+def _by_all_rows(bins: Mapping[Bin, Sequence[RowScore]], threshold: float) -> Effective:
+    means = {bin: mean_of_bounds(row.bounds for row in rows) for bin, rows in bins.items()}
+    intervals = {bin: interval_of_mean(rows) for bin, rows in bins.items()}
+    shortest = length_by_means({bin: exactly(each.low) for bin, each in intervals.items()}, threshold)
+    longest = length_by_means({bin: exactly(each.high) for bin, each in intervals.items()}, threshold)
+    return Effective(length_by_means(means, threshold), threshold, allowed=(shortest, longest))
 
 
 def _search_part(log: Log) -> Log | None:
@@ -77,20 +68,9 @@ def _search_part(log: Log) -> Log | None:
     return next((part for part in log.parts if "search" in part.metadata), None)
 
 
-def _results(log: Log) -> Results:
-    """Each row's mean score over the epochs that are evidence; None for a row that has no such epoch."""
-    scores: dict[str, list[float]] = {str(sample.id): [] for sample in log.samples}
-    for sample in log.samples:
-        score = evidence(score_of("ratio", sample), score_of("outcome", sample))
-        if score is not None:
-            scores[str(sample.id)].append(score)
-    return {id: fmean(epochs) if epochs else None for id, epochs in scores.items()}
-
-
-def _by_needles(cells: dict[CellKey, set[str]]) -> dict[int, dict[Bin, list[str]]]:
-    """The ids in each cell that has any, in order, by needle count and then by bin."""
-    grouped: defaultdict[int, dict[Bin, list[str]]] = defaultdict(dict)
-    for (needles, bin), ids in sorted(cells.items()):
-        if ids:
-            grouped[needles][bin] = sorted(ids)
+def _by_needles(cells: Mapping[CellKey, Content]) -> dict[int, dict[Bin, Content]]:
+    """What each cell holds, by needle count and then by bin, in order."""
+    grouped: defaultdict[int, dict[Bin, Content]] = defaultdict(dict)
+    for needles, bin in sorted(cells):
+        grouped[needles][bin] = cells[needles, bin]
     return grouped

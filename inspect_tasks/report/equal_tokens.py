@@ -24,8 +24,8 @@ def arm_of(spent: Curve, solved: Curve, rows: Sequence[RowScore]) -> Arm:
     """A run's curves on these rows, with a line for each."""
 
     def array(curve: Curve) -> np.ndarray:
-        columns = [{row.key: row.value for row in attempt} for attempt in curve]
-        return np.array([[column[row.key] for column in columns] for row in rows])
+        columns = [{row.id: row.value for row in attempt} for attempt in curve]
+        return np.array([[column[row.id] for column in columns] for row in rows])
 
     return Arm(spent=array(spent), solved=array(solved))
 

@@ -4,6 +4,8 @@ from typing import Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
 
+from inspect_tasks.logs.standings import Standing
+
 
 class Interval(TypedDict):
     mean: float | None
@@ -31,6 +33,8 @@ class Provenance(TypedDict):
 
     label: str
     model: str
+    answered_by: list[str]
+    """The models that the replies of MRCR name."""
     data: str
     selection: dict[str, JsonValue]
     settings: dict[str, JsonValue]
@@ -53,6 +57,7 @@ class Summary(Interval):
     lenient: float | None
     scored: int
     selected: int
+    standings: dict[Standing, int]
 
 
 class Cell(Summary):
@@ -171,7 +176,7 @@ Run = MrcrRun | RetryRun
 
 
 class Comparison(TypedDict):
-    """Run `a` minus run `b` in one measure, over the rows that both scored."""
+    """Run `a` minus run `b` in one measure, over the `rows` that both scored."""
 
     a: str
     b: str

@@ -20,16 +20,21 @@ from inspect_ai.model import ModelOutput
 
 from inspect_tasks.core.addresses import Address
 from inspect_tasks.data.questions import is_published
+from inspect_tasks.logs.older import BULK, bring_up_to_date
+from inspect_tasks.logs.standings import STANDINGS, Ruling, rulings_of
 
 Kind = Literal["mrcr", "retry"]
 
-_BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"}
-"""The large fields of a sample, which a report does not need."""
+_SUPERSEDED = "superseded by"
 
 
 class Skipped(NamedTuple):
     log: str
     reason: str
+
+    @property
+    def is_superseded(self) -> bool:
+        return self.reason.startswith(_SUPERSEDED)
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,8 @@ class Log:
     samples: list[EvalSampleSummary]
     joined: Sequence["Log"] = ()
     """The logs that `--combine` made this one of. The header is the last one's."""
-    published_only: bool = False
-    """Whether the further questions of `every_needle` are left out, as if they had not been selected."""
+    with_further_questions: "Log | None" = None
+    """The whole log, if this one leaves out the further questions of `every_needle`."""
 
     @property
     def parts(self) -> Sequence["Log"]:
@@ -48,12 +53,27 @@ class Log:
         return self.joined or [self]
 
     @property
+    def name(self) -> str:
+        return PurePath(self.header.location).name
+
+    @property
     def metadata(self) -> dict[str, Any]:
         return self.header.eval.metadata or {}
 
     def with_published_only(self) -> "Log":
         samples = [sample for sample in self.samples if is_published(str(sample.id))]
-        return replace(self, samples=samples, published_only=True)
+        return replace(self, samples=samples, with_further_questions=self)
+
+    @cached_property
+    def rulings(self) -> list[Ruling]:
+        """The standing of each of MRCR's samples. A fault that shows in a log holds for any part or union."""
+        found = dict(zip(map(id, self.samples), rulings_of(self.samples), strict=True))
+        for other in [self.with_further_questions] if self.with_further_questions else self.joined:
+            for sample, there in zip(other.samples, other.rulings, strict=True):
+                if here := found.get(id(sample)):
+                    standing = max(here.standing, there.standing, key=STANDINGS.index)
+                    found[id(sample)] = Ruling(standing, here.warnings | there.warnings)
+        return list(found.values())
 
     @cached_property
     def address(self) -> Address:
@@ -89,7 +109,7 @@ def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
         if kind is None:
             skipped.append(Skipped(header.location, f"its task, {header.eval.task}, is not MRCR or a retry"))
         elif successor:
-            skipped.append(Skipped(header.location, f"superseded by {PurePath(successor.location).name}"))
+            skipped.append(Skipped(header.location, f"{_SUPERSEDED} {PurePath(successor.location).name}"))
         else:
             try:
                 logs.append(Log(kind, header, _samples(header, kind)))
@@ -180,8 +200,10 @@ def _samples(header: EvalLog, kind: Kind) -> list[EvalSampleSummary]:
             for sample in samples
             if isinstance(reward_metadata(sample).get("attempts"), str)
         }
-        for whole in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=_BULK):
+        for whole in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=BULK):
             thinned[whole.id, whole.epoch].scores = whole.scores
+    if "mrcr" in (header.eval.metadata or {}):
+        bring_up_to_date(header, samples)
     return samples
 
 
@@ -189,7 +211,7 @@ def output_of(log: Log, sample: EvalSampleSummary) -> ModelOutput:
     """A sample's output, which its summary lacks. It is read from the file that holds the sample."""
     part = next(part for part in log.parts if any(each is sample for each in part.samples))
     key = (sample.id, sample.epoch)
-    (whole,) = read_eval_log_samples_by_id(part.header.location, [key], exclude_fields=_BULK)
+    (whole,) = read_eval_log_samples_by_id(part.header.location, [key], exclude_fields=BULK)
     return whole.output
 
 

@@ -2,32 +2,34 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from functools import partial
 
+from inspect_tasks.core.bounds import Bounds
 from inspect_tasks.core.settings import mrcr_settings
 from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.data.questions import is_published
-from inspect_tasks.data.skipping import has_result
 from inspect_tasks.report.effective import Effective, effective_lengths, search_threshold
 from inspect_tasks.report.figures import Cell, MrcrRun, Ordinal, PublishedQuestions, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of
+from inspect_tasks.report.mrcr_rows import MrcrRow, count_standings, mrcr_rows, scores_of
+from inspect_tasks.report.official import has_further_questions, why_unofficial
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
     CellKey,
     RowScore,
     RunReport,
-    by_cell,
     data_pool,
     estimate,
     failure_warnings,
     logged_cells,
     mean_of,
-    row_scores,
+    means_by_cell,
+    selected_cells,
     selected_ids,
+    shown_mean,
     unfinished_ids,
+    values_of,
 )
-from inspect_tasks.report.standing import has_further_questions, why_unofficial
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
@@ -43,21 +45,26 @@ class MrcrReport(RunReport[MrcrRun]):
     unofficial: list[str]
     """Why its score is not the official one."""
     effective: dict[int, Effective]
-    results: dict[CellKey, int]
-    """How many published rows have a result, for each cell that the arguments selected, run or not."""
+    rows: list[MrcrRow]
+    mean_bounds: dict[CellKey, Bounds]
+    """What each cell's mean may be, with 0 for a refusal. Runs are ranked by the least."""
+    sizes: dict[CellKey, int]
+    """How many published rows are selected after `--limit`, for each cell that the arguments selected."""
     published: "MrcrReport | None"
     """Under `every_needle`, the report on the published questions alone."""
 
 
 def mrcr_report(log: Log, threshold: float) -> MrcrReport:
     """An MRCR run's figures. `threshold` defines the effective length, unless the run searched by its own."""
-    rows = row_scores(log.samples, partial(score_of, "ratio"))
-    scored = by_cell(rows)
-    lenient_by_cell = by_cell(row_scores(log.samples, partial(score_of, "lenient_ratio")))
+    settings = mrcr_settings(log.header.eval)
+    without_refusals = settings["on_overflow"] == "unscored"
+    rows = mrcr_rows(log)
+    in_conclusions = scores_of(rows)
+    in_means = scores_of(rows, without_refusals=without_refusals)
     ids = selected_ids(log)
-    selected = {place: members & ids for place, members in logged_cells(log).items() if members & ids}
+    selected = selected_cells(log)
     searched = search_threshold(log)
-    lengths = effective_lengths(log, threshold)
+    lengths = effective_lengths(log, in_conclusions, threshold)
     warned = warned_rows(log)
     deal = log.metadata["mrcr"]["data"].get("deal")
     recall = None if deal is None else published_answers(log.samples)
@@ -72,25 +79,24 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
     counts = sorted({needles for needles, _ in selected})
 
     def summary(places: list[CellKey]) -> Summary:
-        own = [row for place in places for row in scored[place]]
-        return Summary(
-            **estimate(own),
-            lenient=mean_of([row for place in places for row in lenient_by_cell[place]]),
-            scored=len(own),
-            selected=sum(len(selected[place]) for place in places),
-        )
+        return _summary([row for row in rows if row.cell in places], without_refusals)
+
+    cells = {place: summary([place]) for place in sorted(selected)}
+    means = {place: mean for place, cell in cells.items() if (mean := shown_mean(cell)) is not None}
+    overall = summary(list(selected))
+    if searched:
+        overall.update({"mean": None, "low": None, "high": None, "lenient": None})
 
     def areas(needles: int) -> dict[str, float]:
         if searched:
             return {}
-        every_mean = {bin: mean_of(scored[needles, bin]) for bin in TO_1M}
-        means = {bin: mean for bin, mean in every_mean.items() if mean is not None}
-        found = {"128k": area_under_curve(means, TO_128K), "1m": area_under_curve(means, TO_1M)}
+        by_bin = {bin: mean for (count, bin), mean in means.items() if count == needles}
+        found = {"128k": area_under_curve(by_bin, TO_128K), "1m": area_under_curve(by_bin, TO_1M)}
         return {edge: area for edge, area in found.items() if area is not None}
 
     tools = any(outcome_metadata(sample).get("tools") for sample in log.samples)
-    origin = provenance(log, tools, mrcr_settings(log.header.eval))
-    unofficial = why_unofficial(log, origin, searched=searched is not None)
+    origin = provenance(log, tools, settings)
+    unofficial = why_unofficial(log, origin, searched is not None, overall["standings"])
     outcomes = Counter(score_of("outcome", sample) for sample in log.samples)
     has_both_kinds = has_further_questions(log) and any(map(is_published, ids))
     published = mrcr_report(log.with_published_only(), threshold) if has_both_kinds else None
@@ -98,7 +104,7 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
         task="mrcr",
         **origin,
         official=not unofficial,
-        **summary(list(selected)),
+        **overall,
         warnings=warnings,
         deal=deal,
         published_answers=recall,
@@ -110,7 +116,7 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
             Cell(
                 needles=n,
                 bin=bin.label,
-                **summary([(n, bin)]),
+                **cells[n, bin],
                 warnings=[kind for kind, own in marked if own & selected[n, bin]],
             )
             for n, bin in sorted(selected)
@@ -118,17 +124,19 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
         to_128k={
             str(n): summary([(n, bin) for bin in TO_128K])
             for n in counts
-            if all(scored[n, bin] for bin in TO_128K) and not searched
+            if all((n, bin) in means for bin in TO_128K) and not searched
         },
         auc={str(n): areas(n) for n in counts},
-        ordinals=_ordinals(rows),
+        ordinals=_ordinals(in_means),
         published_questions=_published_questions(published.fields) if published else None,
         outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
         input_cut_rows=sorted(warned.get("input_cut", [])),
     )
-    measures = {"ratio": rows}
+    measures = {"ratio": in_means}
     if len(counts) > 1:
-        measures |= {f"ratio, {n} needles": [r for r in rows if r.metadata["needles"] == n] for n in counts}
+        measures |= {
+            f"ratio, {n} needles": [r for r in in_means if r.metadata["needles"] == n] for n in counts
+        }
     grading = f"mrcr {log.header.eval.task_version}"
     return MrcrReport(
         fields=fields,
@@ -138,8 +146,21 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
         published_pool=None if deal is None else f"{grading} {data_pool(log, undealt=True)}",
         unofficial=unofficial,
         effective=lengths,
-        results=_results_by_cell(log),
+        rows=rows,
+        mean_bounds=means_by_cell(in_conclusions),
+        sizes={place: sum(map(is_published, members & ids)) for place, members in logged_cells(log).items()},
         published=published,
+    )
+
+
+def _summary(rows: list[MrcrRow], without_refusals: bool) -> Summary:
+    scores = scores_of(rows, "ratio", without_refusals)
+    return Summary(
+        **estimate(scores),
+        lenient=mean_of(scores_of(rows, "lenient_ratio", without_refusals)),
+        scored=len(values_of(scores)),
+        selected=len(rows),
+        standings=count_standings(rows),
     )
 
 
@@ -150,7 +171,7 @@ def _ordinals(rows: list[RowScore]) -> list[Ordinal]:
         if row.metadata.get("ordinal"):
             asked[row.metadata["needles"], row.metadata["ordinal"]].append(row)
     return [
-        Ordinal(needles=needles, ordinal=ordinal, **estimate(own), scored=len(own))
+        Ordinal(needles=needles, ordinal=ordinal, **estimate(own), scored=len(values_of(own)))
         for (needles, ordinal), own in sorted(asked.items())
     ]
 
@@ -164,12 +185,8 @@ def _published_questions(run: MrcrRun) -> PublishedQuestions:
         lenient=run["lenient"],
         scored=run["scored"],
         selected=run["selected"],
+        standings=run["standings"],
         cells=run["cells"],
         to_128k=run["to_128k"],
         auc=run["auc"],
     )
-
-
-def _results_by_cell(log: Log) -> dict[CellKey, int]:
-    with_result = {str(sample.id) for sample in log.with_published_only().samples if has_result(sample)}
-    return {cell: len(ids & with_result) for cell, ids in logged_cells(log).items()}

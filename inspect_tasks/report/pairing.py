@@ -1,48 +1,47 @@
 """The two runs that `inspect-tasks compare` is given, row by row."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
-from inspect_ai.log import EvalSampleSummary
-
 from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.bounds import ANY_SCORE, Bounds
 from inspect_tasks.core.settings import differing
-from inspect_tasks.data.bins import BY_LABEL, Bin
-from inspect_tasks.data.skipping import has_result, is_scored
-from inspect_tasks.report.assembly import read_runs
+from inspect_tasks.logs.standings import Standing, logged_score, score_by_standing
 from inspect_tasks.report.logs import Log, score_metadata, score_of
 from inspect_tasks.report.mrcr import MrcrReport
+from inspect_tasks.report.mrcr_rows import MrcrRow
+from inspect_tasks.report.one_run import read_one_run
 from inspect_tasks.report.regression import PairedRow
-
-_ANY_THRESHOLD = 0.8
 
 
 class Result(NamedTuple):
-    """What one run made of a row, over the epochs that have a result."""
+    """What one run made of a row, over its epochs."""
 
-    bin: Bin
-    conversation: str
+    standing: Standing
     score: float | None
-    """With 0 for an overflow; None if every epoch was blocked and left unscored."""
+    bounds: Bounds
+    is_refused: bool
+    """Whether every epoch was."""
     outcomes: list[str]
     answers: set[tuple[object, object]]
     """The start of each response, which is all that a summary has, and its score, which tells the rest."""
 
-    @property
-    def refused(self) -> bool:
-        return self.outcomes == ["overflow"]
+
+_NOT_SELECTED = Result("missing", None, ANY_SCORE, is_refused=False, outcomes=[], answers=set())
 
 
 @dataclass(frozen=True)
 class Side:
+    role: str
     log: Log
     run: MrcrReport
     results: dict[str, Result]
     notes: list[str]
-    """A line on each of its logs that was skipped or combined."""
+    """A line on each of its logs that was superseded or combined."""
+
+    def result(self, id: str) -> Result:
+        return self.results.get(id, _NOT_SELECTED)
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Pairing:
     baseline: Side
     candidate: Side
     rows: list[PairedRow]
-    missing: list[str]
-    """The rows that only the baseline has a result for."""
+    """The rows that the baseline selected, but for those that both runs refused."""
     left_out: dict[str, int]
     """How many other rows are not paired, by the reason."""
 
@@ -70,41 +68,28 @@ def pair(baseline_place: str, candidate_place: str) -> Pairing:
     baseline = _read("baseline", baseline_place)
     candidate = _read("candidate", candidate_place)
     _check_same_data(baseline, candidate)
-    rows = []
-    left_out: Counter[str] = Counter()
-    left_out["only the candidate has a result for"] = len(candidate.results.keys() - baseline.results.keys())
-    for id in sorted(baseline.results.keys() & candidate.results.keys()):
-        before, after = baseline.results[id], candidate.results[id]
-        if before.refused and after.refused:
-            left_out["both refused as too long"] += 1
-        elif before.score is None or after.score is None:
-            left_out["a filter blocked"] += 1
-        else:
-            rows.append(
-                PairedRow(id, before.bin, before.conversation, baseline=before.score, candidate=after.score)
-            )
-    if not rows:
+    if baseline.results.keys().isdisjoint(candidate.results):
         raise InputError(
-            f"The runs have no scored row in common: the baseline scored {baseline.run.fields['scored']:,} "
-            f"and the candidate {candidate.run.fields['scored']:,}. Run both with the same -T arguments."
+            f"The runs have no row in common: the baseline selected {len(baseline.results):,} and the "
+            f"candidate {len(candidate.results):,} others. Run both with the same -T arguments."
         )
-    return Pairing(
-        baseline=baseline,
-        candidate=candidate,
-        rows=rows,
-        missing=sorted(baseline.results.keys() - candidate.results.keys()),
-        left_out={reason: count for reason, count in left_out.items() if count},
+    rows = []
+    left_out = Counter(
+        {"only the candidate selected": len(candidate.results.keys() - baseline.results.keys())}
     )
+    for row in baseline.run.rows:
+        before, after = baseline.result(row.id), candidate.result(row.id)
+        if before.is_refused and after.is_refused:
+            left_out["both refused"] += 1
+        else:
+            rows.append(PairedRow(row.id, row.cell[1], row.group, before.bounds, after.bounds))
+    if not rows:
+        raise InputError("Both runs refused every row, so there is nothing to compare.")
+    return Pairing(baseline, candidate, rows, {reason: count for reason, count in left_out.items() if count})
 
 
 def _read(role: str, place: str) -> Side:
-    """The one run in a log, or in a folder whose logs combine into one."""
-    reported, _, notes = read_runs([place], _ANY_THRESHOLD, combined=True)
-    if len(reported) != 1:
-        found = [f"{each.log.header.location} ({each.run.fields['model']})." for each in reported]
-        causes = " ".join([*found, *notes])
-        raise InputError(f"The {role} must be one MRCR run, and {place} holds {len(reported)}. {causes}")
-    log, run = reported[0]
+    (log, run), notes = read_one_run(role, place)
     if not isinstance(run, MrcrReport):
         raise InputError(f"The {role}, {place}, is a retry. Compare retries with inspect-tasks report.")
     if run.fields["search"]:
@@ -112,26 +97,22 @@ def _read(role: str, place: str) -> Side:
             f"The {role}, {place}, is a search, whose scores chose its rows. Run the other rows with "
             "-T skip=LOG, and give the folder that holds both logs."
         )
-    epochs = defaultdict(list)
-    for sample in filter(has_result, log.samples):
-        epochs[str(sample.id)].append(sample)
-    return Side(log, run, {id: _result(samples) for id, samples in epochs.items()}, notes)
+    return Side(role, log, run, {row.id: _result(row) for row in run.rows}, notes)
 
 
-def _result(epochs: Sequence[EvalSampleSummary]) -> Result:
-    scores = []
-    answers: set[tuple[object, object]] = set()
-    for sample in epochs:
-        ratio = (sample.scores or {})["ratio"]
-        if is_scored(sample) or score_of("outcome", sample) == "overflow":
-            scores.append(ratio.as_float() if is_scored(sample) else 0.0)
-            answers.add((ratio.answer, scores[-1]))
+def _result(row: MrcrRow) -> Result:
+    ended = [(sample, standing) for sample, standing in row.epochs if standing != "missing"]
+    score = row.score()
     return Result(
-        bin=BY_LABEL[epochs[0].metadata["bin"]],
-        conversation=epochs[0].metadata["conversation"],
-        score=fmean(scores) if scores else None,
-        outcomes=sorted({score_of("outcome", sample) for sample in epochs}),
-        answers=answers,
+        standing=row.standing,
+        score=score.value,
+        bounds=score.bounds,
+        is_refused=row.without_refusals() is None,
+        outcomes=sorted({str(score_of("outcome", sample)) for sample, _ in ended}),
+        answers={
+            ((sample.scores or {})["ratio"].answer, score_by_standing(sample, standing))
+            for sample, standing in ended
+        },
     )
 
 
@@ -142,10 +123,8 @@ def _check_same_data(baseline: Side, candidate: Side) -> None:
             "The runs were graded by different versions of the task. Run the older one again, or compare "
             "it with a run of its own release."
         )
-    shared = baseline.results.keys() & candidate.results.keys()
-    same_conversations = all(
-        baseline.results[id].conversation == candidate.results[id].conversation for id in shared
-    )
+    before, after = _conversations(baseline), _conversations(candidate)
+    same_conversations = all(before[id] == after[id] for id in before.keys() & after.keys())
     if baseline.run.pool != candidate.run.pool or not same_conversations:
         raise InputError(
             f"The runs are on different data, so their rows cannot be paired: the baseline on "
@@ -153,5 +132,10 @@ def _check_same_data(baseline: Side, candidate: Side) -> None:
         )
 
 
+def _conversations(side: Side) -> dict[str, str]:
+    return {str(sample.id): sample.metadata["conversation"] for sample in side.log.samples}
+
+
 def _graders(side: Side) -> set[str | None]:
-    return {score_metadata("ratio", sample).get("grader") for sample in filter(is_scored, side.log.samples)}
+    scored = [sample for sample in side.log.samples if logged_score(sample) is not None]
+    return {score_metadata("ratio", sample).get("grader") for sample in scored}

@@ -1,6 +1,7 @@
 """What must be published with a run's numbers: its data, selection, settings and cost."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -8,9 +9,9 @@ from inspect_tasks.core.settings import Settings, settings_of
 from inspect_tasks.core.usage import prompt_tokens, written_tokens
 from inspect_tasks.data.rows import describe
 from inspect_tasks.report.figures import Provenance, Usage
-from inspect_tasks.report.logs import Log
+from inspect_tasks.report.logs import Log, outcome_metadata
 from inspect_tasks.report.prices import Prices
-from inspect_tasks.report.runs import unfinished_ids
+from inspect_tasks.report.runs import is_narrowed, unfinished_ids
 
 _SELECTING_ARGUMENTS = (
     "split",
@@ -30,15 +31,20 @@ _SELECTING_OPTIONS = ("limit", "sample_id", "sample_shuffle")
 def provenance(log: Log, tools: bool, more_settings: Settings) -> Provenance:
     """A run's provenance. `more_settings` are those that only its own task has."""
     spec = log.header.eval
+    settings = settings_of(spec, log.header.plan, more_settings)
+    # A limit that the user did not set is in each request, and not in the log's header.
+    if limits := _recorded(log, "max_tokens"):
+        settings["max_tokens"] = limits[0] if len(limits) == 1 else limits
     return Provenance(
         label=spec.model,
         model=spec.model,
+        answered_by=_recorded(log, "model"),
         data=_data(log),
         selection=_selection(log),
-        settings=settings_of(spec, log.header.plan, more_settings),
+        settings=settings,
         tools=tools,
         status=log.header.status,
-        partial=log.header.status != "success" or bool(unfinished_ids(log)),
+        partial=log.header.status != "success" or bool(unfinished_ids(log)) or is_narrowed(log),
         errors=sum(sample.error is not None for sample in log.samples),
         task_version=spec.task_version,
         log=log.header.location,
@@ -48,6 +54,12 @@ def provenance(log: Log, tools: bool, more_settings: Settings) -> Provenance:
         cost=_cost(log),
         usage=_usage(log),
     )
+
+
+def _recorded(log: Log, name: str) -> list[Any]:
+    """The different values that MRCR's `outcome` has recorded under a name, in order."""
+    samples = log.samples if "mrcr" in log.metadata else []
+    return sorted({value for sample in samples if (value := outcome_metadata(sample).get(name))})
 
 
 def _selection(log: Log) -> dict[str, JsonValue]:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from inspect_tasks.data.bins import ALL, TO_1M, TO_128K, Bin
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import cells_by_bin
+from inspect_tasks.report.statistics import area_under_curve
 
 _FEW = 0.9
 
 
 def has_few(rows: int, most: int) -> bool:
-    """Whether a run has too few rows to stand beside one with the most. A few failures make no difference."""
+    """Whether a run has too few rows to stand beside one with the most. A few less make no difference."""
     return rows < _FEW * most
 
 
@@ -51,31 +53,30 @@ def most_solved_first(runs: Sequence[RetryReport]) -> list[RetryReport]:
 
 
 def _is_short(run: MrcrReport, runs: Sequence[MrcrReport], needles: int) -> bool:
-    """Whether a run has few results beside another's, in the bins that its own arguments selected."""
-    cells = [cell for cell in run.results if cell[0] == needles]
+    """Whether a run has selected few rows beside another, in the bins that its own arguments selected."""
+    cells = [cell for cell in run.sizes if cell[0] == needles]
 
-    def results(of: MrcrReport) -> int:
-        return sum(of.results.get(cell, 0) for cell in cells)
+    def rows(of: MrcrReport) -> int:
+        return sum(of.sizes.get(cell, 0) for cell in cells)
 
-    return has_few(results(run), most=max(map(results, runs)))
+    return has_few(rows(run), most=max(map(rows, runs)))
 
 
 def _by_score(runs: Sequence[MrcrReport], needles: int) -> list[MrcrReport]:
-    """The runs by the longest AUC that all of them have, or else by their mean over the shared bins."""
-    for edge in ("1m", "128k"):
-        if all(edge in run.fields["auc"][str(needles)] for run in runs):
-            return sorted(runs, key=lambda run: run.fields["auc"][str(needles)][edge], reverse=True)
+    """The runs by the longest AUC that all their bins give, or else by their mean over the shared bins.
 
-    def means(run: MrcrReport) -> dict[str, float]:
-        cells = cells_by_bin(run.fields, needles)
-        return {bin: cell["mean"] for bin, cell in cells.items() if cell["mean"] is not None}
+    Only a graded row counts with its score, so no fault can raise a run.
+    """
 
-    with_scores = [run for run in runs if means(run)]
-    shared = {
-        bin for run in with_scores for bin in means(run) if all(bin in means(each) for each in with_scores)
-    }
+    def means(run: MrcrReport) -> dict[Bin, float]:
+        return {bin: mean.low for (count, bin), mean in run.mean_bounds.items() if count == needles}
+
+    shared = {bin for bin in ALL if all(bin in means(run) for run in runs)}
 
     def rank(run: MrcrReport) -> float:
-        return fmean(means(run)[bin] for bin in shared) if shared and means(run) else -1
+        for bins in (TO_1M, TO_128K):
+            if shared.issuperset(bins):
+                return area_under_curve(means(run), bins) or 0
+        return fmean(means(run)[bin] for bin in shared) if shared else 0
 
     return sorted(runs, key=rank, reverse=True)

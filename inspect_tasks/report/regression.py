@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal, NamedTuple
 
+from inspect_tasks.core.bounds import Bounds
 from inspect_tasks.data.bins import Bin
-from inspect_tasks.report.statistics import Estimate, difference_interval
+from inspect_tasks.report.statistics import difference_bounds
 
 Verdict = Literal["pass", "fail", "undecided"]
 
@@ -15,67 +17,85 @@ _MOST_TIMES = 100
 _GROWTH = 1.05
 
 
+class Margins(NamedTuple):
+    """The losses that are accepted."""
+
+    overall: float
+    in_a_bin: float
+
+
 class PairedRow(NamedTuple):
+    """What a row's score may be in each run."""
+
     id: str
     bin: Bin
-    conversation: str
-    baseline: float
-    candidate: float
-
-    @property
-    def difference(self) -> float:
-        return self.candidate - self.baseline
+    group: str
+    baseline: Bounds
+    candidate: Bounds
 
 
-class BinResult(NamedTuple):
-    bin: Bin
-    rows: list[PairedRow]
-    estimate: Estimate
-    """Its interval allows for the number of bins."""
-    fails: bool
+class Finding(NamedTuple):
+    """The difference on some rows, and the verdict on these alone."""
+
+    rows: Sequence[PairedRow]
+    interval: Bounds
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
 class Decision:
     verdict: Verdict
-    overall: Estimate
-    bins: list[BinResult]
+    margins: Margins
+    overall: Finding
+    bins: dict[Bin, Finding]
+    could_show_a_loss: bool
+    """Whether the baseline's mean is above the margin."""
 
 
-def decide(rows: Sequence[PairedRow], margin: float, complete: bool) -> Decision:
-    """The verdict on one or more rows. `complete` says that the candidate lacks none of the baseline's."""
+def decide(rows: Sequence[PairedRow], margins: Margins, times: float = 1.0) -> Decision:
+    """The verdict on one or more rows, or on this many `times` as many like them."""
     by_bin = defaultdict(list)
     for row in rows:
         by_bin[row.bin].append(row)
-    bins = []
-    for bin, own in sorted(by_bin.items()):
-        estimate = _estimate(own, among=len(by_bin))
-        bins.append(BinResult(bin, own, estimate, fails=estimate.high < -margin))
-    overall = _estimate(rows)
+    overall = _finding(rows, margins.overall, among=1, times=times)
+    bins = {bin: _finding(own, margins.in_a_bin, len(by_bin), times) for bin, own in sorted(by_bin.items())}
+    could_show_a_loss = fmean(row.baseline.low for row in rows) > margins.overall
+    verdicts = {finding.verdict for finding in [overall, *bins.values()]}
     verdict: Verdict
-    if overall.high < -margin or any(each.fails for each in bins):
+    if "fail" in verdicts:
         verdict = "fail"
-    elif overall.low > -margin and complete:
+    elif verdicts == {"pass"} and could_show_a_loss:
         verdict = "pass"
     else:
         verdict = "undecided"
-    return Decision(verdict, overall, bins)
+    return Decision(verdict, margins, overall, bins, could_show_a_loss)
 
 
-def further_rows(rows: Sequence[PairedRow], margin: float) -> int | None:
-    """How many more rows like these would put the interval on one side of the margin.
-
-    None if a hundred times as many would not.
-    """
+def further_rows(rows: Sequence[PairedRow], margins: Margins) -> int | None:
+    """How many more rows like these would give a verdict; None if a hundred times as many would not."""
     times = 1.0
     while times <= _MOST_TIMES:
-        _, low, high = _estimate(rows, times=times)
-        if not low <= -margin <= high:
+        if decide(rows, margins, times).verdict != "undecided":
             return math.ceil((times - 1) * len(rows))
         times *= _GROWTH
     return None
 
 
-def _estimate(rows: Sequence[PairedRow], among: int = 1, times: float = 1.0) -> Estimate:
-    differences = [row.difference for row in rows]
-    return difference_interval(differences, [row.conversation for row in rows], among=among, times=times)
+def _finding(rows: Sequence[PairedRow], margin: float, among: int, times: float) -> Finding:
+    """Test some rows, `among` this many sets of rows.
+
+    Any one set can fail a run, so the interval's high end allows for their number. A pass needs them all, so
+    its low end need not.
+    """
+    differences = [row.candidate.minus(row.baseline) for row in rows]
+    groups = [row.group for row in rows]
+    low = difference_bounds(differences, groups, times=times).low
+    high = difference_bounds(differences, groups, among=among, times=times).high
+    verdict: Verdict
+    if high < -margin:
+        verdict = "fail"
+    elif low > -margin:
+        verdict = "pass"
+    else:
+        verdict = "undecided"
+    return Finding(rows, Bounds(low, high), verdict)

@@ -1,21 +1,21 @@
 """What the reports on both tasks share: a run's rows, averaged over their epochs."""
 
 import json
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from inspect_ai.log import EvalSampleSummary
 
+from inspect_tasks.core.bounds import ANY_SCORE, Bounds, exactly, mean_of_bounds
 from inspect_tasks.data.bins import BY_LABEL, Bin
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import comparable
 from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run, RunWarning
 from inspect_tasks.report.logs import Log, score_metadata
-from inspect_tasks.report.statistics import Estimate, difference_interval, mean_interval
+from inspect_tasks.report.statistics import Estimate, difference_bounds, mean_bounds
 
 CellKey = tuple[int, Bin]
 """A cell's needle count and bin."""
@@ -27,19 +27,20 @@ class RowScore(NamedTuple):
     """A sample's value, averaged over its epochs, which are not independent."""
 
     id: str
-    fingerprint: str
-    """Differs where two logs give one id to different questions."""
+    fingerprint: str | None
+    """Differs where two logs give one id to different questions. A row that was not scored has none."""
     cluster: str
-    """Equal for rows that are not independent: MRCR's conversation, or else the row's own id."""
+    """Equal for rows that are not independent: MRCR's group of needles, or else the row's own id."""
     metadata: dict[str, Any]
-    value: float
-    dealt_from: str
+    value: float | None
+    """What it adds to a mean."""
+    bounds: Bounds
+    """What it may be in a conclusion."""
+    dealt_from: str | None
     """The fingerprint of the row that this one was dealt from."""
 
-    @property
-    def key(self) -> tuple[str, str]:
-        """The rows of two runs are paired where this is equal."""
-        return self.id, self.fingerprint
+    def with_value(self, value: float) -> "RowScore":
+        return self._replace(value=value, bounds=exactly(value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,28 +65,17 @@ def is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
     return dealt.published_pool == published.pool and dealt.fields["model"] == published.fields["model"]
 
 
-def row_scores(
-    samples: Iterable[EvalSampleSummary], value: Callable[[EvalSampleSummary], float | None]
-) -> list[RowScore]:
-    """Each row's mean `value` over its epochs. An epoch whose value is None or NaN is left out."""
-    values = defaultdict(list)
-    first_epochs: dict[str, EvalSampleSummary] = {}
-    for sample in samples:
-        number = value(sample)
-        if number is not None and not math.isnan(number):
-            values[str(sample.id)].append(number)
-            first_epochs.setdefault(str(sample.id), sample)
-    return [
-        RowScore(
-            id=id,
-            fingerprint=_fingerprint(sample),
-            cluster=mrcr_metadata(sample).get("conversation", id),
-            metadata=sample.metadata,
-            value=fmean(values[id]),
-            dealt_from=_fingerprint(sample, conversation_key="dealt_from"),
-        )
-        for id, sample in first_epochs.items()
-    ]
+def unmeasured_row(sample: EvalSampleSummary) -> RowScore:
+    """The row of a retry's sample, still with no value."""
+    return RowScore(
+        id=str(sample.id),
+        fingerprint=fingerprint_of(sample),
+        cluster=mrcr_metadata(sample).get("group", str(sample.id)),
+        metadata=sample.metadata,
+        value=None,
+        bounds=ANY_SCORE,
+        dealt_from=None,
+    )
 
 
 def by_cell(rows: list[RowScore]) -> defaultdict[CellKey, list[RowScore]]:
@@ -110,27 +100,62 @@ def mrcr_metadata(sample: EvalSampleSummary) -> dict[str, Any]:
     return sample.metadata if "rows_in_bin" in sample.metadata else {}
 
 
+def values_of(rows: Iterable[RowScore]) -> list[float]:
+    """The values that exist."""
+    return [row.value for row in rows if row.value is not None]
+
+
 def mean_of(rows: Sequence[RowScore]) -> float | None:
-    return fmean(row.value for row in rows) if rows else None
+    values = values_of(rows)
+    return fmean(values) if values else None
+
+
+def means_by_cell(rows: list[RowScore]) -> dict[CellKey, Bounds]:
+    """The least and the most that the mean of each cell's rows can be."""
+    return {cell: mean_of_bounds(row.bounds for row in own) for cell, own in by_cell(rows).items()}
+
+
+def interval_of_mean(rows: Sequence[RowScore]) -> Bounds:
+    return mean_bounds([row.bounds for row in rows], [row.cluster for row in rows])
 
 
 def estimate(rows: Sequence[RowScore]) -> Interval:
-    """The mean, and its interval where the values lie within 0 to 1."""
-    if not rows or not all(0 <= row.value <= 1 for row in rows):
+    """The mean of the values that exist, and an interval for all rows, where they lie within 0 to 1."""
+    values = values_of(rows)
+    if not values or not all(0 <= value <= 1 for value in values):
         return Interval(mean=mean_of(rows), low=None, high=None)
-    mean, low, high = mean_interval([row.value for row in rows], [row.cluster for row in rows])
-    return Interval(mean=mean, low=low, high=high)
+    low, high = interval_of_mean(rows)
+    return Interval(mean=fmean(values), low=low, high=high)
+
+
+def shown_mean(figure: Interval) -> float | None:
+    """A mean for people; None where it rests on no graded or refused row, and so could be anything."""
+    return None if (figure["low"], figure["high"]) == ANY_SCORE else figure["mean"]
 
 
 def row_differences(rows: Sequence[RowScore], minus: Sequence[RowScore]) -> list[RowScore]:
-    """Each row that both have, with the difference of its two values."""
-    others = {row.key: row.value for row in minus}
-    return [row._replace(value=row.value - others[row.key]) for row in rows if row.key in others]
+    """Each row that both have, with the difference of its two values if both exist.
+
+    It is empty unless a row has both values, and each side has a row that is graded or refused.
+    """
+    others = {row.id: row for row in minus}
+    pairs = [(row, others[row.id]) for row in rows if row.id in others and _may_be_same(row, others[row.id])]
+    differences = []
+    for row, other in pairs:
+        value = None if row.value is None or other.value is None else row.value - other.value
+        differences.append(row._replace(value=value, bounds=row.bounds.minus(other.bounds)))
+    both_have_results = all(any(row.bounds != ANY_SCORE for row in side) for side in zip(*pairs, strict=True))
+    return differences if values_of(differences) and both_have_results else []
 
 
 def estimate_difference(differences: Sequence[RowScore]) -> Estimate:
-    """The mean of one or more rows' differences, with its interval."""
-    return difference_interval([row.value for row in differences], [row.cluster for row in differences])
+    """The mean of what `row_differences` gave, with its interval."""
+    interval = difference_bounds([row.bounds for row in differences], [row.cluster for row in differences])
+    return Estimate(fmean(values_of(differences)), *interval)
+
+
+def _may_be_same(row: RowScore, other: RowScore) -> bool:
+    return row.fingerprint is None or other.fingerprint is None or row.fingerprint == other.fingerprint
 
 
 def selected_ids(log: Log) -> set[str]:
@@ -138,7 +163,7 @@ def selected_ids(log: Log) -> set[str]:
     planned = [id for part in log.parts for id in part.header.eval.dataset.sample_ids or []]
     logged = [sample.id for sample in log.samples]
     ids = {str(id) for id in planned + logged}
-    return set(filter(is_published, ids)) if log.published_only else ids
+    return set(filter(is_published, ids)) if log.with_further_questions else ids
 
 
 def logged_cells(log: Log) -> dict[CellKey, set[str]]:
@@ -149,6 +174,21 @@ def logged_cells(log: Log) -> dict[CellKey, set[str]]:
             needles, label = cell.split()
             cells[int(needles), BY_LABEL[label]] |= set(members.split())
     return dict(cells)
+
+
+def selected_cells(log: Log) -> dict[CellKey, set[str]]:
+    """MRCR's selected rows, in each cell that has any."""
+    ids = selected_ids(log)
+    return {cell: members & ids for cell, members in logged_cells(log).items() if members & ids}
+
+
+def is_narrowed(log: Log) -> bool:
+    """Whether `--limit` or `--sample-id` left out rows that the task had selected."""
+    configs = [part.header.eval.config for part in log.parts]
+    if all(config.limit is None and config.sample_id is None for config in configs):
+        return False
+    whole = log.with_further_questions or log
+    return len(selected_ids(whole)) < max(part.header.eval.dataset.samples or 0 for part in log.parts)
 
 
 def is_finished(sample: EvalSampleSummary) -> bool:
@@ -181,7 +221,7 @@ def data_pool(log: Log, undealt: bool = False) -> str | None:
     return json.dumps(origin, sort_keys=True) if origin else None
 
 
-def _fingerprint(sample: EvalSampleSummary, conversation_key: str = "conversation") -> str:
+def fingerprint_of(sample: EvalSampleSummary, conversation_key: str = "conversation") -> str:
     """What tells two questions with one id apart: for MRCR the conversation and grader, or else the input."""
     metadata = mrcr_metadata(sample)
     if not metadata:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from inspect_tasks.core.bounds import Bounds, exactly, mean_of_bounds
 from inspect_tasks.data.bins import Bin
 
 _QUANTILE = 0.975
@@ -24,25 +25,36 @@ class Estimate(NamedTuple):
 
 
 def mean_interval(values: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
-    """The mean of scores from 0 to 1, with Wilson's 95% interval.
+    """The mean of scores that are all known, with the interval of `mean_bounds`."""
+    return Estimate(fmean(values), *mean_bounds(list(map(exactly, values)), clusters))
+
+
+def difference_interval(differences: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
+    """The mean of differences that are all known, with the interval of `difference_bounds`."""
+    return Estimate(fmean(differences), *difference_bounds(list(map(exactly, differences)), clusters))
+
+
+def mean_bounds(scores: Sequence[Bounds], clusters: Sequence[Hashable]) -> Bounds:
+    """Wilson's 95% interval for the mean of scores from 0 to 1.
 
     No such score varies more than a coin with the same mean, so the coin's interval holds for it. It
-    stays within 0 to 1, and has a width when all scores are equal.
+    stays within 0 to 1, and has a width when all scores are equal. It holds the interval of any scores
+    within these bounds.
     """
-    mean = fmean(values)
-    size = _effective_size(values, clusters)
-    shrinkage = 1 + _Z**2 / size
-    centre = (mean + _Z**2 / (2 * size)) / shrinkage
-    half_width = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / shrinkage
-    return _clipped(mean, centre, half_width, lowest=0.0)
+    mean = mean_of_bounds(scores)
+    size = _effective_size(scores, clusters)
+    low = _wilson(mean.low, size).low
+    high = _wilson(mean.high, size).high
+    return _clipped(Bounds(low, high), mean, lowest=0.0)
 
 
-def difference_interval(
-    differences: Sequence[float], clusters: Sequence[Hashable], among: int = 1, times: float = 1.0
-) -> Estimate:
-    """The mean of paired differences from -1 to 1, with a 95% t interval over clusters.
+def difference_bounds(
+    differences: Sequence[Bounds], clusters: Sequence[Hashable], among: int = 1, times: float = 1.0
+) -> Bounds:
+    """A 95% t interval over clusters for the mean of paired differences from -1 to 1.
 
-    One cluster at each extreme, of half the mean weight, keeps it from collapsing when the pairs agree.
+    One cluster at each extreme, of half the mean weight, keeps it from collapsing when the pairs agree. It
+    holds the interval of any differences within these bounds.
 
     Args:
         differences: One for each row.
@@ -50,18 +62,20 @@ def difference_interval(
         among: The number of intervals that are to hold together (Bonferroni).
         times: Give the interval that this many times as many such clusters would have.
     """
-    mean = fmean(differences)
-    totals, sizes = _by_cluster(differences, clusters)
+    totals = _by_cluster(differences, clusters)
+    sizes = totals.sizes
     if len(sizes) == 1:
-        return Estimate(mean, -1.0, 1.0)
+        return Bounds(-1.0, 1.0)
     cluster_count = times * len(sizes)
     mean_size = float(sizes.mean())
-    weight = times * sizes.sum() + mean_size
-    centre = times * totals.sum() / weight
-    sum_of_squares = times * ((totals - centre * sizes) ** 2).sum() + mean_size**2 * (1 + centre**2)
+    weight = times * float(sizes.sum()) + mean_size
+    centre = Bounds(times * float(totals.lows.sum()) / weight, times * float(totals.highs.sum()) / weight)
+    of_the_extremes = mean_size**2 * (1 + max(centre.low**2, centre.high**2))
+    sum_of_squares = times * totals.most_sum_of_squares(centre) + of_the_extremes
     standard_error = math.sqrt(sum_of_squares * cluster_count / (cluster_count - 1)) / weight
     half_width = _t_quantile(cluster_count, among) * standard_error
-    return _clipped(mean, float(centre), float(half_width), lowest=-1.0)
+    interval = Bounds(centre.low - half_width, centre.high + half_width)
+    return _clipped(interval, mean_of_bounds(differences), lowest=-1.0)
 
 
 def area_under_curve(means: Mapping[Bin, float], bins: Sequence[Bin]) -> float | None:
@@ -72,11 +86,16 @@ def area_under_curve(means: Mapping[Bin, float], bins: Sequence[Bin]) -> float |
     return float(np.trapezoid([means[bin] for bin in bins], edges)) / (edges[-1] - edges[0])
 
 
-def _clipped(mean: float, centre: float, half_width: float, lowest: float) -> Estimate:
-    """The interval around `centre`, widened to hold the mean, and kept within `lowest` to 1."""
-    low = min(centre - half_width, mean)
-    high = max(centre + half_width, mean)
-    return Estimate(mean, max(lowest, low), min(1.0, high))
+def _wilson(mean: float, size: float) -> Bounds:
+    shrinkage = 1 + _Z**2 / size
+    centre = (mean + _Z**2 / (2 * size)) / shrinkage
+    half_width = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / shrinkage
+    return Bounds(centre - half_width, centre + half_width)
+
+
+def _clipped(interval: Bounds, mean: Bounds, lowest: float) -> Bounds:
+    """An interval, widened to hold the mean, and kept within `lowest` to 1."""
+    return Bounds(max(lowest, min(interval.low, mean.low)), min(1.0, max(interval.high, mean.high)))
 
 
 def _t_quantile(cluster_count: float, among: int = 1) -> float:
@@ -89,36 +108,49 @@ def least_size(clusters: Sequence[Hashable]) -> float:
     return len(clusters) ** 2 / sum(size**2 for size in Counter(clusters).values())
 
 
-def _effective_size(values: Sequence[float], clusters: Sequence[Hashable]) -> float:
+def _effective_size(scores: Sequence[Bounds], clusters: Sequence[Hashable]) -> float:
     """How many independent rows these are worth (Korn and Graubard).
 
     That is at most their number, and at least what they are worth if the rows of a cluster always agree.
     """
-    totals, sizes = _by_cluster(values, clusters)
-    row_count = len(values)
-    cluster_count = len(sizes)
+    totals = _by_cluster(scores, clusters)
+    row_count = len(scores)
+    cluster_count = len(totals.sizes)
     if cluster_count == row_count:
         return row_count
     least = least_size(clusters)
     if cluster_count == 1:
         return least
-    mean = fmean(values)
-    sum_of_squares = float(((totals - mean * sizes) ** 2).sum())
-    variance_of_mean = sum_of_squares * cluster_count / (cluster_count - 1) / row_count**2
+    mean = mean_of_bounds(scores)
+    variance_of_mean = totals.most_sum_of_squares(mean) * cluster_count / (cluster_count - 1) / row_count**2
     few_clusters_factor = (_t_quantile(cluster_count) / _Z) ** 2
-    # Scores near 0 or 1 cannot show whether conversations differ. This much variance is taken to lie between
-    # them, which leads smoothly to the least size there, and fades as conversations are added.
+    # Scores near 0 or 1 cannot show whether clusters differ. This much variance is taken to lie between
+    # them, which leads smoothly to the least size there, and fades as clusters are added.
     prior_variance = _PRIOR_VARIANCE / cluster_count
-    variance_of_row = mean * (1 - mean) + prior_variance
+    variance_of_row = min(end * (1 - end) for end in mean) + prior_variance
     size = variance_of_row / (variance_of_mean * few_clusters_factor + prior_variance / least)
     return max(least, min(row_count, size))
 
 
-def _by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of each cluster's values, and the number of its values."""
+class _Totals(NamedTuple):
+    """For each cluster, the least and the most that its values add up to, and their number."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    sizes: np.ndarray
+
+    def most_sum_of_squares(self, centre: Bounds) -> float:
+        """The most that the clusters can stray from a mean value for each row."""
+        furthest = np.maximum(self.highs - centre.low * self.sizes, centre.high * self.sizes - self.lows)
+        return float((furthest**2).sum())
+
+
+def _by_cluster(values: Sequence[Bounds], clusters: Sequence[Hashable]) -> _Totals:
     members = defaultdict(list)
     for value, cluster in zip(values, clusters, strict=True):
         members[cluster].append(value)
-    totals = [math.fsum(group) for group in members.values()]
-    sizes = [len(group) for group in members.values()]
-    return np.array(totals), np.array(sizes)
+    return _Totals(
+        lows=np.array([math.fsum(value.low for value in own) for own in members.values()]),
+        highs=np.array([math.fsum(value.high for value in own) for own in members.values()]),
+        sizes=np.array([len(own) for own in members.values()]),
+    )

@@ -4,46 +4,47 @@ from collections import defaultdict
 
 from inspect_ai.log import EvalSampleSummary
 
-from inspect_tasks.core.usage import prompt_tokens
+from inspect_tasks.core.settings import mrcr_settings
+from inspect_tasks.logs.standings import Ruling, logged_score
 from inspect_tasks.report.figures import RunWarning
-from inspect_tasks.report.logs import Log, outcome_metadata, output_of, score_of
-from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count, given_one_response
-from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning, message
+from inspect_tasks.report.logs import Log, output_of
+from inspect_tasks.scorers.mrcr.warnings import WARNINGS, MrcrWarning, advice, from_the_server
 
 
 def warned_rows(log: Log) -> dict[MrcrWarning, set[str]]:
     """The ids of the rows that each kind of warning touches, for the kinds that touch any."""
     found: defaultdict[str, set[str]] = defaultdict(set)
-    counts = []
-    hashes = []
-    for sample in log.samples:
-        id = str(sample.id)
-        metadata = outcome_metadata(sample)
-        for kind in _kinds_of(sample):
-            found[kind].add(id)
-        tokens = metadata.get("tokens_seen", sum(map(prompt_tokens, sample.model_usage.values())))
-        if tokens and not metadata.get("window"):
-            counts.append(Counted(id, sample.metadata["conversation"], sample.metadata["chars"], tokens))
-        if response_hash := metadata.get("response_hash"):
-            hashes.append((id, response_hash))
-    found["input_cut"] |= {row.id for row in cut_to_one_count(counts)}
-    found["same_response"] = set(given_one_response(hashes))
+    for sample, ruling in zip(log.samples, log.rulings, strict=True):
+        for kind in ruling.warnings:
+            found[kind].add(str(sample.id))
     return {kind: found[kind] for kind in WARNINGS if found[kind]}
 
 
 def as_warnings(log: Log, warned: dict[MrcrWarning, set[str]]) -> list[RunWarning]:
     warnings = []
     for kind, ids in warned.items():
-        samples = [sample for sample in log.samples if str(sample.id) in ids]
-        # With epochs, only some of a row's samples may have drawn the warning.
-        touched = [sample for sample in samples if kind in _kinds_of(sample)] or samples
-        text = message(kind, output_of(log, touched[0]), log.header.eval)
-        warnings.append(RunWarning(kind=kind, rows=len(ids), message=text[0].upper() + text[1:]))
+        ruled = [each for each in zip(log.samples, log.rulings, strict=True) if kind in each[1].warnings]
+        text = advice(kind, log.header.eval)
+        sentences = [text[0].upper() + text[1:]]
+        # A retry counts its rows by their attempts.
+        if log.kind == "mrcr":
+            sentences += _how_they_count(log, ruled)
+        first_sample, _ = ruled[0]
+        message = " ".join(sentences) + from_the_server(kind, output_of(log, first_sample))
+        warnings.append(RunWarning(kind=kind, rows=len(ids), message=message))
     return warnings
 
 
-def _kinds_of(sample: EvalSampleSummary) -> list[str]:
-    """The warnings that a sample drew by itself."""
-    # A log of release 0.1.0 lists none, but some of its outcomes are warnings themselves.
-    kinds: list[str] = outcome_metadata(sample).get("troubles", [score_of("outcome", sample)])
-    return kinds
+def _how_they_count(log: Log, ruled: list[tuple[EvalSampleSummary, Ruling]]) -> list[str]:
+    """A sentence on what these samples count as, unless that is simply their score."""
+    doubtful = {sample.id for sample, ruling in ruled if ruling.standing == "doubtful"}
+    refused = [sample for sample, ruling in ruled if ruling.standing == "refused"]
+    if doubtful:
+        return [f"Doubtful rows, which a conclusion takes as anything from 0 to 1: {len(doubtful):,}."]
+    if not refused:
+        return []
+    if mrcr_settings(log.header.eval)["on_overflow"] == "unscored":
+        return ["Such rows are left out of the means, and count as 0 in ranks, lengths and verdicts."]
+    if any(logged_score(sample) is None for sample in refused):
+        return ["Such rows count as 0 here, though the log's own mean leaves them out."]
+    return ["Such rows count as 0."]

@@ -7,7 +7,8 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError
-from inspect_tasks.data.rows import Format
+from inspect_tasks.core.usage import ASKED_OLLAMA, written_tokens
+from inspect_tasks.data.rows import UNRECORDED, Format
 
 _HAYSTACK = "mrcr:haystack"
 _SENT = "mrcr:sent"
@@ -55,11 +56,15 @@ class SentRequest:
     expanded: bool
     """Whether a reference was replaced by its conversation."""
     window: int | None = None
-    """The server's window in tokens, where it is Ollama and told it."""
+    """The server's window in tokens, where Ollama or llama.cpp told it."""
     cut_to_window: bool = False
-    """Whether the prompt was, or may have been, cut to fit that window."""
+    """Whether release 0.3.0 found that Ollama had cut the prompt. Later ones do not send such a prompt."""
     base_url: str | None = None
     """The server's address, which releases up to 0.2.0 did not record."""
+    limit_is_users: bool | None = None
+    """Whether the user set `max_tokens`, which releases up to 0.3.0 did not record."""
+    words: int | None = None
+    """The words that were sent, where the server counted few tokens for so many characters."""
 
     def as_metadata(self) -> dict[str, Any]:
         return {_SENT: asdict(self)}
@@ -68,3 +73,20 @@ class SentRequest:
     def from_output(cls, output: ModelOutput) -> Self | None:
         fields = (output.metadata or {}).get(_SENT)
         return cls(**fields) if fields else None
+
+
+def reply_metadata(output: ModelOutput) -> dict[str, Any]:
+    """What a sample's `outcome` records of its output, as a log's summaries hold no outputs."""
+    sent = SentRequest.from_output(output)
+    metadata: dict[str, Any] = {
+        "tokens_written": written_tokens(output.usage) if output.usage else 0,
+        # Where the server refused, the name is only the one that was asked for.
+        "model": None if output.error or (output.metadata or {}).get(UNRECORDED) else output.model,
+    }
+    if (output.metadata or {}).get(ASKED_OLLAMA):
+        metadata[ASKED_OLLAMA] = True
+    if sent:
+        optional = {"limit_is_users": sent.limit_is_users, "window": sent.window, "base_url": sent.base_url}
+        metadata["max_tokens"] = sent.max_tokens
+        metadata |= {name: value for name, value in optional.items() if value is not None}
+    return metadata

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from inspect_tasks.core.usage import INPUT_CUT_SHARE
+from inspect_tasks.core.usage import is_far_below
 from inspect_tasks.data.rows import Format
 from inspect_tasks.scorers.mrcr.grading import after_prefix, graded_text, needle_of
 from inspect_tasks.scorers.mrcr.matching import copied_from
@@ -75,7 +75,7 @@ class Case:
     tokens_sent: float | None = None
     tokens_seen: int | None = None
     window: int | None = None
-    """The server's window, where it is known. The server then cuts what does not fit."""
+    """The server's window, where it is known."""
     cut_to_window: bool = False
     tokens_written: int = 0
     reasoning: str = ""
@@ -110,7 +110,7 @@ def _input_cut(case: Case) -> str | None:
     sent = case.tokens_sent or 0
     if case.cut_to_window:
         return f"The prompt seems cut to fit a window of {case.window:,} tokens: the server counted {seen:,}."
-    if case.window is None and 0 < seen < INPUT_CUT_SHARE * sent:
+    if is_far_below(seen, sent):
         return f"The server counted {seen:,} prompt tokens of about {sent:,.0f} sent."
     return None
 

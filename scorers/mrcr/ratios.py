@@ -3,7 +3,7 @@
 import json
 import sys
 
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
+from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 
@@ -21,30 +21,41 @@ from inspect_tasks.scorers.mrcr.metrics import (
     coverage,
     effective_context,
     effective_k,
+    overall_mean,
 )
 from inspect_tasks.scorers.mrcr.response import explain, no_response
+from inspect_tasks.scorers.mrcr.submission import response_of
 from inspect_tasks.state.mrcr import Haystack
 
 _INLINE_CHARS = 20_000
 _GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"
 
 
-@scorer(metrics=[mean(), conversation_stderr(), effective_k(), bin_means(), coverage(), effective_context()])
-def ratio(on_overflow: str = "unscored") -> Scorer:
+@scorer(
+    metrics=[
+        overall_mean(),
+        conversation_stderr(),
+        effective_k(),
+        bin_means(),
+        coverage(),
+        effective_context(),
+    ]
+)
+def ratio(on_overflow: str = "zero") -> Scorer:
     """The official MRCR score of the sample's source.
 
     Args:
-        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `zero` or `unscored`.
     """
     return _ratio_scorer(on_overflow, official=True)
 
 
-@scorer(metrics=[mean(), conversation_stderr()])
-def lenient_ratio(on_overflow: str = "unscored") -> Scorer:
+@scorer(metrics=[overall_mean(), conversation_stderr()])
+def lenient_ratio(on_overflow: str = "zero") -> Scorer:
     """The official score of the text after the last occurrence of the prefix, both sides stripped.
 
     Args:
-        on_overflow: How a row that is refused as too long, or blocked, counts: `unscored` or `zero`.
+        on_overflow: How a row that is refused as too long, or blocked, counts: `zero` or `unscored`.
     """
     return _ratio_scorer(on_overflow, official=False)
 
@@ -59,7 +70,7 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
             if missing.outcome in ("overflow", "blocked") and overflow_is_zero:
                 return Score(value=0.0, explanation=missing.explanation, metadata=metadata)
             return Score.unscored(explanation=missing.explanation)
-        response = state.output.completion
+        response = response_of(state)
         pair_of = official_pair if official else lenient_pair
         value = await _similarity(pair_of(haystack.format, response, target.text, haystack.prefix))
         if not official:

@@ -8,18 +8,25 @@ from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.core.usage import reached_limit, tokens_seen, written_tokens
+from inspect_tasks.core.usage import (
+    ASKED_OLLAMA,
+    ended_at_the_limit,
+    reached_limit,
+    tokens_seen,
+    written_tokens,
+)
 from inspect_tasks.core.verdicts import judge
 from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.rows import UNRECORDED, digest
+from inspect_tasks.data.rows import EMPTY_CELL, UNRECORDED, digest
 from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
 from inspect_tasks.scorers.mrcr.matching import copied_from, shortlist
+from inspect_tasks.scorers.mrcr.submission import response_of
 from inspect_tasks.state.mrcr import Haystack, SentRequest
 from inspect_tasks.state.running import running_row
 
 _DISTRACTORS = "mrcr:distractors"
 _SENT_CHARS = "mrcr:sent_chars"
-_SHORT_OF_THE_LIMIT = 0.9
+_TOKENS_PER_WORD = 1.25
 
 
 def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
@@ -30,6 +37,8 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
         return Diagnosis(Outcome.OTHER, said, warnings=("no_response",))
     if (output.metadata or {}).get(UNRECORDED):
         return Diagnosis(Outcome.OTHER, "No response to this row was recorded.", warnings=("unrecorded",))
+    if (output.metadata or {}).get(EMPTY_CELL):
+        return Diagnosis(Outcome.OTHER, "The recorded response is an empty cell.", warnings=("empty_cell",))
     verdict = judge(output)
     if verdict.kind == "overflow":
         return Diagnosis(
@@ -52,7 +61,7 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
 
 def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:
     """The diagnosis of a response that did arrive."""
-    return diagnose(_case(state.output, target, haystack), partial(_distractor, state, haystack))
+    return diagnose(_case(state, target, haystack), partial(_distractor, state, haystack))
 
 
 def sent_share(state: TaskState, haystack: Haystack) -> float | None:
@@ -78,19 +87,20 @@ def _chars_sent(call: ModelEvent) -> int:
     return sent.chars if sent else sum(len(message.text) for message in call.input)
 
 
-def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
+def _case(state: TaskState, target: Target, haystack: Haystack) -> Case:
+    output = state.output
     sent = SentRequest.from_output(output)
     content = [] if output.empty else output.message.content
     written = written_tokens(output.usage) if output.usage else 0
     return Case(
         format=haystack.format,
-        response=output.completion,
+        response=response_of(state),
         answer=target.text,
         prefix=haystack.prefix,
         needles=haystack.needles,
         ordinal=haystack.ordinal,
         ending=_ending(output, sent, written),
-        tokens_sent=sent.chars / haystack.chars_per_token if sent else None,
+        tokens_sent=_tokens_sent(output, sent, haystack),
         tokens_seen=tokens_seen(output),
         window=sent.window if sent else None,
         cut_to_window=sent.cut_to_window if sent else False,
@@ -100,21 +110,27 @@ def _case(output: ModelOutput, target: Target, haystack: Haystack) -> Case:
     )
 
 
+def _tokens_sent(output: ModelOutput, sent: SentRequest | None, haystack: Haystack) -> float | None:
+    """The tokens to expect for the prompt, erring low; None where the server's count is no evidence."""
+    if sent is None or sent.window or ASKED_OLLAMA in (output.metadata or {}):
+        return None
+    by_chars = sent.chars / haystack.chars_per_token
+    return by_chars if sent.words is None else min(by_chars, _TOKENS_PER_WORD * sent.words)
+
+
 def _ending(output: ModelOutput, sent: SentRequest | None, written: int) -> Ending:
     """What ended a response of `written` tokens."""
     reason = None if output.empty else output.stop_reason
+    max_tokens = sent.max_tokens if sent else None
     if reason == "model_length":
         return "window"
-    if reason == "max_tokens" and sent and sent.window:
-        # Ollama writes on through a full window, so only a limit ends its response.
-        return "limit"
-    max_tokens = sent.max_tokens if sent else None
-    if max_tokens is None:
-        return "limit or window" if reason == "max_tokens" else "own"
-    if reason == "max_tokens":
-        # llama.cpp and vLLM give the same reason when the window fills.
-        return "window" if 0 < written < _SHORT_OF_THE_LIMIT * max_tokens else "limit"
-    return "limit" if reached_limit(output, max_tokens) else "own"
+    if reason != "max_tokens":
+        return "limit" if reached_limit(output, max_tokens) else "own"
+    # Servers give this reason for a full window, and for a limit of their own, too.
+    if sent and sent.window:
+        is_full = (tokens_seen(output) or 0) + written >= sent.window
+        return "window" if is_full and (max_tokens is None or written < max_tokens) else "limit"
+    return "limit" if ended_at_the_limit(written, max_tokens) else "limit or window"
 
 
 def _distractor(state: TaskState, haystack: Haystack, copy: str) -> str | None:

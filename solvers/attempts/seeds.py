@@ -3,7 +3,8 @@
 from dataclasses import replace
 from random import Random
 
-from inspect_tasks.solvers.calls.guard import Reply, Request, SampleCalls, Send
+from inspect_tasks.solvers.calls.guard import SampleCalls
+from inspect_tasks.solvers.calls.requests import Reply, Request, Send
 
 # Every provider takes a seed that fits a signed 32-bit integer.
 _SEEDS = 2**31

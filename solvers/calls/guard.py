@@ -9,41 +9,25 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from inspect_ai.model import (
-    ChatMessage,
-    GenerateConfig,
-    Model,
-    ModelAPI,
-    ModelCall,
-    ModelOutput,
-    ModelUsage,
-    get_model,
-)
-from inspect_ai.tool import ToolInfo
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.model import Model, ModelAPI, ModelOutput, ModelUsage, get_model
 from inspect_ai.util import LimitExceededError, sample_limits
 
+from inspect_tasks.core import wording
 from inspect_tasks.core.replies import Body
+from inspect_tasks.core.usage import ASKED_OLLAMA
 from inspect_tasks.core.verdicts import as_output, judge
 from inspect_tasks.solvers.calls.failures import ErrorInReply, Health, RequestFailed, Tries
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
+from inspect_tasks.solvers.calls.requests import Reply, Request, Send
+from inspect_tasks.solvers.calls.servers import Result, server_of
 
-_REPLACED = ("generate", "should_retry", "is_auth_failure", "on_response")
+_REPLACED = ("generate", "should_retry", "is_auth_failure", "on_response", "max_tokens")
 _PLACED = ("input", "tools", "tool_choice", "config")
-
-
-class Request(NamedTuple):
-    """A call as Inspect has logged it."""
-
-    input: list[ChatMessage]
-    tools: list[ToolInfo]
-    config: GenerateConfig
-
-
-Reply = tuple[ModelOutput, ModelCall | None]
-Send = Callable[[Request], Awaitable[Reply]]
-"""Sends a request, logged or changed. It raises a failure, and returns any other verdict."""
 
 
 async def send_as_it_is(request: Request, send: Send) -> Reply:
@@ -58,6 +42,8 @@ class SampleCalls:
     """The evaluated model."""
     transport: Callable[[Request, Send], Awaitable[Reply]] = send_as_it_is
     """Makes each try. It may change the request before, and the reply after."""
+    default_limit: Callable[[Model, int | None], int | None] | None = None
+    """Gives the limit on output in place of Inspect's default, where the user set none."""
     remedies: TaskRemedies = field(default_factory=TaskRemedies)
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
@@ -131,6 +117,11 @@ class _Guard:
             raise ErrorInReply(response)
         return self._own["on_response"](response)
 
+    def max_tokens(self) -> Any:
+        sample = _calls_to(self._api)
+        inspects = self._own["max_tokens"]()
+        return sample.default_limit(sample.model, inspects) if sample and sample.default_limit else inspects
+
     async def generate(self, *args: Any, **kwargs: Any) -> Any:
         sample = _calls_to(self._api)
         if sample is None:
@@ -140,18 +131,24 @@ class _Guard:
         first_try = Tries(sample.model, request.config, sample.remedies, self._health)
         tries = sample.unanswered.setdefault(id(request.config), first_try)
         tries.count += 1
+        server = server_of(sample.model)
 
         async def send(changed: Request) -> Reply:
             # Each argument goes on as it came, by place or by name, also one that a later Inspect adds.
             named = given | changed._asdict()
             placed = [named.pop(name) for name in _PLACED[: len(args)]]
-            result, call = await _result_of(self._own["generate"](*placed, *args[len(placed) :], **named))
+            generate = partial(self._own["generate"], *placed, *args[len(placed) :], **named)
+            result, call, ollama_was_asked = await server.exchange(changed, partial(_result_of, generate))
             response = call.response if call else None
             verdict = judge(result, response, streamed=bool(call and call.request.get("stream")))
             if verdict.kind == "failure":
+                if wording.says_slots_are_crowded(verdict.said):
+                    server.go_one_at_a_time()
                 error = result if isinstance(result, Exception) else None
                 raise tries.failed(verdict, error, chars=sum(len(message.text) for message in changed.input))
             output = as_output(verdict, self._api.model_name, result, response)
+            if ollama_was_asked:
+                output.metadata = (output.metadata or {}) | {ASKED_OLLAMA: True}
             if verdict.kind == "answer":
                 self._health.answers += 1
             elif sample.cost_limited or sample_limits().cost.limit is not None:
@@ -160,18 +157,34 @@ class _Guard:
 
         output, call = await sample.transport(request, send)
         sample.unanswered.pop(id(request.config), None)
+        if judge(output).kind == "overflow" and _will_be_cached(request):
+            _keep_out_of_the_cache(output)
         return (output, call) if call else output
 
 
-async def _result_of(pending: Awaitable[Any]) -> tuple[ModelOutput | Exception, ModelCall | None]:
+async def _result_of(generate: Callable[[], Awaitable[Any]]) -> Result:
     """A provider's output or error, whether it returns or raises that, and its record of the call."""
     try:
-        returned = await pending
+        returned = await generate()
     except LimitExceededError:
         raise
     except Exception as error:
         return error, None
     return returned if isinstance(returned, tuple) else (returned, None)
+
+
+def _will_be_cached(request: Request) -> bool:
+    """Whether Inspect means to store a request's output. An agent can ask for that outside the config."""
+    event = transcript().history.find_last(lambda each: getattr(each, "config", None) is request.config)
+    return isinstance(event, ModelEvent) and event.cache == "write"
+
+
+def _keep_out_of_the_cache(overflow: ModelOutput) -> None:
+    """Keep Inspect from storing an overflow, which a larger window would not repeat.
+
+    Inspect stores every output but one with a filtered choice. All else reads the first choice alone.
+    """
+    overflow.choices.append(overflow.choices[0].model_copy(update={"stop_reason": "content_filter"}))
 
 
 def _make_meterable(refusal: ModelOutput) -> None:

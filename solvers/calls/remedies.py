@@ -71,11 +71,8 @@ def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRe
         return f"The client stopped waiting for the reply. {longer} --max-connections."
     if re.search(_ROLES, said.lower()):
         return sentences("This model needs user and assistant messages to alternate.", task.alternating_roles)
-    if "context size has been exceeded" in said.lower():
-        return (
-            "llama.cpp's slots share one window, and together their requests do not fit. Start the server "
-            "with -np 1, or pass --max-connections 1."
-        )
+    if wording.says_slots_are_crowded(said):
+        return "llama.cpp's slots share one window, so the run now sends one request at a time."
     return ""
 
 

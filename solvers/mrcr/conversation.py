@@ -15,6 +15,7 @@ from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, describe
 from inspect_tasks.data.samples import size_of, task_version
 from inspect_tasks.solvers.calls.guard import SampleCalls, guarded
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
+from inspect_tasks.solvers.mrcr.output_limit import default_limit
 from inspect_tasks.solvers.mrcr.reference import Conversation
 from inspect_tasks.solvers.mrcr.searching import check_search
 from inspect_tasks.solvers.mrcr.supervision import supervise, supervised_run
@@ -57,8 +58,10 @@ def load_conversation(data: Data, join_user_turns: bool = False, searching: bool
         else:
             state.messages = conversation.chat_messages(messages)
         model = get_model()
-        transport = Transport(conversation, model, run.turns, shared=sharing[row.conversation] > 1)
-        calls = SampleCalls(model, transport=transport, remedies=_remedies(run.spec))
+        transport = Transport(conversation, model, run, shared=sharing[row.conversation] > 1)
+        calls = SampleCalls(
+            model, transport=transport, default_limit=default_limit, remedies=_remedies(run.spec)
+        )
         run.until_sample_ends[state.uuid].enter_context(guarded(calls))
         return state
 

@@ -9,8 +9,8 @@ from inspect_ai.util import warn_once
 
 from inspect_tasks.core.usage import prompt_tokens
 from inspect_tasks.data.rows import Row
-from inspect_tasks.solvers.calls.guard import Request
-from inspect_tasks.solvers.mrcr.ollama import is_ollama
+from inspect_tasks.solvers.calls.requests import Request
+from inspect_tasks.solvers.calls.servers import is_llama_cpp, is_ollama
 
 # These send a request to the server that had the last one with this header. Inspect's value is the sample's.
 _ROUTING_HEADERS = {
@@ -19,8 +19,6 @@ _ROUTING_HEADERS = {
     "cloudflare": "x-session-affinity",
     "cf": "x-session-affinity",
 }
-_LLAMA_BUILD = re.compile(r"b\d+-\w+")
-"""The fingerprint of llama.cpp's replies: the number and the commit of its build."""
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +37,7 @@ def may_have_slots(model: str) -> bool:
 
 def has_slots(model: Model, call: ModelCall | None) -> bool:
     """Whether llama.cpp or Ollama answered a call. They keep a conversation in the slot that read it."""
-    response = (call.response if call else None) or {}
-    return is_ollama(model, call) or bool(_LLAMA_BUILD.fullmatch(str(response.get("system_fingerprint"))))
+    return is_ollama(model, call) or is_llama_cpp(call)
 
 
 def warn_of_misses(model: str, conversations: Iterable[Sequence[ModelUsage]]) -> None:

@@ -17,7 +17,7 @@ from inspect_tasks.core.addresses import Address
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.settings import differing, mrcr_settings, settings_of
 from inspect_tasks.data.rows import Row
-from inspect_tasks.data.skipping import SkippedLog
+from inspect_tasks.logs.skipping import SkippedLog
 from inspect_tasks.providers.recorded import Recorded
 from inspect_tasks.solvers.mrcr.supervision import supervised_run
 

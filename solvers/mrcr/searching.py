@@ -8,13 +8,16 @@ from typing import Any
 import click
 from inspect_ai import SampleSource
 from inspect_ai.dataset import Sample
-from inspect_ai.log import EvalSample
+from inspect_ai.log import EvalSample, EvalSampleSummary
 from inspect_ai.util import display_counter
 
 from inspect_tasks.core.arguments import InputError
+from inspect_tasks.core.settings import users_limit
 from inspect_tasks.data.rows import Data
 from inspect_tasks.data.samples import as_dataset
-from inspect_tasks.data.search import Placed, by_needles, evidence, length_of, search
+from inspect_tasks.data.search import Placed, Results, by_needles, length_of, search
+from inspect_tasks.logs.older import add_reply
+from inspect_tasks.logs.standings import bounds_by_standing, rulings_of
 from inspect_tasks.solvers.mrcr.run_checks import fail_if_all_failed
 from inspect_tasks.solvers.mrcr.supervision import supervised_run
 
@@ -25,8 +28,15 @@ class _Progress:
 
     model: str
     sent: set[str]
-    results: dict[str, float | None] = field(default_factory=dict)
-    announced: set[tuple[int, str]] = field(default_factory=set)
+    ended: list[EvalSampleSummary] = field(default_factory=list)
+    results: Results = field(default_factory=dict)
+    announced: set[tuple[int, str, str]] = field(default_factory=set)
+
+    def add(self, sample: EvalSampleSummary) -> None:
+        """Take in a row. It can show a fault of the server that changes the standing of earlier ones."""
+        self.ended.append(sample)
+        ruled = zip(self.ended, rulings_of(self.ended), strict=True)
+        self.results = {str(each.id): bounds_by_standing(each, ruling.standing) for each, ruling in ruled}
 
 
 def check_search(options: Mapping[str, Any]) -> None:
@@ -49,7 +59,7 @@ class Search(SampleSource):
         self._runs: dict[str, _Progress] = {}
         self._threshold = threshold
         self._cells = by_needles(data.rows)
-        self._samples = {str(sample.id): sample for sample in as_dataset(data)}
+        self._samples = {str(sample.id): sample for sample in as_dataset(data, threshold)}
         self._tokens = {row.id: row.tokens for row in data.rows}
 
     def initial_samples(self) -> list[Sample]:
@@ -61,16 +71,20 @@ class Search(SampleSource):
 
         `eval-retry` calls this for the rows that it reuses, so a resumed search takes the same path.
         """
-        progress = self._progress()
-        needles = sample.metadata["needles"]
-        scores = {name: score.value for name, score in (sample.scores or {}).items() if not sample.error}
-        if not (scores or sample.error):
+        if not (sample.scores or sample.error):
             raise InputError("threshold cannot be used with --no-score: a search goes by the scores.")
-        progress.results[str(sample.id)] = evidence(scores.get("ratio"), scores.get("outcome"))
-        placed = search(self._cells[needles], progress.results, self._threshold)
-        supervised_run().effective_lengths[needles] = length_of(placed)
-        self._show(progress, needles, placed)
-        new = [id for each in placed for id in each.rows if id not in progress.sent]
+        run = supervised_run()
+        progress = self._progress()
+        summary = sample.summary()
+        # `eval-retry` may hand over a row of an earlier release.
+        add_reply(summary, sample.output, users_limit(run.spec, run.plan))
+        progress.add(summary)
+        new = []
+        for needles, cells in self._cells.items():
+            placed = search(cells, progress.results, self._threshold)
+            run.effective_lengths[needles] = length_of(placed)
+            self._show(progress, needles, placed)
+            new += [id for each in placed for id in each.rows if id not in progress.sent]
         progress.sent.update(new)
         return [self._samples[id] for id in new]
 
@@ -97,8 +111,8 @@ class Search(SampleSource):
         ended = sum(id in progress.results for id in placed[-1].rows)
         display_counter(f"{needles} needles", f"{placed[-1].bin.label}, {ended} rows")
         for bin, side, rows in placed:
-            if side != "open" and (needles, bin.label) not in progress.announced:
-                progress.announced.add((needles, bin.label))
+            if side != "open" and (needles, bin.label, side) not in progress.announced:
+                progress.announced.add((needles, bin.label, side))
                 said = f"{bin.label} is {side} after {len(rows)} of {len(self._cells[needles][bin])} rows"
                 print(f"MRCR with {progress.model}, {needles} needles: {said}", file=sys.stderr)
 
@@ -112,7 +126,7 @@ class Search(SampleSource):
         beyond = {
             "above": "no longer bin was selected",
             "below": f"{last.bin.label} is below {self._threshold:g}",
-            "undecided": f"{last.bin.label} is undecided, as too many of its rows failed or were blocked",
+            "undecided": f"{last.bin.label} is undecided, as too many of its rows are doubtful or missing",
             "open": f"{last.bin.label} is undecided, as the run ended early",
         }[last.side]
         ids = [id for members in self._cells[needles].values() for id in members]

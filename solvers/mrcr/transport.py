@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from inspect_ai.model import Model
 
 from inspect_tasks.core.addresses import address_of
-from inspect_tasks.core.usage import tokens_seen
-from inspect_tasks.solvers.calls.guard import Reply, Request, Send
-from inspect_tasks.solvers.mrcr import ollama
+from inspect_tasks.core.usage import count_words, is_far_below, tokens_seen
+from inspect_tasks.data.rows import estimated_tokens
+from inspect_tasks.solvers.calls.requests import Reply, Request, Send
 from inspect_tasks.solvers.mrcr.logged import request_unlogged, without_messages
+from inspect_tasks.solvers.mrcr.output_limit import is_users_limit
 from inspect_tasks.solvers.mrcr.prompt_cache import for_the_cache, has_slots
 from inspect_tasks.solvers.mrcr.reference import Conversation
+from inspect_tasks.solvers.mrcr.window import window_of
 from inspect_tasks.state.mrcr import SentRequest
-from inspect_tasks.state.turns import Turns
+from inspect_tasks.state.running import Run
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Transport:
 
     conversation: Conversation
     model: Model
-    turns: Turns
+    run: Run
     shared: bool
     """Whether other selected rows have the same conversation."""
 
@@ -38,19 +40,21 @@ class Transport:
         if call and expanded:
             call = without_messages(call)
         if self.shared and has_slots(self.model, call):
-            self.turns.server_has_slots = True
+            self.run.turns.server_has_slots = True
 
-        window = None
-        if not output.error and ollama.is_ollama(self.model, call):
-            window = await ollama.window_of(self.model, output.model)
+        chars = sum(len(message.text) for message in messages)
         sent = SentRequest(
-            chars=sum(len(message.text) for message in messages),
+            chars=chars,
             tools=len(request.tools),
             max_tokens=request.config.max_tokens,
             expanded=expanded,
-            window=window,
-            cut_to_window=window is not None and ollama.may_be_cut(messages, tokens_seen(output), window),
+            window=await window_of(self.model, output, call),
             base_url=address_of(self.model),
+            limit_is_users=is_users_limit(request.config, self.model, self.run),
+            # Counting takes time, and matters only where the characters suggest a cut.
+            words=count_words(messages)
+            if is_far_below(tokens_seen(output), estimated_tokens(chars))
+            else None,
         )
         metadata = (output.metadata or {}) | sent.as_metadata()
         return output.model_copy(update={"metadata": metadata}), call

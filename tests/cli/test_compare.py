@@ -3,15 +3,20 @@
 import json
 import shutil
 from pathlib import Path
+from random import Random
 
 import pytest
+from inspect_ai import eval_retry
 
 from inspect_tasks import with_retry
-from support.chat import nested
-from support.evals import command, run, scripted, synthetic
+from inspect_tasks.mrcr import mrcr
+from support.chat import in_turn, nested
+from support.evals import command, metrics, report, run, synthetic
+from support.rows import deepmind_groups, save
+from support.serving import Reply
 
-RANDOM = "mrcr-baseline/random-needle"
 TOO_LONG = nested("The prompt is too long.")
+BLOCKED = nested("Flagged by moderation.")
 
 
 def right(request):
@@ -43,64 +48,150 @@ def test_a_repeat_passes_once_it_has_the_rows_that_it_asked_for(runs):
     runs(right, right)
     found, said = compared("--margin", 0.1, status=4)
     assert found["verdict"] == "undecided"
-    assert "about 9 more in both runs" in said
+    assert "about 10 more in both runs" in said
+    assert found["reasons"][0] == "The candidate may be worse by more than 0.1 overall."
     for folder in "ab":
         shutil.rmtree(folder)
     runs(right, right, per_bin=11)
     found, _ = compared("--margin", 0.1, status=0)
-    assert list(found) == [
+    figures = {"difference", "low", "high", "recovery", "rows"}
+    assert found.keys() == figures | {
         "verdict",
         "margin",
-        "difference",
-        "low",
-        "high",
-        "recovery",
-        "rows",
+        "bin_margin",
         "bins",
         "flipped",
-    ]
-    assert found["verdict"] == "pass"
+        "reasons",
+        "warnings",
+    }
+    assert found["bins"][0].keys() == figures | {"bin", "fails"}
+    assert (found["verdict"], found["bin_margin"], found["reasons"]) == ("pass", 0.2, [])
     assert found["recovery"] == 1
     assert found["flipped"] == {"better": [], "worse": [], "changed": []}
+    assert compared("--margin", 0.1, "--bin-margin", 0.1, status=4)[0]["bin_margin"] == 0.1
 
 
 def test_a_collapsed_bin_fails_and_the_sign_is_candidate_minus_baseline(runs):
     runs(right, lambda request: "No." if is_long(request) else request.copy(), temperature=0.5)
-    found, _ = compared("--margin", 0.15, status=3)
+    margins = ["--margin", 0.15, "--bin-margin", 0.15]
+    found, _ = compared(*margins, status=3)
     assert found["difference"] == -0.5
     assert found["high"] > -0.15
     assert found["recovery"] == 0.5
     assert [each["fails"] for each in found["bins"]] == [False, True]
+    assert found["reasons"] == ["The candidate is worse by more than 0.15 in 8k-16k."]
     assert len(found["flipped"]["worse"]) == len(found["flipped"]["changed"]) == 6
-    screen = command("compare", "a", "b", "--margin", 0.15, status=3).stdout
-    assert screen.startswith("fail: the candidate is worse than the baseline by more than 0.15, in 8k-16k.")
+    screen = command("compare", "a", "b", *margins, status=3).stdout
+    assert screen.startswith("fail: the candidate is worse than the baseline by more than 0.15 in 8k-16k.")
     assert "temperature (None and 0.5)" in screen
     assert f"{found['flipped']['worse'][0]} 8k-16k 1.000 exact 0.000 other" in " ".join(screen.split())
     assert len(screen.splitlines()) <= 30
     page = command("compare", "a", "b", "--format", "markdown", status=3).stdout
     assert page.startswith("## fail")
     assert "| 8k-16k | 6 | 1.000 | 0.000 | -1.000 |" in page
-    assert json.loads(command("compare", "b", "a", "--format", "json").stdout)["difference"] == 0.5
+    turned_round = command("compare", "b", "a", "--margin", 0.25, "--format", "json").stdout
+    assert json.loads(turned_round)["difference"] == 0.5
 
 
-def test_a_row_that_only_one_run_refuses_is_0_there_and_its_warning_is_shown(runs):
-    runs(right, lambda request: TOO_LONG if is_long(request) else request.copy())
+@pytest.mark.parametrize(("refusal", "kind"), [(TOO_LONG, "overflow"), (BLOCKED, "blocked")])
+def test_a_row_that_only_one_run_refuses_is_0_there_and_its_warning_is_shown(runs, refusal, kind):
+    runs(right, lambda request: refusal if is_long(request) else request.copy())
     found, said = compared(status=3)
     assert [each["difference"] for each in found["bins"]] == [0, -1]
-    assert "Warning overflow in only the candidate (rows: 6)" in said
-    assert "overflow in only the baseline" in command("compare", "b", "a").stdout
+    assert [(each["run"], each["kind"], each["rows"]) for each in found["warnings"]] == [
+        ("candidate", kind, 6)
+    ]
+    assert f"Warning {kind} in only the candidate (rows: 6)" in said
+    assert f"{kind} in only the baseline" in command("compare", "b", "a", status=4).stdout
     both_refuse = command("compare", "b", "b", status=4).stdout
     assert "6 paired" in both_refuse
-    assert "Not paired: 6 rows that both refused as too long." in both_refuse
+    assert "Not paired: 6 rows that both refused." in both_refuse
 
 
-def test_a_candidate_that_lacks_a_row_cannot_pass_until_it_has_run_it(runs, served):
-    short = runs(right, right, limit=11)
-    _, said = compared("--margin", 0.5, status=4)
-    assert "The candidate lacks the rows 4n-" in said
+def fails_when_long(request):
+    return Reply({}, 400) if is_long(request) else request.copy()
+
+
+def cut(request):
+    return request.reply(request.copy(1), prompt_tokens=2000)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "reason"),
+    [
+        (fails_when_long, lambda r: r.copy(is_long(r)), "In the baseline, the rows 4n-1000,"),
+        (right, fails_when_long, "are missing. Run them with inspect eval-retry"),
+        (cut, cut, "are doubtful. Mend the cause"),
+        (lambda r: r.copy(1), lambda _: "", "The baseline's mean"),
+    ],
+    ids=["the baseline failed", "the candidate failed", "both are cut", "both score near 0"],
+)
+def test_rows_that_could_hide_a_loss_never_pass(runs, served, baseline, candidate, reason):
+    runs(baseline, candidate)
+    # A sound repeat passes these margins.
+    served(synthetic("8k,16k", per_bin=6), right, log_dir="sound")
+    command("compare", "sound", "sound", "--margin", 0.25)
+    found, _ = compared("--margin", 0.25, status=4)
+    assert any(reason in each for each in found["reasons"])
+    assert command("compare", "a", "b", "--margin", 0.25, status=4).stdout.startswith("undecided")
+
+
+def test_a_candidate_that_lacks_rows_passes_once_skip_has_run_them(runs, served):
+    short = runs(right, right, limit=9)
+    _, said = compared("--margin", 0.25, status=4)
+    assert "In the candidate, the rows 4n-1003,4n-1004,4n-1005 are missing." in said
     served(synthetic("8k,16k", per_bin=6, skip=short.location), log_dir="b")
-    found, _ = compared("--margin", 0.5, status=0)
-    assert found["rows"] == 12
+    Path(short.location).rename("b/first.eval")
+    assert compared("--margin", 0.25, status=0)[0]["rows"] == 12
+
+
+def test_shards_and_an_eval_retry_are_the_parts_of_one_run(runs, served, chat):
+    runs(right, right, limit=(0, 6))
+    failed = served(synthetic("8k,16k", per_bin=6), in_turn(Reply({}, 400)), log_dir="b", limit=(6, 12))
+    eval_retry(failed.location, log_dir="b", model_args={"api_key": "none"})
+    assert compared("--margin", 0.25, status=0)[0]["rows"] == 12
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        (({"bins": "8k,16k"}, {}), ({"bins": "8k,16k"}, {})),
+        (({"bins": "16k"}, {}), ({"bins": "8k"}, {})),
+        (({"bins": "8k,16k"}, {"limit": 12}), ({"bins": "8k,16k"}, {"limit": (3, 12)})),
+    ],
+    ids=["the same rows", "other rows", "ranges that overlap"],
+)
+def test_an_older_log_in_the_folder_never_stands_in_for_the_candidates_rows(served, older, newer):
+    served(synthetic("8k,16k", per_bin=6), log_dir="a")
+    logs = [
+        served(synthetic(**arguments, per_bin=6), behaviour, log_dir="b", **options)
+        for (arguments, options), behaviour in ((older, right), (newer, fails_when_long))
+    ]
+    said = command("compare", "a", "b", "--margin", 0.25, status=1).stderr
+    assert "which are two runs" in said
+    assert all(Path(log.location).name in said for log in logs)
+    Path(logs[1].location).write_bytes(b"PK")
+    assert "cannot be read" in command("compare", "a", "b", "--margin", 0.25, status=1).stderr
+
+
+def test_one_conversation_is_as_many_units_as_it_has_groups_of_needles(served):
+    """A published pair of runs on such a file had 40 rows worse and 3 better."""
+    records = deepmind_groups(subjects=52)
+    task = mrcr(save(records, Path("rows.csv")))
+    order = Random(0).sample([record["answer"] for record in records], len(records))
+    for folder, right_ones in (("a", order[:45]), ("b", order[40:48])):
+        answers = {
+            record["queries"]: record["answer"] for record in records if record["answer"] in right_ones
+        }
+        log = served(
+            task, lambda request, own=answers: own.get(request.messages[0][1], "No."), log_dir=folder
+        )
+    found, _ = compared(status=3)
+    assert [len(found["flipped"][name]) for name in ("worse", "better")] == [40, 3]
+    assert (found["low"], found["high"]) == pytest.approx((-0.46, -0.24), abs=0.03)
+    assert 0.02 < metrics(log, "ratio")["stderr"] < 0.04
+    (candidate,) = report("b")["runs"]
+    assert candidate["high"] - candidate["low"] < 0.15
 
 
 def test_logs_that_cannot_be_paired_get_an_error_that_says_why():
@@ -110,19 +201,22 @@ def test_logs_that_cannot_be_paired_get_an_error_that_says_why():
         "different data": run(synthetic(seed=1)).location,
         "is a search": run(synthetic(threshold=0.5)).location,
         "is a retry": run(with_retry(synthetic())).location,
-        "no scored row in common": run(synthetic("16k")).location,
+        "no row in common": run(synthetic("16k")).location,
         "cannot be read": "broken.eval",
         "must be one MRCR run, and logs holds": "logs",
     }
     for said, other in others.items():
         assert said in command("compare", baseline, other, status=1).stderr
         assert said in command("compare", other, baseline, status=1).stderr
-    assert "from 0 to 1" in command("compare", baseline, baseline, "--margin", 5, status=1).stderr
+    for option in ("--margin", "--bin-margin"):
+        assert "from 0 to 1" in command("compare", baseline, baseline, option, 5, status=1).stderr
 
 
-def test_a_baseline_that_scores_0_has_no_recovery():
-    run(synthetic(), scripted("No."), log_dir="a")
-    run(synthetic(), RANDOM, log_dir="b")
-    found, said = compared(status=4)
-    assert found["recovery"] is None
-    assert "one conversation" in said
+def test_a_baseline_that_scores_0_has_no_recovery(runs):
+    runs(lambda _: "No.", right, per_bin=1)
+    assert compared(status=4)[0]["recovery"] is None
+
+
+def test_a_bin_of_one_group_says_that_it_has_no_interval(runs):
+    runs(right, right, per_bin=1)
+    assert "In 4k-8k, 8k-16k all rows ask about one group of needles" in compared(status=4)[1]

@@ -1,7 +1,6 @@
 """What servers send in place of an answer, over HTTP and through the providers' real clients."""
 
 import json
-import math
 import re
 
 import pytest
@@ -93,30 +92,30 @@ def test_every_refusal_is_an_overflow_through_every_provider(served, model, monk
         for sample in log.samples
     ]
     assert dict(zip(REFUSALS, found, strict=True)) == dict.fromkeys(REFUSALS, "overflow")
-    assert all(math.isnan(value) for value in values(log, "ratio").values())
+    assert set(values(log, "ratio").values()) == {0}
 
 
 @pytest.mark.parametrize(
     "options", [{}, {"solver": [chain_of_thought(), generate()]}], ids=["own", "--solver"]
 )
-def test_an_overflowed_bin_has_no_number_and_the_run_goes_on(served, warnings, options):
+def test_under_unscored_an_overflowed_bin_has_no_number_and_the_run_goes_on(served, warnings, options):
     def answer(request):
         return REFUSALS["tgi"] if request.chars > 100_000 else "No."
 
-    log = served(synthetic("8k,64k", per_bin=2), answer, **options)
+    log = served(synthetic("8k,64k", per_bin=2, on_overflow="unscored"), answer, **options)
     assert metrics(log, "ratio") == {"mean": 0, "stderr": 0, "4k-8k": 0, "scored": 2}
     assert metrics(log, "outcome")["overflow"] == 0.5
     assert ["max_context" in warning for warning in warnings] == [True]
 
 
-def test_overflows_count_as_zero_on_request(served):
-    log = served(synthetic("8k,64k", on_overflow="zero"), refusing_long(REFUSALS["vllm"]))
+def test_overflows_count_as_zero(served):
+    log = served(synthetic("8k,64k"), refusing_long(REFUSALS["vllm"]))
     assert metrics(log, "ratio") == {"mean": 0.5, "stderr": 0.5, "4k-8k": 1, "32k-64k": 0, "scored": 2}
     assert metrics(log, "lenient_ratio")["mean"] == 0.5
 
 
 def test_a_bin_with_rows_missing_says_so(served):
-    log = served(synthetic("32k", per_bin=6), refusing_long(REFUSALS["vllm"]))
+    log = served(synthetic("32k", per_bin=6, on_overflow="unscored"), refusing_long(REFUSALS["vllm"]))
     lost = list(values(log, "outcome").values()).count("overflow")
     assert 0 < lost < 6
     assert metrics(log, "ratio") == {
@@ -203,7 +202,7 @@ def result(sample):
         models_answer = "OK"
     else:
         found = sample.scores["outcome"].value
-        assert math.isnan(sample.scores["ratio"].value) == (found != "exact")
+        assert sample.scores["ratio"].value == (found == "exact")
         models_answer = sample.target
     # A block keeps what the model had written, and never the server's words.
     assert models_answer.startswith(text)

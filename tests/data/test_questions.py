@@ -102,7 +102,7 @@ def test_one_run_gives_the_mean_of_all_and_the_official_score(source):
     assert every["mean"] == pytest.approx(metrics(log, "ratio")["mean"])
     assert not every["official"]
     assert every["published_questions"] == {name: plain[name] for name in every["published_questions"]}
-    assert plain["official"] == (source["source"] in ("openai", "deepmind"))
+    assert plain["official"] == (source["source"] == "deepmind")
     assert plain["published_questions"] is None
     whole, published = tables()[0].lines
     assert "every needle" in whole["official"]

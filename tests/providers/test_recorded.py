@@ -45,8 +45,8 @@ def test_responses_are_graded_and_a_row_with_none_is_unscored_and_counted(name, 
     ]
     log = run(task, recorded(records, name))
     assert list(values(log, "outcome").values()) == ["exact", "bad_prefix", "other", "other"]
-    assert metrics(log, "ratio")["mean"] == pytest.approx(1 / 3)
-    assert metrics(log, "ratio")["lacks@64k"] == 1
+    assert metrics(log, "ratio")["mean"] == pytest.approx(1 / 2 if name == "r.csv" else 1 / 3)
+    assert metrics(log, "ratio")["lacks@64k"] == (2 if name == "r.csv" else 1)
     assert kinds() == ["bad_prefix", "unrecorded", *(["empty_cell"] if name == "r.csv" else [])]
 
 
@@ -196,27 +196,28 @@ def test_several_responses_to_a_row_are_one_for_each_epoch():
 
 
 @pytest.mark.parametrize(
-    ("name", "write", "mean", "kind"),
+    ("name", "write", "kind"),
     [
-        ("r.csv", lambda frame: frame.to_csv(), 0.5, "empty_cell"),
-        ("r.csv", lambda frame: frame.to_csv(na_rep="NaN"), 1, "unrecorded"),
-        ("r.jsonl", lambda frame: frame.to_json(orient="records", lines=True), 1, "unrecorded"),
-        ("r.json", lambda frame: json.dumps(frame.fillna(float("nan")).to_dict("records")), 1, "unrecorded"),
+        ("r.csv", lambda frame: frame.to_csv(), "empty_cell"),
+        ("r.csv", lambda frame: frame.to_csv(na_rep="NaN"), "unrecorded"),
+        ("r.jsonl", lambda frame: frame.to_json(orient="records", lines=True), "unrecorded"),
+        ("r.json", lambda frame: json.dumps(frame.fillna(float("nan")).to_dict("records")), "unrecorded"),
     ],
 )
-def test_a_missing_response_as_pandas_saves_it_is_never_0_in_silence(name, write, mean, kind):
+def test_a_missing_response_as_pandas_saves_it_is_missing(name, write, kind):
     task = synthetic(per_bin=2)
     first, second = (sample.target for sample in task.dataset)
     frame = pd.DataFrame({"prefix": [first[:10], second[:10]], "response": [first, None]})
     Path(name).write_text(write(frame), encoding="utf-8")
-    assert metrics(run(task, reading(name)), "ratio")["mean"] == mean
+    assert metrics(run(task, reading(name)), "ratio")["mean"] == 1
+    assert report()["runs"][0]["standings"]["missing"] == 1
     assert kinds() == [kind]
 
 
 @pytest.mark.parametrize(("finish", "warned"), [("stop", True), ("length", False)])
-def test_an_empty_cell_draws_its_warning_unless_its_finish_reason_explains_it(finish, warned):
+def test_an_empty_cell_is_unscored_unless_its_finish_reason_explains_it(finish, warned):
     log = run(synthetic(), recorded([{"id": "4n-0000", "response": "", "finish_reason": finish}], "r.csv"))
-    assert values(log, "ratio") == {"4n-0000": 0}
+    assert (values(log, "ratio") == {"4n-0000": 0}) != warned
     assert ("empty_cell" in kinds()) == warned
 
 

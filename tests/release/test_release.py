@@ -26,6 +26,15 @@ FINISHED = {
     "0.3.0": [*SECOND, "unscored", "output-limit", "ollama", "every-needle", "groups"],
 }
 UNFINISHED = ["unfinished-mrcr", "unfinished-retry"]
+# The logs whose figures differ from their release's report: graded, refused, doubtful and missing rows.
+READ_ANEW = {
+    "unfinished-mrcr": ([3, 0, 0, 1], {"low": 0.058, "high": 0.869}),
+    "overflow-mrcr": ([2, 2, 0, 0], {"mean": 0.264, "scored": 4}),
+    "search": ([4, 0, 0, 0], {"mean": None}),
+    "output-limit": ([0, 0, 4, 0], {"low": 0, "high": 1}),
+    "ollama": ([2, 0, 2, 0], {"mean": 1, "low": 0.150}),
+    "groups": ([6, 0, 0, 0], {"low": 0.142, "high": 0.890}),
+}
 
 
 @pytest.fixture(params=FINISHED)
@@ -75,20 +84,72 @@ def test_public_functions_keep_their_arguments_their_order_and_their_defaults(re
     for name, released in json.loads((release / "signatures.json").read_bytes()).items():
         parameters = inspect.signature(resolve_name(f"inspect_tasks.{name}")).parameters.values()
         found = [[parameter.name, repr(parameter.default)] for parameter in parameters]
+        # The one default that has changed. CHANGELOG.md has the upgrade step.
+        released = [["on_overflow", "'zero'"] if each[0] == "on_overflow" else each for each in released]
         # A task's **unknown is last, and has no place that a caller could rely on.
         placed = [each for each in released if each[0] != "unknown"]
         assert found[: len(placed)] == placed, name
         assert all(each in found for each in released), name
 
 
-def test_the_json_report_keeps_its_fields_and_figures(release, logs):
+def comparisons_by_logs(found):
+    logs = {run["label"]: Path(run["log"]).stem for run in found["runs"]}
+    return {
+        (logs[each.pop("a")], logs[each.pop("b")], each["measure"]): each for each in found["comparisons"]
+    }
+
+
+def test_the_json_report_keeps_its_fields_and_the_figures_that_no_standing_changes(release, logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
     old, new = json.loads((release / "report.json").read_bytes()), json.loads(found)
+    unchanged = {key: each for key, each in comparisons_by_logs(old).items() if not {*key} & READ_ANEW.keys()}
+    assert_kept(unchanged, comparisons_by_logs(new))
     for old_run, new_run in zip(old["runs"], new["runs"], strict=True):
         # A warning's text may say more, or say it otherwise. Its kind and its rows stay.
         for old_warning, new_warning in zip(old_run.get("warnings", []), new_run["warnings"], strict=False):
             assert new_warning["message"][:20] == old_warning.pop("message")[:20]
-    assert_kept(old, new)
+        # A label shows the settings in which runs differ.
+        assert new_run["label"].startswith(old_run.pop("label").partition(",")[0])
+        name = Path(old_run["log"]).stem
+        if "on_overflow" in old_run["settings"] and name != "unscored":
+            old_run["settings"]["on_overflow"] = "zero"
+        if name in READ_ANEW:
+            assert leaves(old_run).keys() <= leaves(new_run).keys()
+        else:
+            assert_kept(old_run, new_run)
+
+
+def test_the_report_reads_old_logs_by_their_rows_standings(logs):
+    for name, (standings, figures) in READ_ANEW.items():
+        if f"{name}.eval" in logs:
+            (found,) = report(f"{name}.eval")["runs"]
+            assert list(found["standings"].values()) == standings, name
+            assert {key: found[key] for key in figures} == pytest.approx(figures, abs=0.001), name
+
+
+@pytest.mark.parametrize("version", ["0.3.0"])
+def test_an_old_logs_refusals_count_as_0_unless_its_user_chose_otherwise_and_its_limit_is_shown():
+    default, chosen, limited = report("overflow-mrcr.eval", "unscored.eval", "output-limit.eval")["runs"]
+    assert "count as 0 here, though the log's own mean leaves them out" in default["warnings"][0]["message"]
+    assert chosen["mean"] == metrics(read_eval_log("unscored.eval"), "ratio")["mean"] == 2 * default["mean"]
+    assert limited["settings"]["max_tokens"] == 20
+
+
+@pytest.mark.parametrize("version", ["0.3.0"])
+def test_skip_runs_an_old_logs_doubtful_rows_again_and_the_two_logs_are_one_run():
+    Path("both").mkdir()
+    old = shutil.copy("output-limit.eval", "both")
+    model = read_eval_log(old).eval.model
+    run(mrcr(**read_eval_log(old).eval.task_args_passed, skip=old), model, log_dir="both")
+    assert [each["standings"]["graded"] for each in report("both", "--combine")["runs"]] == [4]
+    assert (
+        json.loads(command("compare", "mrcr.eval", "both", "--format", "json", status=4).stdout)["rows"] == 4
+    )
+
+
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
+def test_an_old_run_of_whole_files_is_still_official():
+    assert report("deepmind.eval")["runs"][0]["official"]
 
 
 @pytest.mark.parametrize("version", ["0.2.0"])

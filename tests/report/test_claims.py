@@ -1,14 +1,16 @@
 """The report says no more than the rows show."""
 
+import math
 from pathlib import Path
 
 import pytest
 from inspect_ai import eval, task_with
+from inspect_ai.log import read_eval_log
 from inspect_ai.solver import generate, solver, system_message
 
 from inspect_tasks import with_retry
 from inspect_tasks.mrcr import mrcr
-from support.chat import Chat, nested
+from support.chat import Chat, in_turn, nested
 from support.commands import cli, given
 from support.evals import (
     command,
@@ -19,7 +21,6 @@ from support.evals import (
     report,
     run,
     score_plots,
-    scripted,
     synthetic,
     tables,
 )
@@ -39,7 +40,7 @@ def effective(*options):
 @pytest.fixture
 def publishers_rows(monkeypatch):
     """DeepMind's source, with made-up rows in place of its download."""
-    records = [deepmind_record(conversation, ordinal) for ordinal in (1, 2) for conversation in range(2)]
+    records = [deepmind_record(conversation, ordinal) for conversation, ordinal in enumerate([1, 2, 1, 2])]
     monkeypatch.setattr(
         "inspect_tasks.data.sources.deepmind.download",
         lambda url, target, approve: save(records, Path("rows.csv")).replace(target),
@@ -62,7 +63,7 @@ def test_a_publishers_rows_by_plain_generate_are_official_and_stand_beside_refer
 
 
 def test_under_every_needle_the_plot_has_the_official_curve_beside_the_references(publishers_rows):
-    run(publishers_rows(per_bin=1, every_needle=True))
+    run(publishers_rows(every_needle=True))
     plot = next(score_plots("r.csv"))
     assert "reader: published questions (official)" in plot
     assert "Lab (published)" in plot
@@ -159,7 +160,7 @@ def test_a_search_combines_with_a_run_of_another_needle_count():
     ("arguments", "options", "named"),
     [
         ({}, {"temperature": 0.5}, "temperature (None and 0.5)"),
-        ({"on_overflow": "zero"}, {}, "on_overflow (unscored and zero)"),
+        ({"on_overflow": "unscored"}, {}, "on_overflow (zero and unscored)"),
         ({}, {"timeout": 99}, None),
     ],
 )
@@ -189,15 +190,15 @@ def test_no_claim_is_made_about_a_bin_that_never_ran(served, bins, right_up_to, 
     assert effective().startswith(f"{shown} ")
 
 
-def test_a_length_under_4k_is_4k():
+def test_a_length_under_4k_is_4k(served):
     records = [deepmind_record(0, 1, 3000), deepmind_record(1, 1, 5000)]
-    run(mrcr(save(records, Path("rows.csv"))), scripted(records[0]["answer"], "No."), max_samples=1)
+    served(mrcr(save(records, Path("rows.csv"))), in_turn(records[0]["answer"], "No."), max_samples=1)
     assert report()["runs"][0]["effective_context"] == {"2": 4096}
     assert effective().startswith("4k ")
 
 
 def test_a_length_whose_rows_all_failed_is_undecided(served):
-    served(synthetic(), lambda _: nested("Flagged by moderation."))
+    served(synthetic(), lambda _: nested("No such field."))
     assert effective() == "undecided (a)"
 
 
@@ -211,16 +212,30 @@ def test_a_search_shows_its_risk_and_its_log_says_where_a_length_is_a_lower_boun
     found = metrics(run(synthetic(threshold=0.8)), "ratio")
     assert found["effective@4n"] == 8192
     assert found["at_least@4n"] == 1
-    assert list(found.items())[2] == ("≥k@4n", 8)
+    assert next(iter(found.items())) == ("≥k@4n", 8)
     assert "at most 5%" in capsys.readouterr().err
     assert effective() == "≥8k (a) 5% risk"
     assert "at_least@4n" not in metrics(run(synthetic(threshold=0.8, per_bin=9), RANDOM), "ratio")
 
 
-def test_a_search_that_placed_no_bin_has_no_metric(capsys):
+def test_a_searchs_headline_is_its_length_and_it_has_no_overall_mean(served):
+    task = synthetic("8k,16k,32k", per_bin=3, threshold=0.8)
+    log = served(task, lambda request: request.copy(request.chars > 40_000))
+    served(synthetic("8k,16k,32k", per_bin=3), model="openai-api/stub/whole")
+    assert (log.results.headline.scorer, log.results.headline.metric) == ("ratio", "k@4n")
+    assert metrics(log, "ratio")["k@4n"] == 8
+    cli("score", log.location, "--action", "overwrite", "--output-file", "again.eval")
+    for each in (log, read_eval_log("again.eval")):
+        assert not {"mean", "stderr"} & {name for found in metrics(each).values() for name in found}
+    found = report()
+    assert [found["runs"][0][name] for name in ("mean", "low", "high", "lenient")] == [None] * 4
+    assert [each.get("bin") for each in found["comparisons"]] == ["4k-8k", "8k-16k"]
+
+
+def test_a_search_that_placed_no_bin_has_no_figure_for_a_headline(capsys):
     found = metrics(run(synthetic(threshold=0.8, per_bin=20), limit=5), "ratio")
-    assert found["mean"] == 1
-    assert not [name for name in found if name.endswith("@4n")]
+    assert math.isnan(next(iter(found.values())))
+    assert not [name for name in found if name.endswith("@4n") or name == "mean"]
     assert "length is not known" in capsys.readouterr().err
 
 

@@ -28,15 +28,14 @@ def test_what_could_mislead_comes_first_and_marks_its_cell(served):
     assert [(each["kind"], each["rows"], "max_context" in each["message"]) for each in found["warnings"]] == [
         ("overflow", 2, True)
     ]
-    assert [(cell["mean"], cell["warnings"]) for cell in found["cells"]] == [(1, []), (1, ["overflow"])]
+    assert [(cell["mean"], cell["warnings"]) for cell in found["cells"]] == [(1, []), (1 / 3, ["overflow"])]
     assert found["effective_context"] == {"4": 8192}
     assert report("logs", "--threshold", 0.3)["runs"][0]["effective_context"] == {"4": 16384}
     page = markdown()
     assert page.startswith("## What could mislead\n\n- (a) **overflow** in 1: openai-api/stub/m (2 rows).")
-    assert "| 1.000 (a) " in page
-    assert "complete" not in page
+    assert "| 0.333 (a) " in page
     assert "wrong_nth" not in page
-    assert "100.0 (a)" in command("report", "logs", "--percent").stdout
+    assert "33.3 (a)" in command("report", "logs", "--percent").stdout
 
 
 def test_the_best_run_is_first_and_differences_are_taken_from_it_or_from_the_baseline():

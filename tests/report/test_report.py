@@ -49,7 +49,7 @@ def test_an_mrcr_report_agrees_with_its_log():
         "temperature": 0.5,
         "epochs": 2,
         "epochs_reducer": "mean",
-        "on_overflow": "unscored",
+        "on_overflow": "zero",
     }
 
 
@@ -65,9 +65,8 @@ def test_an_unfinished_log_is_partial_and_its_retry_supersedes_it(served, chat):
     def fail_when_long(request):
         return Reply({}, 400) if request.chars > 100_000 else request.copy()
 
-    log = served(
-        synthetic("8k,64k,128k", per_bin=2), fail_when_long, fail_on_error=True, max_samples=1, limit=5
-    )
+    task = synthetic("8k,64k,128k", per_bin=2, num_examples=5)
+    log = served(task, fail_when_long, fail_on_error=True, max_samples=1)
     (found,) = report()["runs"]
     assert found["partial"] is True
     assert found["auc"] == {"4": {}}

@@ -39,7 +39,7 @@ def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size
         history.attempts.append(firsts[id] if firsts else attempt(rng, chance))
         while len(history.attempts) < ATTEMPTS and not (stop_early and history.attempts[-1].score):
             history.attempts.append(attempt(rng, chance + effect))
-        metadata = {"rows_in_bin": 1, "conversation": str(id // conversation_size)}
+        metadata = {"rows_in_bin": 1, "group": str(id // conversation_size)}
         samples.append(Retried(SimpleNamespace(id=id, epoch=1, metadata=metadata, scores={}), history))
     curves = Curves.of(samples)
     measures = {f"solved@{k}": rows for k, rows in enumerate(curves.solved, 1)}

@@ -1,4 +1,4 @@
-"""A stand-in for Ollama, which cuts prompts as the real one does in `test_ollama_server.py`."""
+"""A stand-in for Ollama, which cuts and refuses prompts as the real one does in `test_ollama_server.py`."""
 
 import json
 import math
@@ -24,25 +24,31 @@ def fitted(counts, window):
 
 
 class Ollama(Chat):
-    """`sizes` holds the tokens of each whole request, by its right answer."""
+    """`sizes` holds the tokens of each whole request, by its right answer. `requests` has both APIs'."""
 
     def __init__(self, window):
         super().__init__()
         self.window = window
-        self.listing = Reply({"models": [{"name": "m:latest", "context_length": window}]})
+        self.own_api = {
+            "/api/ps": Reply({"models": [{"name": "m:latest", "context_length": window}]}),
+            "/api/version": Reply({"version": "0.24.0"}),
+        }
         self.omits_cached_tokens = False
         self.written = 5
         self.sizes = {}
 
     def answer(self, method, path, body):
-        if path == "/api/ps":
-            return self.listing
+        if path in self.own_api:
+            return self.own_api[path]
         request = Request(json.loads(body), path)
         counts = [tokens(text) for _, text in request.messages]
         self.sizes[request.copy()] = sum(counts)
-        cached = self.omits_cached_tokens and request in self.requests
         self.requests.append(request)
-        counted = 1 if cached else fitted(counts, self.window)
+        if path == "/api/chat":
+            is_refused = request.body.get("truncate") is False and sum(counts) > self.window
+            refusal = Reply({"error": "the input length exceeds the context length"}, 400)
+            return refusal if is_refused else Reply({"done": True})
+        counted = 1 if self.omits_cached_tokens else fitted(counts, self.window)
         reply = request.reply(self.behaviour(request), prompt_tokens=counted, completion_tokens=self.written)
         reply.body["system_fingerprint"] = "fp_ollama"
         return reply

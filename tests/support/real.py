@@ -5,6 +5,10 @@ import os
 import socket
 from pathlib import Path
 
+import httpx
+
+from inspect_tasks.report.assembly import build_report
+
 from .commands import cli
 from .evals import only_log
 from .rows import openai_record, save
@@ -12,6 +16,10 @@ from .shared import ROOT, shared
 
 GGUF = os.environ.get("LLAMA_GGUF")
 _TEXTS = ["Tea is warm and good.", "Leaves in a pot."]
+_NOTES = {
+    "English": "It rained all morning, and we stayed in to read by the fire.",
+    "Finnish": "Aamupäivällä satoi kaatamalla, joten jäimme sisälle lukemaan takkatulen ääreen.",
+}
 
 
 def free_port():
@@ -19,26 +27,47 @@ def free_port():
         return free.getsockname()[1]
 
 
-def row(number, opening_words=10, turns=0):
+def row(number, opening_words=10, turns=0, language="English"):
     """A small row, grown by words in its opening message and by short turns after it."""
     record = openai_record(number, texts=_TEXTS)
     first, *rest = json.loads(record["prompt"])
     filler = [
         {"role": role, "content": content}
         for turn in range(turns)
-        for role, content in (
-            ("user", f"write a note about day {turn}"),
-            ("assistant", "It rained all morning, and we stayed in to read by the fire."),
-        )
+        for role, content in (("user", f"write a note about day {turn}"), ("assistant", _NOTES[language]))
     ]
     return record | {"prompt": json.dumps([first | {"content": "tea " * opening_words}, *filler, *rest])}
 
 
+def one_token(url, record):
+    """The server's reply to a row that is sent by hand, with room for one token."""
+    body = {"model": "small", "messages": json.loads(record["prompt"]), "max_tokens": 1}
+    return httpx.post(f"{url}/v1/chat/completions", json=body, timeout=300).json()
+
+
+def rows_around(window, url):
+    """Rows below, just below, just above and far above a window, in each language, with their tokens."""
+    found = []
+    for language in _NOTES:
+        for tokens in (window * 3 // 4, window - 2, window + 1, window * 5):
+            shape = {"number": len(found), "turns": 3, "language": language}
+            # Each further word of the opening is one token.
+            short = one_token(url, row(**shape))["usage"]["prompt_tokens"]
+            found.append((row(**shape, opening_words=10 + tokens - short), tokens))
+    return found
+
+
+def standings():
+    """The standing of each row in the one log, as the report has it."""
+    (found,) = build_report(["logs"]).runs
+    return [each.standing for each in sorted(found.rows, key=lambda each: each.id)]
+
+
 def run_command(rows, model, url, *options):
-    """Runs `inspect eval inspect_tasks/mrcr.py` on these rows, one at a time. Returns its log and output."""
+    """Runs `inspect eval inspect_tasks/mrcr.py` on these rows. Returns its log and output."""
     source = save(rows, Path("rows.jsonl"))
     server = ["--model", model, "--model-base-url", f"{url}/v1", "-M", "api_key=none"]
-    common = ["--temperature", "0", "--max-samples", "1", "-T", f"source={source}"]
+    common = ["--temperature", "0", "-T", f"source={source}"]
     task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
     output = cli(
         "eval", task, *server, *common, *options, env={"TIKTOKEN_CACHE_DIR": str(shared("tiktoken"))}

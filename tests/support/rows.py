@@ -96,7 +96,7 @@ def rewrite(path, change, suffix=""):
 
 def deepmind_groups(subjects, conversation=0, tokens=5000):
     """One conversation, as DeepMind's long files are. Each subject has two needles, and a row for each."""
-    topics = [f"topic {number}" for number in range(subjects)]
+    topics = ["old " * (number % 4) + f"topic {number}" for number in range(subjects)]
     texts = {
         (topic, n): piece(f"{conversation}/{topic}/{n}")[:300].strip() for n in (0, 1) for topic in topics
     }

@@ -14,7 +14,7 @@ from inspect_tasks.data.bins import STANDARD, TO_128K, Bin
 from inspect_tasks.data.files.cache import cache_path, file_sha256
 from inspect_tasks.data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.data.files.downloading import Approve, discard, download
-from inspect_tasks.data.rows import Data, Row, digest, estimated_tokens
+from inspect_tasks.data.rows import Data, Row, cell_name, digest, estimated_tokens
 from inspect_tasks.data.selection import NEEDLES, Available, Selection
 
 URL_SETTING = "INSPECT_TASKS_DEEPMIND_URL"
@@ -26,6 +26,7 @@ _URL = "https://storage.googleapis.com/mrcr_v2"
 def load(selection: Selection, approve: Approve | None = None) -> Data:
     rows: list[Row] = []
     hashes = []
+    rows_in_file = {}
     for bin in selection.bins:
         if selection.num_examples and len(rows) >= selection.num_examples:
             break
@@ -33,13 +34,15 @@ def load(selection: Selection, approve: Approve | None = None) -> Data:
         for needles in selection.needles:
             file = _file(needles, bin, approve)
             hashes.append(file.sha256)
+            rows_in_file[cell_name(needles, bin)] = len(file.records)
             for number, record in enumerate(file.records):
                 # Rows are numbered within their file, so the id names the bin too.
                 id = f"{needles}n-{bin.edge}-{number:04d}"
                 tokens = record.tokens or estimated_tokens(record.chars)
                 found.append(file.row(record, id=id, needles=needles, row=number, bin=bin, tokens=tokens))
         rows += replace(selection, num_examples=None).apply(found)
-    return Data(rows[: selection.num_examples], {"source": "deepmind", "sha256": digest(*hashes)})
+    origin: dict[str, str | int] = {"source": "deepmind", "sha256": digest(*hashes)}
+    return Data(rows[: selection.num_examples], origin, rows_in_file)
 
 
 def _file(needles: int, bin: Bin, approve: Approve | None) -> CachedFile:

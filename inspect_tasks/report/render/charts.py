@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from inspect_tasks.core.bounds import ANY_SCORE
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.report.figures import Interval, MrcrRun
 from inspect_tasks.report.logs import outcome_metadata, score_of
@@ -19,9 +20,17 @@ from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import text_of
 from inspect_tasks.report.render.retries import other_curves
-from inspect_tasks.report.render.scores import standing
+from inspect_tasks.report.render.scores import score_name
 from inspect_tasks.report.retry import RetryReport
-from inspect_tasks.report.runs import RunReport, bins_in_order, cells_by_bin, mean_of
+from inspect_tasks.report.runs import (
+    RowScore,
+    RunReport,
+    bins_in_order,
+    cells_by_bin,
+    mean_of,
+    shown_mean,
+    values_of,
+)
 
 # DeepMind's estimate of the score of a needle picked at random: a wrong one still earns a little.
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
@@ -88,7 +97,7 @@ def score(
             chance = _CHANCE.get(count, 1 / count)
             axes.axhline(chance, color=_GREY, linestyle=":", label="chance: a random needle")
         _label_bins(axes, bins)
-    _label_scores(figure, f"{standing(runs)}, with 95% interval", percent)
+    _label_scores(figure, f"{score_name(runs)}, with 95% interval", percent)
     _legend(figure)
 
 
@@ -99,12 +108,13 @@ def depth(figure: Figure, runs: Sequence[RunReport[MrcrRun]], percent: bool) -> 
     panels = _panels(figure, (row.metadata["needles"] for row in rows), share_y=True)
     steps = [f"{step / _DEPTH_STEPS:.0%} to {(step + 1) / _DEPTH_STEPS:.0%}" for step in range(_DEPTH_STEPS)]
     for count, axes in panels.items():
-        scores = defaultdict(list)
+        scores: defaultdict[tuple[int, int], list[RowScore]] = defaultdict(list)
         for row in rows:
-            if row.metadata["needles"] == count and row.metadata.get("depth") is not None:
+            has_result = row.bounds != ANY_SCORE
+            if has_result and row.metadata["needles"] == count and row.metadata.get("depth") is not None:
                 step = min(int(row.metadata["depth"] * _DEPTH_STEPS), _DEPTH_STEPS - 1)
-                scores[step, bins.index(row.metadata["bin"])].append(row.value)
-        cells = {position: (fmean(values), len(values)) for position, values in scores.items()}
+                scores[step, bins.index(row.metadata["bin"])].append(row)
+        cells = {position: (fmean(values_of(own)), len(own)) for position, own in scores.items()}
         image = _heat_map(axes, shape=(_DEPTH_STEPS, len(bins)), cells=cells, percent=percent)
         axes.set_yticks(range(_DEPTH_STEPS), steps)
         _label_bins(axes, bins)
@@ -239,7 +249,7 @@ def _line(
     def series(name: str) -> np.ndarray:
         return np.array([None if point is None else point.get(name) for point in points], float)
 
-    mean = series("mean")
+    mean = np.array([None if point is None else shown_mean(point) for point in points], float)
     # Matplotlib has ten colours, so each ten runs get another marker.
     marker = _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
     style: dict[str, Any] = {"marker": marker, "color": f"C{index}"}

@@ -6,6 +6,7 @@ from inspect_tasks.report.figures import Interval, Run
 from inspect_tasks.report.ranking import has_few
 from inspect_tasks.report.render.cells import Line, Shown
 from inspect_tasks.report.render.tables import facts
+from inspect_tasks.report.runs import shown_mean
 
 
 def about_epochs(runs: Sequence[Run]) -> str:
@@ -17,7 +18,10 @@ def about_epochs(runs: Sequence[Run]) -> str:
 
 
 def with_interval(figure: Interval, marks: str, remark: str = "") -> Shown:
-    return Shown(figure["mean"], low=figure["low"], high=figure["high"], marks=marks, remark=remark)
+    mean = shown_mean(figure)
+    if mean is None:
+        return Shown(None, marks=marks, remark=remark)
+    return Shown(mean, low=figure["low"], high=figure["high"], marks=marks, remark=remark)
 
 
 def if_few(rows: int, most: int) -> str:

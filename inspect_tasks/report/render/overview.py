@@ -19,7 +19,8 @@ from inspect_tasks.report.runs import AnyReport
 
 _ABOUT_DIFFERENCES = (
     "Each is on the rows that both runs scored, and is bold where its 95% interval excludes 0. The intervals "
-    "are not adjusted for their number, so one in twenty excludes 0 by chance."
+    "allow for doubtful and missing rows. They are not adjusted for their number, so one in twenty "
+    "excludes 0 by chance."
 )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from inspect_tasks.core.arguments import listing
 from inspect_tasks.data.bins import BY_LABEL
+from inspect_tasks.report.figures import Cell
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.cells import Line, Shown, Table
@@ -39,7 +40,7 @@ def by_bin(
     if len({tuple(run.unofficial) for run in runs}) > 1:
         lines = [{**line, "official": _is_official(run)} for run, line in zip(runs, lines, strict=True)]
     published = [_published_line(each, bins) for each in references if each.needles == needles]
-    title = f"{needles} needles. {standing(runs)}, by length up to, with 95% intervals; best run first"
+    title = f"{needles} needles. {score_name(runs)}, by length up to, with 95% intervals; best run first"
     title += about_epochs([run.fields for run in runs])
     if any(run.fields["official"] for run in runs):
         blanks = dict.fromkeys(lines[0], Shown(None))
@@ -65,7 +66,7 @@ def with_published_questions(runs: Sequence[MrcrReport]) -> list[MrcrReport]:
     return shown
 
 
-def standing(runs: Sequence[MrcrReport]) -> str:
+def score_name(runs: Sequence[MrcrReport]) -> str:
     """What the scores of these runs are."""
     if not any(run.unofficial for run in runs):
         return "Official score"
@@ -115,9 +116,18 @@ def _line(run: MrcrReport, needles: int, most_rows: dict[str, int], threshold: f
     for bin in most_rows:
         line[BY_LABEL[bin].edge] = Shown(None)
         if bin in cells:
-            line[BY_LABEL[bin].edge] = with_interval(cells[bin], letters_of([bin]), remark_on([bin]))
+            remark = _if_no_row_is_graded(cells[bin]) or remark_on([bin])
+            line[BY_LABEL[bin].edge] = with_interval(cells[bin], letters_of([bin]), remark)
     line["cost"] = dollars(run.fields["cost"])
     return line
+
+
+def _if_no_row_is_graded(cell: Cell) -> str:
+    """A remark such as `all refused`."""
+    if cell["standings"]["graded"]:
+        return ""
+    occurring = [standing for standing, rows in cell["standings"].items() if rows]
+    return f"all {' or '.join(occurring)}"
 
 
 def _published_line(reference: Reference, bins: Sequence[str]) -> Line:

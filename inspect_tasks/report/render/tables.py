@@ -3,8 +3,9 @@
 import json
 from typing import cast
 
+from inspect_tasks.core.bounds import ANY_SCORE
 from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.figures import AttemptFigures, MrcrRun, Run, Usage
+from inspect_tasks.report.figures import AttemptFigures, MrcrRun, Run, Summary, Usage
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.render.cells import Line, Plain, Section, Table
 from inspect_tasks.report.render.lengths import length_text, sureness
@@ -34,7 +35,9 @@ def run_section(report: AnyReport, for_people: bool) -> Section:
     run_facts = facts(run)
     if for_people:
         tables = [_occurred(table) if table.name in ("outcomes", "stops") else table for table in tables]
-        tables = [table for table in tables if table.name not in _IN_THE_FIRST_TABLE]
+        tables = [
+            _without_unfounded_means(table) for table in tables if table.name not in _IN_THE_FIRST_TABLE
+        ]
     else:
         tables.append(Table(name="warnings", title="", rows=run["warnings"]))
         run_facts["label"] = run["label"]
@@ -53,6 +56,16 @@ def _occurred(table: Table) -> Table:
     return table._replace(rows=[row for row in table.rows if row["count"]])
 
 
+def _without_unfounded_means(table: Table) -> Table:
+    """A table with no number for a mean that could be anything."""
+    rows = []
+    for row in table.rows:
+        is_unfounded = (row.get("low"), row.get("high")) == ANY_SCORE
+        blanks = dict.fromkeys(row.keys() & {"mean", "lenient"}) if is_unfounded else {}
+        rows.append({**row, **blanks})
+    return table._replace(rows=rows)
+
+
 def facts(run: Run) -> dict[str, str]:
     """A run's provenance as texts, by name."""
     status = f"{_completeness(run)} (log status {run['status']})"
@@ -66,6 +79,8 @@ def facts(run: Run) -> dict[str, str]:
         "usage": _tokens(run["usage"]),
         "log": ", ".join(run["logs"]),
     }
+    if any(not f"/{run['model']}".endswith(f"/{name}") for name in run["answered_by"]):
+        texts["answered by"] = ", ".join(run["answered_by"])
     if "epochs" in run["settings"]:
         texts["epochs"] = "averaged for each row in every figure here, whatever the log's reducer"
     if run["base_url"]:
@@ -98,9 +113,10 @@ def _assignments(values: Line) -> str:
 
 def _mrcr_tables(report: MrcrReport) -> list[Table]:
     run = report.fields
-    overall = _picked(run, "mean", "low", "high", "lenient", "scored", "selected") | _cost(run)
+    overall = _picked(run, "mean", "low", "high", "lenient", "scored", "selected")
+    overall |= _standings(run) | _cost(run)
     overall["official"] = "yes" if run["official"] else "no"
-    cumulative = [{"needles": int(needles), **fields} for needles, fields in run["to_128k"].items()]
+    cumulative = [{"needles": int(needles), **_flat(fields)} for needles, fields in run["to_128k"].items()]
     areas = [
         {"needles": int(needles), "auc_128k": area["128k"], "auc_1m": area.get("1m")}
         for needles, area in run["auc"].items()
@@ -119,7 +135,7 @@ def _mrcr_tables(report: MrcrReport) -> list[Table]:
         }
         for needles, each in report.effective.items()
     ]
-    cells = [{**cell, "warnings": " ".join(cell["warnings"])} for cell in run["cells"]]
+    cells = [{**_flat(cell), "warnings": " ".join(cell["warnings"])} for cell in run["cells"]]
     outcomes = _shares("outcome", run["outcomes"], total=sum(run["outcomes"].values()))
     return [
         Table("overall", "Score with its 95% interval, and the lenient score", [overall]),
@@ -134,6 +150,15 @@ def _mrcr_tables(report: MrcrReport) -> list[Table]:
         Table("published_answers", "Wrong needles that are the published answer", recall),
         Table("outcomes", "Outcomes", outcomes),
     ]
+
+
+def _flat(summary: Summary) -> dict[str, object]:
+    """A summary with a column for each standing."""
+    return {name: value for name, value in summary.items() if name != "standings"} | _standings(summary)
+
+
+def _standings(summary: Summary) -> dict[str, object]:
+    return {str(standing): rows for standing, rows in summary["standings"].items()}
 
 
 def _published_lines(run: MrcrRun) -> list[Line]:

@@ -2,111 +2,110 @@
 
 import json
 from statistics import fmean
+from typing import NamedTuple
 
 from inspect_tasks.core.arguments import listing
+from inspect_tasks.core.bounds import ANY_SCORE
+from inspect_tasks.data.bins import Bin
 from inspect_tasks.report.pairing import Pairing, Side
-from inspect_tasks.report.regression import Decision, PairedRow, further_rows
+from inspect_tasks.report.regression import Decision, Finding
 from inspect_tasks.report.render.cells import Line, Section, Shown, Table
-from inspect_tasks.report.statistics import Estimate
+from inspect_tasks.report.render.reasons import headline, reasons, what_would_decide
 
 _MOVED = 0.1
 """A row got better or worse if its score moved by more than this. Whitespace alone moves it by less."""
 _WORST_SHOWN = 5
-_IDS_SHOWN = 20
+_BINS_TITLE = "Each bin, with its 95% interval, whose high end allows for the number of bins"
 
 
-def verdict_section(pairing: Pairing, decision: Decision, margin: float) -> Section:
-    _, low, high = decision.overall
-    recovery = _recovery(pairing.rows)
-    better, worse, changed = map(len, _flipped(pairing).values())
+class _Scores(NamedTuple):
+    """A row that has a score in both runs."""
+
+    id: str
+    bin: Bin
+    baseline: float
+    candidate: float
+
+    @property
+    def difference(self) -> float:
+        return self.candidate - self.baseline
+
+
+def verdict_section(pairing: Pairing, decision: Decision) -> Section:
+    scores = _scores(pairing, decision.overall)
+    low, high = decision.overall.interval
+    difference, recovery = _difference(scores), _recovery(scores)
+    shown = "none" if difference is None else f"{difference:+.3f}"
+    better, worse, changed = map(len, _flipped(pairing, scores).values())
     facts = {
-        "difference": f"{decision.overall.mean:+.3f} [{low:+.3f}, {high:+.3f}], candidate minus baseline",
-        "recovery": "none, as the baseline scores 0"
-        if recovery is None
-        else f"{recovery:.1%} of the baseline",
-        "rows": f"{len(pairing.rows):,} paired: {better:,} better and {worse:,} worse by more than {_MOVED}, "
+        "difference": f"{shown} [{low:+.3f}, {high:+.3f}], candidate minus baseline",
+        "recovery": "none" if recovery is None else f"{recovery:.1%} of the baseline",
+        "rows": f"{len(scores):,} paired: {better:,} better and {worse:,} worse by more than {_MOVED}, "
         f"{changed:,} with another answer",
         "data": pairing.baseline.run.fields["data"],
         "differ in": listing(pairing.differences) or "nothing that the logs show",
     }
-    bins = [
-        _bin_line(each.bin.label, each.rows, each.estimate, "fails" if each.fails else "")
-        for each in decision.bins
-    ]
     tables = [
-        Table("bins", "Each bin, with 95% intervals that allow for the number of bins", bins),
-        Table("worst", "The rows that lost most", _worst(pairing)),
+        Table("bins", _BINS_TITLE, [_bin_line(pairing, bin, each) for bin, each in decision.bins.items()]),
+        Table("worst", "The rows that lost most", _worst(pairing, scores)),
     ]
-    return Section(
-        title=_sentence(pairing, decision, margin),
-        facts=facts,
-        notes=_cautions(pairing, decision, margin),
-        tables=[table for table in tables if table.rows],
-    )
+    notes = what_would_decide(pairing, decision)
+    notes += [f"Not paired: {count:,} rows that {reason}." for reason, count in pairing.left_out.items()]
+    notes += _warnings(pairing.baseline, other=pairing.candidate)
+    notes += _warnings(pairing.candidate, other=pairing.baseline)
+    return Section(headline(decision), facts, [table for table in tables if table.rows], notes)
 
 
-def _sentence(pairing: Pairing, decision: Decision, margin: float) -> str:
-    """The verdict, and its ground."""
-    if decision.verdict == "pass":
-        return f"pass: the candidate is not worse than the baseline by more than {margin:g}."
-    if decision.verdict == "fail":
-        places = ["overall"] if decision.overall.high < -margin else []
-        places += [f"in {each.bin.label}" for each in decision.bins if each.fails]
-        return (
-            f"fail: the candidate is worse than the baseline by more than {margin:g}, {' and '.join(places)}."
-        )
-    if pairing.missing:
-        return f"undecided: the candidate has no result for {len(pairing.missing):,} of the baseline's rows."
-    return f"undecided: these rows cannot tell whether the candidate is worse by more than {margin:g}."
-
-
-def _cautions(pairing: Pairing, decision: Decision, margin: float) -> list[str]:
-    """What would decide, what was left out, and each run's warnings."""
-    lines = []
-    if pairing.missing:
-        ids = ",".join(pairing.missing[:_IDS_SHOWN])
-        more = len(pairing.missing) - _IDS_SHOWN
-        and_more = f" and {more:,} more" if more > 0 else ""
-        lines.append(
-            f"The candidate lacks the rows {ids}{and_more}. Run them with inspect eval-retry if they "
-            "failed, or else with -T skip=LOG, and give the folder that holds both logs."
-        )
-    elif decision.verdict == "undecided":
-        lines.append(_what_would_decide(pairing.rows, margin))
-    lines += [f"Not paired: {count:,} rows that {reason}." for reason, count in pairing.left_out.items()]
-    lines += _warnings("baseline", pairing.baseline, other=pairing.candidate)
-    lines += _warnings("candidate", pairing.candidate, other=pairing.baseline)
-    return lines
-
-
-def verdict_json(pairing: Pairing, decision: Decision, margin: float) -> str:
+def verdict_json(pairing: Pairing, decision: Decision) -> str:
     bins = [
-        {"bin": each.bin.label, **_figures(each.rows, each.estimate), "fails": each.fails}
-        for each in decision.bins
+        {"bin": bin.label, **_figures(pairing, finding), "fails": finding.verdict == "fail"}
+        for bin, finding in decision.bins.items()
     ]
+    sides = pairing.baseline, pairing.candidate
     content = {
         "verdict": decision.verdict,
-        "margin": margin,
-        **_figures(pairing.rows, decision.overall),
+        "margin": decision.margins.overall,
+        "bin_margin": decision.margins.in_a_bin,
+        **_figures(pairing, decision.overall),
         "bins": bins,
-        "flipped": _flipped(pairing),
+        "flipped": _flipped(pairing, _scores(pairing, decision.overall)),
+        "reasons": reasons(pairing, decision),
+        "warnings": [{"run": side.role, **each} for side in sides for each in side.run.fields["warnings"]],
     }
     return json.dumps(content, indent=2) + "\n"
 
 
-def _figures(rows: list[PairedRow], estimate: Estimate) -> dict[str, float | None]:
-    mean, low, high = estimate
-    return {"difference": mean, "low": low, "high": high, "recovery": _recovery(rows), "rows": len(rows)}
+def _scores(pairing: Pairing, finding: Finding) -> list[_Scores]:
+    found = []
+    for row in finding.rows:
+        before, after = pairing.baseline.result(row.id).score, pairing.candidate.result(row.id).score
+        if before is not None and after is not None:
+            found.append(_Scores(row.id, row.bin, before, after))
+    return found
 
 
-def _recovery(rows: list[PairedRow]) -> float | None:
-    baseline = fmean(row.baseline for row in rows)
-    return fmean(row.candidate for row in rows) / baseline if baseline else None
+def _figures(pairing: Pairing, finding: Finding) -> dict[str, float | None]:
+    scores = _scores(pairing, finding)
+    return {
+        "difference": _difference(scores),
+        **finding.interval._asdict(),
+        "recovery": _recovery(scores),
+        "rows": len(scores),
+    }
 
 
-def _flipped(pairing: Pairing) -> dict[str, list[str]]:
+def _difference(scores: list[_Scores]) -> float | None:
+    return fmean(row.difference for row in scores) if scores else None
+
+
+def _recovery(scores: list[_Scores]) -> float | None:
+    baseline = sum(row.baseline for row in scores)
+    return sum(row.candidate for row in scores) / baseline if baseline else None
+
+
+def _flipped(pairing: Pairing, scores: list[_Scores]) -> dict[str, list[str]]:
     """The ids of the rows that got better, got worse, and changed their answer; largest moves first."""
-    rows = sorted(pairing.rows, key=lambda row: abs(row.difference), reverse=True)
+    rows = sorted(scores, key=lambda row: (-abs(row.difference), row.id))
     before, after = pairing.baseline.results, pairing.candidate.results
     return {
         "better": [row.id for row in rows if row.difference > _MOVED],
@@ -115,21 +114,26 @@ def _flipped(pairing: Pairing) -> dict[str, list[str]]:
     }
 
 
-def _bin_line(label: str, rows: list[PairedRow], estimate: Estimate, verdict: str) -> Line:
+def _bin_line(pairing: Pairing, bin: Bin, finding: Finding) -> Line:
+    scores = _scores(pairing, finding)
+    baseline_has_results = any(row.baseline != ANY_SCORE for row in finding.rows)
+    candidate_has_results = any(row.candidate != ANY_SCORE for row in finding.rows)
+    baseline = fmean(row.baseline for row in scores) if scores and baseline_has_results else None
+    candidate = fmean(row.candidate for row in scores) if scores and candidate_has_results else None
     return {
-        "bin": label,
-        "rows": len(rows),
-        "baseline": fmean(row.baseline for row in rows),
-        "candidate": fmean(row.candidate for row in rows),
-        "difference": Shown(estimate.mean, signed=True),
-        "low": Shown(estimate.low, signed=True),
-        "high": Shown(estimate.high, signed=True),
-        "": verdict,
+        "bin": bin.label,
+        "rows": len(scores),
+        "baseline": baseline,
+        "candidate": candidate,
+        "difference": Shown(None if None in (baseline, candidate) else _difference(scores), signed=True),
+        "low": Shown(finding.interval.low, signed=True),
+        "high": Shown(finding.interval.high, signed=True),
+        "verdict": finding.verdict,
     }
 
 
-def _worst(pairing: Pairing) -> list[Line]:
-    rows = {row.id: row for row in pairing.rows}
+def _worst(pairing: Pairing, scores: list[_Scores]) -> list[Line]:
+    rows = {row.id: row for row in scores}
     return [
         {
             "row": id,
@@ -137,28 +141,16 @@ def _worst(pairing: Pairing) -> list[Line]:
             "baseline": f"{rows[id].baseline:.3f} {listing(pairing.baseline.results[id].outcomes)}",
             "candidate": f"{rows[id].candidate:.3f} {listing(pairing.candidate.results[id].outcomes)}",
         }
-        for id in _flipped(pairing)["worse"][:_WORST_SHOWN]
+        for id in _flipped(pairing, scores)["worse"][:_WORST_SHOWN]
     ]
 
 
-def _what_would_decide(rows: list[PairedRow], margin: float) -> str:
-    if len({row.conversation for row in rows}) == 1:
-        return (
-            "The rows are all of one conversation, which gives no interval. Run rows of more conversations."
-        )
-    more = further_rows(rows, margin)
-    if more is None:
-        return "The difference lies so near the margin that more rows are unlikely to decide."
-    rounded = float(f"{more:.2g}")
-    return f"If further rows are like these, about {rounded:,.0f} more in both runs would decide."
-
-
-def _warnings(role: str, side: Side, other: Side) -> list[str]:
+def _warnings(side: Side, other: Side) -> list[str]:
     """A line for each of a run's warnings, which says whether the other run has it too."""
     others = {warning["kind"] for warning in other.run.fields["warnings"]}
     lines = []
     for warning in side.run.fields["warnings"]:
-        whose = f"the {role}" if warning["kind"] in others else f"only the {role}"
+        whose = f"the {side.role}" if warning["kind"] in others else f"only the {side.role}"
         lines.append(
             f"Warning {warning['kind']} in {whose} (rows: {warning['rows']:,}). {warning['message']}"
         )

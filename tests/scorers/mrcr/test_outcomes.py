@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import defaultdict
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -13,15 +12,10 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
 
-from inspect_tasks.core.usage import INPUT_CUT_SHARE
-from inspect_tasks.data.bins import bin_of
-from inspect_tasks.data.rows import CHARS_PER_TOKEN
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, outcome, ratio
-from inspect_tasks.scorers.mrcr.across_rows import Counted, cut_to_one_count
 from support.evals import failure, metrics, quiz, report, run, scripted, synthetic, values
 from support.rows import deepmind_record, openai_record, piece, save
-from support.shared import shared_table
 
 
 def distractor(request):
@@ -45,7 +39,7 @@ BEHAVIOURS = {
         "output_cut",
         "--max-tokens",
     ),
-    "full window": (lambda r: r.reply(r.copy()[:200], "length"), "output_cut", "larger window"),
+    "full window": (lambda r: r.reply(r.copy()[:200], "model_length"), "output_cut", "larger window"),
     "in reasoning": (
         lambda r: r.reply("", message={"reasoning_content": r.copy()}),
         "other",
@@ -113,33 +107,6 @@ def test_one_response_to_different_rows_is_warned_of(served, warnings):
         "input_cut",
         "same_response",
     ]
-
-
-def test_prompts_cut_to_one_count_are_found_by_the_run_and_the_report(served, warnings):
-    task = synthetic(per_bin=8)
-    by_size = sorted(task.dataset, key=lambda sample: sample.metadata["chars"])
-    cut = {sample.target for sample in by_size[-3:]}
-    most = round(by_size[-1].metadata["chars"] / 4.9)
-    served(task, lambda r: r.reply(r.copy(), **({"prompt_tokens": most} if r.copy() in cut else {})))
-    assert ["3 different prompts were all counted" in warning for warning in warnings] == [True]
-    assert report()["runs"][0]["input_cut_rows"] == sorted(sample.id for sample in by_size[-3:])
-
-
-def test_real_counts_show_one_models_cut_rows_and_no_others_at_any_point_of_a_run():
-    sizes = {row["row"]: row for row in shared_table("row_sizes.csv") if row["needles"] == "8"}
-    runs = defaultdict(list)
-    for row in shared_table("model_scores.csv"):
-        if tokens := row["server_prompt_tokens"]:
-            runs[row["model"]].append(
-                Counted(row["row"], row["row"], int(sizes[row["row"]]["n_chars"]), int(tokens))
-            )
-    for model, rows in runs.items():
-        rows.sort(key=lambda row: (bin_of(int(sizes[row.id]["prompt_tokens"])), int(row.id)))
-        found = {row.id for end in range(len(rows)) for row in cut_to_one_count(rows[: end + 1])}
-        found |= {row.id for row in rows if row.tokens < INPUT_CUT_SHARE * row.chars / CHARS_PER_TOKEN}
-        short = {row.id for row in rows if row.tokens < 0.985 * int(sizes[row.id]["prompt_tokens"])}
-        assert short <= found
-        assert (len(short), len(found)) == ((18, 23) if model == "glm-5" else (0, 0))
 
 
 def test_a_copy_of_another_reply_is_a_distractor_though_it_opens_like_the_needle(served, byte_tokens):

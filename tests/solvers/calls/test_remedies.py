@@ -85,7 +85,7 @@ def test_the_last_error_under_a_users_bound_has_the_servers_words(served, no_wai
 @pytest.mark.parametrize(
     ("reply", "remedy"),
     [
-        (nested("Context size has been exceeded.", 500), "-np 1"),
+        (nested("Context size has been exceeded.", 500), "one request at a time"),
         (Reply({"error": {"code": 401, "message": "No such key."}}), "No such key."),
     ],
 )
@@ -190,7 +190,7 @@ def test_the_report_quotes_each_runs_server_and_gives_the_remedy_once(served):
         served(synthetic(), in_turn(refusal), model=f"openai-api/stub/{name}")
     printed = " ".join(command("report", "logs").stdout.split())
     (footnote,) = re.findall(r"The model refused the prompt as too long\..*?for b\.", printed)[:1]
-    assert footnote.count("Leave out the bins") == 1
+    assert footnote.count("leave out the bins") == 1
     assert "too long for a." in footnote
 
 

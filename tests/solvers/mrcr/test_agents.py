@@ -2,13 +2,19 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import pytest
-from inspect_ai import eval, task_with
+from inspect_ai import eval, score, task_with
 from inspect_ai.agent import AgentSubmit, react
+from inspect_ai.log import read_eval_log
 from inspect_ai.model import CompactionSummary, CompactionTrim, ModelOutput
 
-from support.evals import metrics, report, run, scripted, synthetic, tables, values
+from inspect_tasks import with_retry
+from inspect_tasks.mrcr import mrcr
+from inspect_tasks.scorers import outcome, ratio
+from support.evals import metrics, report, reward, run, scripted, synthetic, tables, values
+from support.rows import openai_record, save
 from support.shared import ROOT
 
 
@@ -30,15 +36,36 @@ def test_compaction_shortens_the_conversation_and_keeps_the_question_last(byte_t
     assert "shortened" in [warning["kind"] for warning in report()["runs"][0]["warnings"]]
 
 
-@pytest.mark.parametrize(("answer_only", "outcome"), [(True, "exact"), (False, "bad_prefix")])
-def test_under_react_answer_only_grades_what_is_submitted_and_the_warning_names_it(
-    warnings, answer_only, outcome
-):
+@pytest.mark.parametrize("saying", ["", "I found it."])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"answer_only": True}, {"name": "done", "answer_delimiter": " | ", "keep_in_messages": True}],
+)
+def test_under_react_what_is_submitted_is_graded_to_its_last_space(byte_tokens, options, saying):
+    record = openai_record()
+    assert record["answer"].endswith(" ")
+    call = ModelOutput.for_tool_call(
+        "m", options.get("name", "submit"), {"answer": record["answer"]}, content=saying
+    )
+    task = task_with(mrcr(save([record], Path("rows.jsonl"))), solver=react(submit=AgentSubmit(**options)))
+    log = run(task, scripted(call))
+    again = score(read_eval_log(log.location), [ratio(), outcome()], action="overwrite")
+    for each in (log, again):
+        assert list(values(each, "ratio").values()) == [1]
+        assert list(values(each, "outcome").values()) == ["exact"]
+
+
+def test_an_agent_that_says_the_needle_and_submits_another_text_is_graded_on_that():
     task = synthetic()
-    model = scripted(submit(task.dataset[0].target, saying="I found it."))
-    log = run(task_with(task, solver=react(submit=AgentSubmit(answer_only=answer_only))), model)
-    assert list(values(log, "outcome").values()) == [outcome]
-    assert any("answer_only=True" in warning for warning in warnings) != answer_only
+    log = run(task_with(task, solver=react()), scripted(submit("See above.", saying=task.dataset[0].target)))
+    assert list(values(log, "ratio").values()) == [0]
+
+
+def test_a_retry_grades_each_of_an_agents_submissions():
+    task = synthetic()
+    model = scripted(submit("Not this.", saying="Hm."), submit(task.dataset[0].target, saying="Now."))
+    log = run(with_retry(task_with(task, solver=react())), model)
+    assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 1]
 
 
 FIND = """

@@ -56,15 +56,18 @@ def test_a_search_has_no_area_or_mean_to_128k_and_a_length_that_no_bin_ends_is_a
 
 
 @pytest.mark.parametrize(
-    ("reply", "said"),
+    ("answer", "on_overflow", "said"),
     [
-        (nested("The prompt is too long."), "8k-16k is below"),
-        (nested("Flagged by moderation."), "8k-16k is undecided"),
+        (lambda _: nested("The prompt is too long."), "unscored", "8k-16k is below"),
+        (lambda _: nested("Flagged by moderation."), "zero", "8k-16k is below"),
+        (lambda _: nested("No such field."), "zero", "8k-16k is undecided"),
+        (lambda request: request.reply("No.", prompt_tokens=2000), "zero", "8k-16k is undecided"),
     ],
+    ids=["overflow", "blocked", "missing", "doubtful"],
 )
-def test_an_overflow_counts_as_zero_and_a_block_as_nothing(served, capsys, reply, said):
-    task = mrcr(**SEARCH | {"per_bin": 3, "on_overflow": "zero" if "undecided" in said else "unscored"})
-    log = served(task, lambda request: reply if request.chars > 40_000 else request.copy())
+def test_a_search_takes_each_row_by_its_standing(served, capsys, answer, on_overflow, said):
+    task = mrcr(**SEARCH | {"per_bin": 3, "on_overflow": on_overflow})
+    log = served(task, lambda request: answer(request) if request.chars > 40_000 else request.copy())
     assert said in capsys.readouterr().err
     assert metrics(log, "ratio")["effective@4n"] == report()["runs"][0]["effective_context"]["4"] == 8192
 

@@ -1,6 +1,5 @@
-"""Leaves out the rows that earlier logs hold a result for."""
+"""Leaves out the rows that earlier logs hold a result for: the graded and the refused."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +11,8 @@ from inspect_tasks.core.arguments import InputError, items
 from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.rows import Data, comparable, describe
 from inspect_tasks.data.samples import task_version
+from inspect_tasks.logs.older import bring_up_to_date
+from inspect_tasks.logs.standings import rulings_of
 
 
 class SkippedLog(NamedTuple):
@@ -37,7 +38,8 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[SkippedLog]]:
             )
         if header.eval.task_version != task_version(data):
             raise InputError(f"skip: {name} was graded by version {header.eval.task_version} of the task.")
-        results = Counter(str(sample.id) for sample in samples if has_result(sample))
+        ruled = zip(samples, rulings_of(samples), strict=True)
+        results = Counter(str(sample.id) for sample, ruling in ruled if ruling.is_result)
         epochs = header.eval.config.epochs or 1
         done |= {id for id, count in results.items() if count >= epochs}
         logs.append(SkippedLog(name, header, Address.logged(header.eval, samples)))
@@ -45,19 +47,6 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[SkippedLog]]:
     if not rows:
         raise InputError(f"skip leaves nothing to run: its logs hold all {len(data.rows):,} selected rows.")
     return replace(data, rows=rows), logs
-
-
-def has_result(sample: EvalSampleSummary) -> bool:
-    """Whether a sample has a score, an overflow or a block. One that failed, or got no response, has none."""
-    outcome = (sample.scores or {}).get("outcome")
-    was_refused = outcome is not None and outcome.value in ("overflow", "blocked")
-    return not sample.error and (is_scored(sample) or was_refused)
-
-
-def is_scored(sample: EvalSampleSummary) -> bool:
-    """Whether a sample's `ratio` is a number. That of an unscored one is NaN."""
-    ratio = (sample.scores or {}).get("ratio")
-    return ratio is not None and isinstance(ratio.value, int | float) and not math.isnan(ratio.value)
 
 
 def _has_other_conversation(sample: EvalSampleSummary, conversations: dict[str, str]) -> bool:
@@ -79,4 +68,5 @@ def _read(name: str) -> tuple[EvalLog, list[EvalSampleSummary]]:
     scorers = {scorer.name for scorer in header.eval.scorers or []}
     if "mrcr" not in (header.eval.metadata or {}) or "retry_reward" in scorers:
         raise InputError(f"skip: {name} is a log of {header.eval.task}, not of MRCR.")
+    bring_up_to_date(header, samples)
     return header, samples

@@ -1,0 +1,1 @@
+"""What the samples of an MRCR log count as, and reading them for that."""

@@ -1,0 +1,40 @@
+"""Gives the samples of releases up to 0.3.0 what today's scorers record for their standing."""
+
+from collections.abc import Sequence
+
+from inspect_ai.log import EvalLog, EvalSampleSummary, read_eval_log_samples_by_id
+from inspect_ai.model import ModelOutput
+
+from inspect_tasks.core.settings import users_limit
+from inspect_tasks.core.usage import tokens_seen
+from inspect_tasks.data.dialogue import group_of
+from inspect_tasks.state.mrcr import reply_metadata
+
+BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"}
+"""The large fields of a sample, which no reader of a log needs."""
+
+
+def bring_up_to_date(header: EvalLog, samples: Sequence[EvalSampleSummary]) -> None:
+    """Complete the summaries of an MRCR log in place, from their inputs and their outputs in the log."""
+    older = {(sample.id, sample.epoch): sample for sample in samples if _lacks_its_reply(sample)}
+    for whole in read_eval_log_samples_by_id(header.location, older, exclude_fields=BULK):
+        add_reply(older[whole.id, whole.epoch], whole.output, users_limit(header.eval, header.plan))
+    for sample in samples:
+        if "group" not in sample.metadata:
+            sample.metadata["group"] = group_of(sample.metadata["conversation"], question=str(sample.input))
+
+
+def add_reply(sample: EvalSampleSummary, output: ModelOutput, limit: int | None) -> None:
+    """Record in a sample's `outcome` whatever it lacks of its output. `limit` is the user's own."""
+    outcome = (sample.scores or {}).get("outcome")
+    if outcome is None:
+        return
+    # Release 0.1.0 lists no warnings, but some of its outcomes are warnings themselves.
+    first_release = {"troubles": [outcome.value], "tokens_seen": tokens_seen(output)}
+    by_the_header = {"max_tokens": limit, "limit_is_users": limit is not None}
+    outcome.metadata = first_release | by_the_header | reply_metadata(output) | (outcome.metadata or {})
+
+
+def _lacks_its_reply(sample: EvalSampleSummary) -> bool:
+    outcome = (sample.scores or {}).get("outcome")
+    return outcome is not None and "limit_is_users" not in (outcome.metadata or {})

@@ -1,0 +1,96 @@
+"""Why `inspect-tasks compare` did not pass a candidate, and what would decide."""
+
+from collections.abc import Sequence
+
+from inspect_tasks.core.arguments import listing
+from inspect_tasks.report.pairing import Pairing, Side
+from inspect_tasks.report.regression import Decision, PairedRow, Verdict, further_rows
+
+_IDS_SHOWN = 20
+_RUN_AGAIN = "with -T skip=LOG, and give the folder that holds both logs."
+_REMEDIES = {
+    "missing": f"Run them with inspect eval-retry if they failed, or else {_RUN_AGAIN}",
+    "doubtful": f"Mend the cause, which its warnings name. Then run them {_RUN_AGAIN}",
+}
+
+
+def headline(decision: Decision) -> str:
+    """The verdict, and its ground."""
+    losses = _losses(decision, decision.verdict)
+    if decision.verdict == "pass":
+        overall, in_a_bin = decision.margins
+        return (
+            f"pass: the candidate is not worse than the baseline by more than {overall:g} overall, nor by "
+            f"more than {in_a_bin:g} in any bin."
+        )
+    if decision.verdict == "fail":
+        return f"fail: the candidate is worse than the baseline {' and '.join(losses)}."
+    if not losses:
+        return "undecided: these rows could not have shown a loss."
+    return f"undecided: these rows cannot tell whether the candidate is worse {' or '.join(losses)}."
+
+
+def reasons(pairing: Pairing, decision: Decision) -> list[str]:
+    """A sentence for each test that keeps the verdict from being `pass`, and then what would decide."""
+    losses = _losses(decision, decision.verdict)
+    if decision.verdict == "pass":
+        return []
+    if decision.verdict == "fail":
+        return [f"The candidate is worse {loss}." for loss in losses]
+    return [
+        *(f"The candidate may be worse {loss}." for loss in losses),
+        *what_would_decide(pairing, decision),
+    ]
+
+
+def what_would_decide(pairing: Pairing, decision: Decision) -> list[str]:
+    if decision.verdict != "undecided":
+        return []
+    lines = _unsettled(pairing.baseline, pairing.rows) + _unsettled(pairing.candidate, pairing.rows)
+    if not decision.could_show_a_loss:
+        lines.append(
+            "The baseline's mean, with 0 for a doubtful or missing row, is not above the margin. Use rows on "
+            "which it scores more, or a smaller --margin."
+        )
+    return lines or [_more_rows(decision)]
+
+
+def _losses(decision: Decision, verdict: Verdict) -> list[str]:
+    """The losses whose test has this verdict, such as `by more than 0.1 in 8k-16k`."""
+    losses = []
+    if decision.overall.verdict == verdict:
+        losses.append(f"by more than {decision.margins.overall:g} overall")
+    if bins := [bin.label for bin, finding in decision.bins.items() if finding.verdict == verdict]:
+        losses.append(f"by more than {decision.margins.in_a_bin:g} in {listing(bins)}")
+    return losses
+
+
+def _unsettled(side: Side, rows: Sequence[PairedRow]) -> list[str]:
+    """A line on a run's missing rows, and one on its doubtful ones, where it has any."""
+    lines = []
+    for standing, remedy in _REMEDIES.items():
+        ids = [row.id for row in rows if side.result(row.id).standing == standing]
+        shown = ",".join(ids[:_IDS_SHOWN])
+        if len(ids) > _IDS_SHOWN:
+            shown += f" and {len(ids) - _IDS_SHOWN:,} more"
+        if ids:
+            lines.append(f"In the {side.role}, the rows {shown} are {standing}. {remedy}")
+    return lines
+
+
+def _more_rows(decision: Decision) -> str:
+    without_an_interval = [
+        bin.label
+        for bin, finding in decision.bins.items()
+        if finding.verdict == "undecided" and len({row.group for row in finding.rows}) == 1
+    ]
+    if without_an_interval:
+        return (
+            f"In {listing(without_an_interval)} all rows ask about one group of needles, which gives no "
+            "interval. Run more rows there."
+        )
+    more = further_rows(decision.overall.rows, decision.margins)
+    if more is None:
+        return "The difference lies so near a margin that more rows are unlikely to decide."
+    rounded = float(f"{more:.2g}")
+    return f"If further rows are like these, about {rounded:,.0f} more in both runs would decide."
