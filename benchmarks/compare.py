@@ -66,7 +66,25 @@ def _candidate(
 
 def _rows_needed(models: list[list[ScoredRow]], margin: float, redrawn: float, rng: Random) -> int:
     """The first of some round numbers of rows with which an undamaged candidate passes 9 times in 10."""
-    for size in (50, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000, 3000, 5000, 7500, 10_000, 15_000):
+    for size in (
+        50,
+        100,
+        150,
+        200,
+        300,
+        400,
+        500,
+        750,
+        1000,
+        1500,
+        2000,
+        3000,
+        5000,
+        7500,
+        10_000,
+        20_000,
+        30_000,
+    ):
         drawn = (rng.choices(rows, k=size) for rows in models for _ in range(30))
         if fmean(_verdict(_candidate(rows, rng, redrawn=redrawn), margin) == "pass" for rows in drawn) >= 0.9:
             return size

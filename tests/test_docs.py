@@ -10,7 +10,7 @@ from support.commands import cli
 from support.shared import ROOT
 
 PAGES = {
-    page.name: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    page.name: page.read_text(encoding="utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 }
 NO_LIVE_VIEW = {"INSPECT_EVAL_NO_LOG_REALTIME": "true"}
 
@@ -45,7 +45,7 @@ def test_a_pages_offline_examples_work(name):
 
 def test_every_link_leads_to_a_file_and_a_heading():
     for name, text in PAGES.items():
-        folder = ROOT if name == "README.md" else ROOT / "docs"
+        folder = ROOT if (ROOT / name).exists() else ROOT / "docs"
         for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             assert (folder / (file or name)).exists()
             titles = re.findall(r"^#+ (.*)", PAGES.get(Path(file or name).name, ""), re.M)

@@ -65,7 +65,7 @@ def test_each_rows_standing_agrees_with_ollamas_debug_log(ollama, model):
     assert cut == [count > WINDOW for count in tokens]
     assert log.status == "success"
     assert standings() == ["refused" if each else "graded" for each in cut]
-    assert re.findall(r'(\d+) \|.* POST +"/api/chat"', logged).count("400") == sum(cut)
+    assert re.findall(r'\| (\d{3}) \|.* POST +"/api/chat"', logged).count("400") == sum(cut)
     if model.startswith("ollama/"):
         assert "truncating input" not in logged
     samples = sorted(log.samples, key=lambda sample: sample.id)

@@ -18,6 +18,8 @@ _STOP_REASONS: dict[str, StopReason] = {
 
 
 def output_of(body: Body, model: str) -> ModelOutput:
+    """The output in a body. It has the name of the model that the body gives, or else this one."""
+    model = body.get("model") or body.get("modelVersion") or model
     if "candidates" in body or "promptFeedback" in body:
         content, usage = _of_gemini(body)
     elif "choices" in body:

@@ -8,7 +8,8 @@ from inspect_tasks.core.bounds import exactly, mean_of_bounds
 from inspect_tasks.data.bins import Bin
 from inspect_tasks.data.search import Length, length_by_means, length_of, search
 from inspect_tasks.report.logs import Log
-from inspect_tasks.report.runs import CellKey, RowScore, by_cell, interval_of_mean, logged_cells, selected_ids
+from inspect_tasks.report.runs import RowScore, by_cell, interval_of_mean
+from inspect_tasks.report.selected import CellKey, logged_cells, selected_ids
 
 Content = TypeVar("Content")
 

@@ -15,20 +15,22 @@ from inspect_tasks.report.official import has_further_questions, why_unofficial
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.recall import published_answers, recall_warnings
 from inspect_tasks.report.runs import (
-    CellKey,
     RowScore,
     RunReport,
     data_pool,
     estimate,
-    failure_warnings,
-    logged_cells,
     mean_of,
     means_by_cell,
+    shown_mean,
+    values_of,
+)
+from inspect_tasks.report.selected import (
+    CellKey,
+    failure_warnings,
+    logged_cells,
     selected_cells,
     selected_ids,
-    shown_mean,
     unfinished_ids,
-    values_of,
 )
 from inspect_tasks.report.statistics import area_under_curve
 from inspect_tasks.report.warnings import as_warnings, warned_rows

@@ -16,7 +16,8 @@ from inspect_tasks.logs.standings import (
     score_by_standing,
 )
 from inspect_tasks.report.logs import Log
-from inspect_tasks.report.runs import CellKey, RowScore, fingerprint_of, selected_cells
+from inspect_tasks.report.runs import RowScore, fingerprint_of
+from inspect_tasks.report.selected import CellKey, selected_cells
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from inspect_tasks.core.arguments import as_integer
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import cell_name
 from inspect_tasks.data.sources.openai import PINNED, pinned_entries
 from inspect_tasks.logs.standings import Standing, logged_score
 from inspect_tasks.report.figures import Provenance
 from inspect_tasks.report.logs import Log, score_metadata
-from inspect_tasks.report.runs import logged_cells, selected_cells, selected_ids
+from inspect_tasks.report.selected import logged_cells, selected_cells, selected_ids
 
 _OWN_SOURCES = {"synthetic": "synthetic rows", "local": "rows from a file"}
 
@@ -72,7 +73,9 @@ def _published_sizes(log: Log) -> Mapping[str, int]:
         sizes |= part.metadata["mrcr"].get("rows_in_file", {})
     # Releases up to 0.3.0 did not record them. Their cells are whole unless an argument thinned them.
     arguments = [part.header.eval.task_args_passed for part in log.parts]
-    thinned = any(each.get("per_bin") or int(each.get("num_examples", -1)) > 0 for each in arguments)
+    thinned = any(
+        each.get("per_bin") or (as_integer(each.get("num_examples")) or 0) > 0 for each in arguments
+    )
     if thinned or all(each.get("skip") for each in arguments):
         return sizes
     return {cell_name(*cell): sum(map(is_published, ids)) for cell, ids in logged_cells(log).items()} | sizes

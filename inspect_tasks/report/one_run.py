@@ -7,7 +7,7 @@ from inspect_tasks.core.arguments import InputError
 from inspect_tasks.report.assembly import read_runs
 from inspect_tasks.report.combining import Reported
 from inspect_tasks.report.logs import Log
-from inspect_tasks.report.runs import selected_ids
+from inspect_tasks.report.selected import selected_ids
 
 _ANY_THRESHOLD = 0.8
 

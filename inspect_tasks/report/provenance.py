@@ -11,7 +11,7 @@ from inspect_tasks.data.rows import describe
 from inspect_tasks.report.figures import Provenance, Usage
 from inspect_tasks.report.logs import Log, outcome_metadata
 from inspect_tasks.report.prices import Prices
-from inspect_tasks.report.runs import is_narrowed, unfinished_ids
+from inspect_tasks.report.selected import is_narrowed, unfinished_ids
 
 _SELECTING_ARGUMENTS = (
     "split",

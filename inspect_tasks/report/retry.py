@@ -17,15 +17,8 @@ from inspect_tasks.report.figures import AttemptFigures, RetryRun, Reward
 from inspect_tasks.report.logs import Log, reward_metadata
 from inspect_tasks.report.provenance import provenance
 from inspect_tasks.report.retry_warnings import retry_warnings
-from inspect_tasks.report.runs import (
-    RowScore,
-    RunReport,
-    data_pool,
-    estimate,
-    mean_of,
-    mrcr_metadata,
-    selected_ids,
-)
+from inspect_tasks.report.runs import RowScore, RunReport, data_pool, estimate, mean_of, mrcr_metadata
+from inspect_tasks.report.selected import selected_ids
 from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK
 from inspect_tasks.state.retry import History, Stop
 

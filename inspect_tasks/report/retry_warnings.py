@@ -7,7 +7,7 @@ from inspect_tasks.report.changes import copies_in
 from inspect_tasks.report.curves import Retried
 from inspect_tasks.report.figures import RunWarning
 from inspect_tasks.report.logs import Log, output_of
-from inspect_tasks.report.runs import failure_warnings
+from inspect_tasks.report.selected import failure_warnings
 from inspect_tasks.report.warnings import as_warnings, warned_rows
 from inspect_tasks.state.retry import WARNINGS
 

@@ -40,7 +40,9 @@ def _how_they_count(log: Log, ruled: list[tuple[EvalSampleSummary, Ruling]]) -> 
     doubtful = {sample.id for sample, ruling in ruled if ruling.standing == "doubtful"}
     refused = [sample for sample, ruling in ruled if ruling.standing == "refused"]
     if doubtful:
-        return [f"Doubtful rows, which a conclusion takes as anything from 0 to 1: {len(doubtful):,}."]
+        are_all = doubtful == {sample.id for sample, _ in ruled}
+        which = "Such rows" if are_all else f"Of these rows, {len(doubtful):,}"
+        return [f"{which} are doubtful, so a conclusion takes them as anything from 0 to 1."]
     if not refused:
         return []
     if mrcr_settings(log.header.eval)["on_overflow"] == "unscored":

@@ -35,7 +35,7 @@ def outcome() -> Scorer:
         missing = no_response(state, haystack)
         found = missing or explain(state, target, haystack)
         share = sent_share(state, haystack)
-        response_hash = None if _is_explained(found) else digest(ascii(response_of(state)))[:12]
+        response_hash = None if _is_explained(found) else _likeness(response_of(state), haystack.prefix)
 
         watcher = watchers[str(state.model)]
         warnings = list(found.warnings)
@@ -63,6 +63,13 @@ def outcome() -> Scorer:
         return Score(value=found.outcome.value, explanation=found.explanation, metadata=metadata)
 
     return score
+
+
+def _likeness(response: str, prefix: str) -> str:
+    """A hash that is equal for one response. A proxy's error may differ in a request's id or a time."""
+    if prefix not in response:
+        response = " ".join(word for word in response.split(" ") if not any(map(str.isdigit, word)))
+    return digest(ascii(response))[:12]
 
 
 def _is_explained(found: Diagnosis) -> bool:

@@ -40,8 +40,8 @@ WARNINGS: dict[MrcrWarning, str] = {
     "lenient_ratio scores the text after the prefix.",
     "in_reasoning": "the answer came in the reasoning field, which is not graded. Check that the server's "
     "reasoning parser suits the model, or turn it off.",
-    "same_response": "different rows got one identical response. Read it: "
-    "a proxy may be returning its errors as text.",
+    "same_response": "different rows got the same response. Read it: a proxy may be returning its errors "
+    "as text.",
     "shortened": "the solver sent less than the whole conversation, so the score is not MRCR's official one. "
     "If that is not on purpose, send state.messages: state.input holds only the question.",
     "no_response": "a limit or an error ended the sample before a response arrived, so it is unscored. "

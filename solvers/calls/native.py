@@ -8,13 +8,16 @@ from inspect_ai.model import Model
 async def native_request(model: Model, path: str, body: dict[str, Any] | None = None) -> Any:
     """The JSON at a path of a model's server, or the error in its place. With a body it is a POST.
 
-    It goes through the provider's own client, and so has the run's key, headers and time limit.
+    It goes through the provider's own client, and so has the run's key, headers and time limit. A provider
+    that is not built on OpenAI's client gives None.
     """
-    # Installed wherever a provider has this client.
+    client: Any = getattr(model.api, "client", None)
+    if not type(client).__module__.startswith("openai"):
+        return None
+    # Imported here, as only such providers need that package.
     from openai import APIError
 
-    api: Any = model.api
-    client = api.client.with_options(max_retries=0)
+    client = client.with_options(max_retries=0)
     url = str(client.base_url).rstrip("/").removesuffix("/v1") + path
     try:
         if body is None:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import anyio
@@ -44,7 +45,7 @@ class Server:
         if self._is_ollama and request.config.max_connections is None:
             # Another request between the question and the prompt would push that out of Ollama's one slot.
             self.go_one_at_a_time()
-        async with self._places:
+        async with self._a_place():
             fit = await ask_whether_it_fits(self._model, request) if self._is_ollama else None
             if fit and fit.refusal:
                 return Exchange(fit.refusal, None, ollama_was_asked=True)
@@ -56,6 +57,16 @@ class Server:
         if fit and fit.refusal:
             return Exchange(fit.refusal, None, ollama_was_asked=True)
         return Exchange(result, call, ollama_was_asked=fit is not None)
+
+    @asynccontextmanager
+    async def _a_place(self) -> AsyncIterator[None]:
+        # Not in the name of the task, which may hold one already: a provider can call its own `generate`.
+        holder = object()
+        await self._places.acquire_on_behalf_of(holder)
+        try:
+            yield
+        finally:
+            self._places.release_on_behalf_of(holder)
 
 
 # Inspect keeps a model from one eval() to the next, but gives each its own event loop.

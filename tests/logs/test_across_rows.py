@@ -21,9 +21,9 @@ def capped_at(most):
 
 
 def test_prompts_cut_to_one_count_are_found_by_the_run_its_log_and_the_report(served, warnings):
-    task = synthetic(per_bin=12)
-    log = served(task, capped_at(5600))
-    cut = sorted(sample.id for sample in task.dataset if sample.metadata["chars"] / 4.9 > 5600)
+    log = served(synthetic(per_bin=12), capped_at(5600))
+    cut = sorted(sample.id for sample in log.samples if sample.output.usage.input_tokens == 5600)
+    assert 3 < len(cut) < 12
     assert sum("different prompts were all counted as 5,600" in warning for warning in warnings) == 1
     assert not any("input_cut" in sample.scores["outcome"].metadata["troubles"] for sample in log.samples)
     assert report()["runs"][0]["input_cut_rows"] == cut

@@ -58,8 +58,9 @@ def test_each_behaviour_gets_its_standing_everywhere(served, name):
     assert len(synthetic(per_bin=4, skip=log.location).dataset) == (4 if is_run_again else 1)
 
 
-def test_each_of_a_proxys_errors_is_doubtful(served):
-    errors = [proxys_error(text, prompt_tokens=None) for text in ["No channel."] * 4 + ["Timed out."] * 3]
+def test_each_of_a_proxys_errors_is_doubtful_also_where_it_holds_the_requests_id(served):
+    texts = ["No channel."] * 4 + [f"Timed out (request id: 2026{end})" for end in "xyz"]
+    errors = [proxys_error(text, prompt_tokens=None) for text in texts]
     served(synthetic(per_bin=9), in_turn(*errors), max_samples=1)
     assert report()["runs"][0]["standings"] == {"graded": 2, "refused": 0, "doubtful": 7, "missing": 0}
 

@@ -285,3 +285,14 @@ def test_under_another_task_a_response_is_found_by_the_questions_prefix():
         run(task, recorded([{"prefix": "Abc", "response": "AbcOde"}])).samples[0].output.completion
         == "AbcOde"
     )
+
+
+def test_the_report_names_the_models_that_a_batchs_lines_name():
+    task = synthetic(per_bin=2)
+    lines = [
+        {"custom_id": sample.id, "response": {"body": {"model": name, "choices": [{"message": said}]}}}
+        for sample, name in zip(task.dataset, ("large", "small"), strict=True)
+        for said in [{"content": sample.target}]
+    ]
+    run(task, recorded(lines))
+    assert report()["runs"][0]["answered_by"] == ["large", "small"]

@@ -49,7 +49,7 @@ def rows_around(window, url):
     """Rows below, just below, just above and far above a window, in each language, with their tokens."""
     found = []
     for language in _NOTES:
-        for tokens in (window * 3 // 4, window - 2, window + 1, window * 5):
+        for tokens in (window * 3 // 4, window - 1, window + 1, window * 5):
             shape = {"number": len(found), "turns": 3, "language": language}
             # Each further word of the opening is one token.
             short = one_token(url, row(**shape))["usage"]["prompt_tokens"]

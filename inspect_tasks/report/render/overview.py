@@ -19,8 +19,7 @@ from inspect_tasks.report.runs import AnyReport
 
 _ABOUT_DIFFERENCES = (
     "Each is on the rows that both runs scored, and is bold where its 95% interval excludes 0. The intervals "
-    "allow for doubtful and missing rows. They are not adjusted for their number, so one in twenty "
-    "excludes 0 by chance."
+    "are not adjusted for their number, so one in twenty excludes 0 by chance."
 )
 
 

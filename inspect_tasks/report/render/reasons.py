@@ -7,10 +7,10 @@ from inspect_tasks.report.pairing import Pairing, Side
 from inspect_tasks.report.regression import Decision, PairedRow, Verdict, further_rows
 
 _IDS_SHOWN = 20
-_RUN_AGAIN = "with -T skip=LOG, and give the folder that holds both logs."
+_SKIP = "-T skip=LOG runs only these rows; then give the folder that holds both logs."
 _REMEDIES = {
-    "missing": f"Run them with inspect eval-retry if they failed, or else {_RUN_AGAIN}",
-    "doubtful": f"Mend the cause, which its warnings name. Then run them {_RUN_AGAIN}",
+    "missing": f"Run them with inspect eval-retry if they failed. Otherwise {_SKIP}",
+    "doubtful": f"Mend the cause, which its warnings name, and run it again. If no setting changes, {_SKIP}",
 }
 
 

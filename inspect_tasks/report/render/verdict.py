@@ -76,8 +76,12 @@ def verdict_json(pairing: Pairing, decision: Decision) -> str:
 
 
 def _scores(pairing: Pairing, finding: Finding) -> list[_Scores]:
+    """The rows that have a score in both runs; none if a run has no graded or refused row among them."""
+    rows = finding.rows
+    if all(row.baseline == ANY_SCORE for row in rows) or all(row.candidate == ANY_SCORE for row in rows):
+        return []
     found = []
-    for row in finding.rows:
+    for row in rows:
         before, after = pairing.baseline.result(row.id).score, pairing.candidate.result(row.id).score
         if before is not None and after is not None:
             found.append(_Scores(row.id, row.bin, before, after))
@@ -116,16 +120,12 @@ def _flipped(pairing: Pairing, scores: list[_Scores]) -> dict[str, list[str]]:
 
 def _bin_line(pairing: Pairing, bin: Bin, finding: Finding) -> Line:
     scores = _scores(pairing, finding)
-    baseline_has_results = any(row.baseline != ANY_SCORE for row in finding.rows)
-    candidate_has_results = any(row.candidate != ANY_SCORE for row in finding.rows)
-    baseline = fmean(row.baseline for row in scores) if scores and baseline_has_results else None
-    candidate = fmean(row.candidate for row in scores) if scores and candidate_has_results else None
     return {
         "bin": bin.label,
         "rows": len(scores),
-        "baseline": baseline,
-        "candidate": candidate,
-        "difference": Shown(None if None in (baseline, candidate) else _difference(scores), signed=True),
+        "baseline": fmean(row.baseline for row in scores) if scores else None,
+        "candidate": fmean(row.candidate for row in scores) if scores else None,
+        "difference": Shown(_difference(scores), signed=True),
         "low": Shown(finding.interval.low, signed=True),
         "high": Shown(finding.interval.high, signed=True),
         "verdict": finding.verdict,

@@ -139,3 +139,10 @@ def test_a_prompt_and_output_beyond_the_window_fill_it_and_are_graded(warnings, 
 def test_no_other_server_is_asked_anything(served, chat):
     served(synthetic())
     assert paths(chat) == [GENERATING]
+
+
+def test_a_provider_with_another_client_than_openais_does_not_ask():
+    with Ollama(32_768) as server:
+        log = run_on(server, synthetic(), "groq/m")
+    assert list(values(log, "outcome").values()) == ["exact"]
+    assert ASKING not in paths(server)

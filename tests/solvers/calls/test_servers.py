@@ -6,12 +6,12 @@ import time
 import pytest
 from inspect_ai import task_with
 from inspect_ai.dataset import Sample
-from inspect_ai.model import get_model
+from inspect_ai.model import ModelAPI, ModelOutput, get_model, modelapi
 from inspect_ai.solver import solver
 
 from inspect_tasks import with_retry
 from support.chat import nested
-from support.evals import quiz, synthetic, values
+from support.evals import quiz, run, synthetic, values
 
 TOO_LONG = nested("The prompt is too long.")
 
@@ -40,6 +40,18 @@ def test_a_run_that_crowds_llama_cpps_slots_goes_on_one_request_at_a_time(served
     assert ["one request at a time" in warning for warning in warnings] == [True]
     tries = [sum(event.event == "model" for event in sample.events) for sample in log.samples]
     assert max(tries) == 2
+
+
+@modelapi("insistent")
+class Insistent(ModelAPI):
+    async def generate(self, input, tools, tool_choice, config):
+        if len(input) == 1:
+            return await self.generate(input * 2, tools, tool_choice, config)
+        return ModelOutput.from_content(self.model_name, "4")
+
+
+def test_a_provider_may_call_itself():
+    assert values(run(with_retry(quiz()), "insistent/m"), "match") == {"q": "C"}
 
 
 @solver
