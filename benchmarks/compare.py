@@ -13,6 +13,7 @@ from inspect_tasks.report.regression import Margins, PairedRow, decide
 
 _MARGIN = 0.05
 _REDRAWN = 0.1
+_SIZES = (50, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000, 3000, 5000, 7500, 10_000, 20_000, 30_000)
 
 
 def verdicts(folder: Path, trials: int = 100) -> Iterator[str]:
@@ -66,25 +67,7 @@ def _candidate(
 
 def _rows_needed(models: list[list[ScoredRow]], margin: float, redrawn: float, rng: Random) -> int:
     """The first of some round numbers of rows with which an undamaged candidate passes 9 times in 10."""
-    for size in (
-        50,
-        100,
-        150,
-        200,
-        300,
-        400,
-        500,
-        750,
-        1000,
-        1500,
-        2000,
-        3000,
-        5000,
-        7500,
-        10_000,
-        20_000,
-        30_000,
-    ):
+    for size in _SIZES:
         drawn = (rng.choices(rows, k=size) for rows in models for _ in range(30))
         if fmean(_verdict(_candidate(rows, rng, redrawn=redrawn), margin) == "pass" for rows in drawn) >= 0.9:
             return size

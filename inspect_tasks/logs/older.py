@@ -17,8 +17,9 @@ BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"
 def bring_up_to_date(header: EvalLog, samples: Sequence[EvalSampleSummary]) -> None:
     """Complete the summaries of an MRCR log in place, from their inputs and their outputs in the log."""
     older = {(sample.id, sample.epoch): sample for sample in samples if _lacks_its_reply(sample)}
+    limit = users_limit(header.eval, header.plan)
     for whole in read_eval_log_samples_by_id(header.location, older, exclude_fields=BULK):
-        add_reply(older[whole.id, whole.epoch], whole.output, users_limit(header.eval, header.plan))
+        add_reply(older[whole.id, whole.epoch], whole.output, limit)
     for sample in samples:
         if "group" not in sample.metadata:
             sample.metadata["group"] = group_of(sample.metadata["conversation"], question=str(sample.input))

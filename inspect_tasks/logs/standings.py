@@ -41,7 +41,7 @@ class Evidence:
             id=str(sample.id),
             row=sample.metadata,
             response=(outcome.metadata if outcome else None) or {},
-            failed=sample.error is not None or not sample.completed,
+            failed=not is_finished(sample),
             is_scored=logged_score(sample) is not None,
         )
 
@@ -110,6 +110,10 @@ def bounds_by_standing(sample: EvalSampleSummary, standing: Standing) -> Bounds:
     """What a sample's `ratio` may be in a conclusion: an interval, a rank, a length or a verdict."""
     score = score_by_standing(sample, standing)
     return ANY_SCORE if score is None or standing == "doubtful" else exactly(score)
+
+
+def is_finished(sample: EvalSampleSummary) -> bool:
+    return sample.error is None and sample.completed
 
 
 def logged_score(sample: EvalSampleSummary, scorer: str = "ratio") -> float | None:

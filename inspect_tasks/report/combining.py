@@ -9,9 +9,9 @@ from pydantic import JsonValue
 
 from inspect_tasks.core.arguments import listing
 from inspect_tasks.core.settings import differing, users_limit
+from inspect_tasks.logs.standings import is_finished
 from inspect_tasks.report.logs import Log
 from inspect_tasks.report.runs import AnyReport
-from inspect_tasks.report.selected import is_finished
 
 _WORTH = {"missing": 0, "doubtful": 1, "refused": 2, "graded": 2}
 

@@ -21,7 +21,7 @@ from inspect_ai.model import ModelOutput
 from inspect_tasks.core.addresses import Address
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.logs.older import BULK, bring_up_to_date
-from inspect_tasks.logs.standings import STANDINGS, Ruling, rulings_of
+from inspect_tasks.logs.standings import STANDINGS, Ruling, logged_score, rulings_of
 
 Kind = Literal["mrcr", "retry"]
 
@@ -83,6 +83,12 @@ class Log:
     def ids(self) -> set[str]:
         """The rows that have a sample."""
         return {str(sample.id) for sample in self.samples}
+
+    @property
+    def graders(self) -> set[str | None]:
+        """The graders of MRCR's scores. Only DeepMind's has a name, and not in release 0.1.0's logs."""
+        scored = [sample for sample in self.samples if logged_score(sample) is not None]
+        return {score_metadata("ratio", sample).get("grader") for sample in scored}
 
     @property
     def replaced_rows(self) -> int:

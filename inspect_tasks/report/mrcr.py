@@ -62,7 +62,7 @@ def mrcr_report(log: Log, threshold: float) -> MrcrReport:
     without_refusals = settings["on_overflow"] == "unscored"
     rows = mrcr_rows(log)
     in_conclusions = scores_of(rows)
-    in_means = scores_of(rows, without_refusals=without_refusals)
+    in_means = scores_of(rows, without_refusals=True) if without_refusals else in_conclusions
     ids = selected_ids(log)
     selected = selected_cells(log)
     searched = search_threshold(log)

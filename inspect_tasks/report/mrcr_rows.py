@@ -44,18 +44,17 @@ class MrcrRow:
 
     def score(self, scorer: str = "ratio") -> RowScore:
         """The mean over its epochs."""
-        epochs = self.epochs
-        bounds = [bounds_by_standing(*each) for each in epochs] + [ANY_SCORE] * self.never_ran
-        scores = [score_by_standing(sample, standing, scorer) for sample, standing in epochs]
+        bounds = [bounds_by_standing(*each) for each in self.epochs] + [ANY_SCORE] * self.never_ran
+        scores = [score_by_standing(sample, standing, scorer) for sample, standing in self.epochs]
         values = [value for value in scores if value is not None]
         # A refusal that was left unscored names no grader.
-        graded = next((sample for sample, _ in epochs if logged_score(sample) is not None), None)
+        graded = next((sample for sample, _ in self.epochs if logged_score(sample) is not None), None)
         needles, bin = self.cell
         return RowScore(
             id=self.id,
             fingerprint=fingerprint_of(graded) if graded else None,
             cluster=self.group,
-            metadata=epochs[0][0].metadata if epochs else {"needles": needles, "bin": bin.label},
+            metadata=self.epochs[0][0].metadata if self.epochs else {"needles": needles, "bin": bin.label},
             value=fmean(values) if values else None,
             bounds=mean_of_bounds(bounds),
             dealt_from=fingerprint_of(graded, conversation_key="dealt_from") if graded else None,

@@ -7,9 +7,9 @@ from inspect_tasks.core.arguments import as_integer
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import cell_name
 from inspect_tasks.data.sources.openai import PINNED, pinned_entries
-from inspect_tasks.logs.standings import Standing, logged_score
+from inspect_tasks.logs.standings import Standing
 from inspect_tasks.report.figures import Provenance
-from inspect_tasks.report.logs import Log, score_metadata
+from inspect_tasks.report.logs import Log
 from inspect_tasks.report.selected import logged_cells, selected_cells, selected_ids
 
 _OWN_SOURCES = {"synthetic": "synthetic rows", "local": "rows from a file"}
@@ -40,7 +40,7 @@ def why_unofficial(
         reasons.append("a system message")
     if searched:
         reasons.append("a search")
-    if data["source"] == "deepmind" and _has_stricter_grades(log):
+    if data["source"] == "deepmind" and None in log.graders:
         reasons.append("a stricter grader")
     if standings["refused"] and settings["on_overflow"] == "unscored":
         reasons.append("refused rows left out")
@@ -79,9 +79,3 @@ def _published_sizes(log: Log) -> Mapping[str, int]:
     if thinned or all(each.get("skip") for each in arguments):
         return sizes
     return {cell_name(*cell): sum(map(is_published, ids)) for cell, ids in logged_cells(log).items()} | sizes
-
-
-def _has_stricter_grades(log: Log) -> bool:
-    """Whether a row of DeepMind's has a score from release 0.1.0, which does not name its grader."""
-    scored = [sample for sample in log.samples if logged_score(sample) is not None]
-    return any("grader" not in score_metadata("ratio", sample) for sample in scored)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from inspect_tasks.core.arguments import InputError, listing
 from inspect_tasks.core.bounds import ANY_SCORE, Bounds
 from inspect_tasks.core.settings import differing
-from inspect_tasks.logs.standings import Standing, logged_score, score_by_standing
-from inspect_tasks.report.logs import Log, score_metadata, score_of
+from inspect_tasks.logs.standings import Standing, score_by_standing
+from inspect_tasks.report.logs import Log, score_of
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.mrcr_rows import MrcrRow
 from inspect_tasks.report.one_run import read_one_run
@@ -118,7 +118,8 @@ def _result(row: MrcrRow) -> Result:
 
 def _check_same_data(baseline: Side, candidate: Side) -> None:
     first, second = baseline.run.fields, candidate.run.fields
-    if first["task_version"] != second["task_version"] or len(_graders(baseline) | _graders(candidate)) > 1:
+    graders = baseline.log.graders | candidate.log.graders
+    if first["task_version"] != second["task_version"] or len(graders) > 1:
         raise InputError(
             "The runs were graded by different versions of the task. Run the older one again, or compare "
             "it with a run of its own release."
@@ -134,8 +135,3 @@ def _check_same_data(baseline: Side, candidate: Side) -> None:
 
 def _conversations(side: Side) -> dict[str, str]:
     return {str(sample.id): sample.metadata["conversation"] for sample in side.log.samples}
-
-
-def _graders(side: Side) -> set[str | None]:
-    scored = [sample for sample in side.log.samples if logged_score(sample) is not None]
-    return {score_metadata("ratio", sample).get("grader") for sample in scored}

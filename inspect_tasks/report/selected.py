@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from inspect_ai.log import EvalSampleSummary
-
 from inspect_tasks.data.bins import BY_LABEL, Bin
 from inspect_tasks.data.questions import is_published
+from inspect_tasks.logs.standings import is_finished
 from inspect_tasks.report.figures import RunWarning
 from inspect_tasks.report.logs import Log
 
@@ -44,10 +43,6 @@ def is_narrowed(log: Log) -> bool:
         return False
     whole = log.with_further_questions or log
     return len(selected_ids(whole)) < max(part.header.eval.dataset.samples or 0 for part in log.parts)
-
-
-def is_finished(sample: EvalSampleSummary) -> bool:
-    return sample.error is None and sample.completed
 
 
 def unfinished_ids(log: Log) -> set[str]:

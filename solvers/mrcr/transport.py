@@ -43,6 +43,10 @@ class Transport:
             self.run.turns.server_has_slots = True
 
         chars = sum(len(message.text) for message in messages)
+        words = None
+        # Counting takes time, and matters only where the characters suggest a cut.
+        if is_far_below(tokens_seen(output), estimated_tokens(chars)):
+            words = count_words(messages)
         sent = SentRequest(
             chars=chars,
             tools=len(request.tools),
@@ -51,10 +55,7 @@ class Transport:
             window=await window_of(self.model, output, call),
             base_url=address_of(self.model),
             limit_is_users=is_users_limit(request.config, self.model, self.run),
-            # Counting takes time, and matters only where the characters suggest a cut.
-            words=count_words(messages)
-            if is_far_below(tokens_seen(output), estimated_tokens(chars))
-            else None,
+            words=words,
         )
         metadata = (output.metadata or {}) | sent.as_metadata()
         return output.model_copy(update={"metadata": metadata}), call

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inspect_tasks.core.arguments import listing
 from inspect_tasks.report.pairing import Pairing, Side
-from inspect_tasks.report.regression import Decision, PairedRow, Verdict, further_rows
+from inspect_tasks.report.regression import Decision, PairedRow, further_rows
 
 _IDS_SHOWN = 20
 _SKIP = "-T skip=LOG runs only these rows; then give the folder that holds both logs."
@@ -16,7 +16,7 @@ _REMEDIES = {
 
 def headline(decision: Decision) -> str:
     """The verdict, and its ground."""
-    losses = _losses(decision, decision.verdict)
+    losses = _losses(decision)
     if decision.verdict == "pass":
         overall, in_a_bin = decision.margins
         return (
@@ -32,7 +32,7 @@ def headline(decision: Decision) -> str:
 
 def reasons(pairing: Pairing, decision: Decision) -> list[str]:
     """A sentence for each test that keeps the verdict from being `pass`, and then what would decide."""
-    losses = _losses(decision, decision.verdict)
+    losses = _losses(decision)
     if decision.verdict == "pass":
         return []
     if decision.verdict == "fail":
@@ -55,8 +55,9 @@ def what_would_decide(pairing: Pairing, decision: Decision) -> list[str]:
     return lines or [_more_rows(decision)]
 
 
-def _losses(decision: Decision, verdict: Verdict) -> list[str]:
-    """The losses whose test has this verdict, such as `by more than 0.1 in 8k-16k`."""
+def _losses(decision: Decision) -> list[str]:
+    """The losses whose test has the decision's verdict, such as `by more than 0.1 in 8k-16k`."""
+    verdict = decision.verdict
     losses = []
     if decision.overall.verdict == verdict:
         losses.append(f"by more than {decision.margins.overall:g} overall")
