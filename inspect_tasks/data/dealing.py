@@ -4,7 +4,7 @@ Everything is drawn from hashes, so that a deal is the same on any machine and i
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +19,8 @@ _MAX_DRAWS = 2000
 Texts = tuple[str, ...]
 Orders = dict[Texts, Texts]
 """Each set of needles in a conversation, and the same texts as they are dealt."""
+Places = dict[Texts, set[int]]
+"""Each set of needles in a conversation, and the places in it that are asked for, from 0."""
 
 
 class _Edit(NamedTuple):
@@ -31,18 +33,16 @@ class _Edit(NamedTuple):
 
 def dealt(data: Data, deal: int) -> Data:
     """The rows with their needles in a new order, and with new prefixes. `deal` fixes every draw."""
-    orders_by_key: dict[str, Orders] = {}
+    needles = [row.own_needles() for row in data.rows]
+    asking: defaultdict[str, list[tuple[Row, NeedleSet]]] = defaultdict(list)
+    for row, own in zip(data.rows, needles, strict=True):
+        asking[row.conversation].append((row, own))
+    orders = {name: _orders(f"{deal}/{name}", _wanted_places(own)) for name, own in asking.items()}
     rows = []
     refused = []
-    for row in data.rows:
-        key = f"{deal}/{row.conversation}"
-        own = row.own_needles()
-        orders = orders_by_key.setdefault(key, {})
-        # Rows of another file may share the conversation too, and ask for other needles in it.
-        if own.texts not in orders:
-            orders.update(_orders(key, row.all_needles()))
-        if own.texts in orders:
-            rows.append(_dealt_row(row, own, orders, key))
+    for row, own in zip(data.rows, needles, strict=True):
+        if own.texts in orders[row.conversation]:
+            rows.append(_dealt_row(row, own, orders[row.conversation], key=f"{deal}/{row.conversation}"))
         else:
             refused.append(row.id)
     if refused:
@@ -53,13 +53,31 @@ def dealt(data: Data, deal: int) -> Data:
     return replace(data, rows=rows, origin=data.origin | {"deal": deal})
 
 
-def _orders(key: str, asked: Sequence[NeedleSet]) -> Orders:
-    """For each set of needles, a random order in which every place that a row asks for has another text."""
+def _wanted_places(selected: Sequence[tuple[Row, NeedleSet]]) -> Places:
+    """The places that one conversation's selected rows ask for, and those that their files' other rows do.
+
+    Stored deals fix the rule for several files: of those that bring a new set of needles, the last counts.
+    """
+    places: Places = {}
+    for row, own in selected:
+        if own.texts not in places:
+            places |= _places(row.all_needles())
+    for texts, wanted in _places(own for _, own in selected).items():
+        places[texts] |= wanted
+    return places
+
+
+def _places(asked: Iterable[NeedleSet]) -> Places:
     places = defaultdict(set)
     for texts, ordinal in asked:
         # An empty needle has no place of its own to be put back into.
         if ordinal and all(texts):
             places[texts].add(ordinal - 1)
+    return places
+
+
+def _orders(key: str, places: Places) -> Orders:
+    """For each set of needles, a random order in which every wanted place has another text."""
     orders = {}
     for texts, wanted in places.items():
         distinct = {text.strip() for text in texts}

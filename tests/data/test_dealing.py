@@ -16,7 +16,7 @@ from inspect_tasks.providers.baselines import _respond
 from inspect_tasks.report.recall import against_chance, recall_warnings
 from inspect_tasks.scorers.mrcr.diagnosis import as_published
 from support.evals import command, metrics, report, run, synthetic, values
-from support.rows import deepmind_record, openai_record, save
+from support.rows import deepmind_groups, deepmind_record, openai_record, save
 
 pytestmark = pytest.mark.usefixtures("byte_tokens")
 
@@ -130,3 +130,37 @@ def test_a_random_needle_is_seldom_taken_for_recall():
         return bool(recall_warnings(against_chance(list(filter(None, wrong)))))
 
     assert fmean(trial(Random(seed)) for seed in range(200)) <= 0.05
+
+
+def two_files(first, second):
+    """A folder of two files on one conversation, each with these of its four rows."""
+    # With only two needles, every deal swaps them.
+    third = "User: Write a letter about topic 0 in formal style.\n\nAssistant: A third.\n\nUser: Prepend"
+    records = [
+        each | {"queries": each["queries"].replace("User: Prepend", third)} for each in deepmind_groups(2)
+    ]
+    for name, numbers in (("a", first), ("b", second)):
+        save([records[number] for number in numbers], Path(f"folder/{name}.csv"))
+    return "folder"
+
+
+@pytest.mark.parametrize(("first", "second"), [([0], [2, 1]), ([0], [1, 2]), ([0], [1])])
+def test_where_files_share_a_conversation_each_target_is_read_there_and_is_not_the_published(first, second):
+    folder = two_files(first, second)
+    for deal in range(20):
+        dealt = rows(folder, deal)
+        for row in dealt:
+            assert _respond("reader", row.messages(), Random(0)) == row.answer
+            assert row.answer[12:] != row.dealt_from.answer[12:]
+        assert len({row.messages()[0].content.removesuffix(row.question) for row in dealt}) == 1
+
+
+def test_deals_of_a_shared_conversation_that_were_right_are_as_release_030_made_them():
+    folder = two_files([0], [2, 1])
+    found = [[[row.answer, row.messages()] for row in rows(folder, deal)] for deal in (0, 1, 2, 3)]
+    assert [digest(json.dumps(each))[:8] for each in found] == [
+        "99c146cf",
+        "3988243d",
+        "d3ac00d1",
+        "202afb88",
+    ]
