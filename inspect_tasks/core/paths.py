@@ -1,18 +1,16 @@
 """Users' relative paths.
 
-Inspect changes into a task file's folder while it builds the task, and keeps the directory that it left
-to itself. For this package's two task files that folder means nothing to the user.
+Inspect changes into a task file's folder while it builds the task. For this package's two task files that
+folder means nothing to the user.
 """
 
 import os
-from contextlib import suppress
+import traceback
 from pathlib import Path
-from typing import Any
 
-import click
+from inspect_tasks.core.arguments import InputError
 
-_last_outside = Path.cwd()
-"""The last directory that this process was in, apart from the package's folder."""
+_AT_IMPORT = Path.cwd()
 
 
 def is_package_folder(folder: Path) -> bool:
@@ -21,34 +19,26 @@ def is_package_folder(folder: Path) -> bool:
 
 
 def users_directory() -> Path:
-    """The working directory, or the one before it if that is the package's folder."""
-    for directory in (Path.cwd(), _last_outside):
-        if not is_package_folder(directory):
-            return directory
-    return Path(os.environ.get("PWD", _last_outside))
+    """The working directory, or the one that Inspect has left if it is now the package's folder."""
+    if not is_package_folder(Path.cwd()):
+        return Path.cwd()
+    return _left_by_inspect() or _AT_IMPORT
 
 
 def users_path(path: str | os.PathLike[str]) -> Path:
+    """A path that the user gave. A URL is refused here, as within a path its secrets would not be hidden."""
+    if "://" in os.fspath(path):
+        raise InputError(f"{path} is a URL, where a local path is needed. Download it first.")
     return users_directory() / Path(path).expanduser()
 
 
-def _remembering_chdir(path: Any) -> None:
-    """`os.chdir`, which first remembers the directory that it leaves."""
-    global _last_outside
-    with suppress(OSError):
-        _last_outside = users_directory()
-    _own_chdir(path)
+def _left_by_inspect() -> Path | None:
+    """The directory from which Inspect is loading a task's file, if it is.
 
-
-def _under_the_inspect_command() -> bool:
-    command = click.get_current_context(silent=True)
-    return command is not None and command.find_root().info_name == "inspect"
-
-
-# Only a Python program changes its directory between runs. Inspect tells a task nothing of the directory
-# that it left, so the change itself is the one place to learn it.
-_own_chdir = os.chdir
-if not _under_the_inspect_command():
-    os.chdir = _remembering_chdir
-    if _own_chdir in os.supports_fd:
-        os.supports_fd.add(_remembering_chdir)
+    Inspect does not tell a task, so this reads its loader's variable. That matters only to a program that
+    has changed its directory since it imported this package.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "create_tasks" and isinstance(frame.f_locals.get("root_dir"), Path):
+            return Path(frame.f_locals["root_dir"])
+    return None

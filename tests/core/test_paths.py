@@ -6,14 +6,15 @@ from pathlib import Path
 
 from inspect_ai import eval
 
-from inspect_tasks.core import paths
 from support.rows import deepmind_record, save
 from support.shared import ROOT
 
 
-def test_the_folder_of_another_copy_of_the_package_is_not_the_users(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(ROOT / "inspect_tasks", tmp_path / "checkout"))
-    assert paths.users_path("quiz.py") == tmp_path / "quiz.py"
+def test_the_folder_of_another_copy_of_the_package_is_not_the_users():
+    shutil.copytree(ROOT / "inspect_tasks", "checkout")
+    save([deepmind_record()], Path("rows.csv"))
+    (log,) = eval("checkout/mrcr.py", model="mrcr-baseline/reader", task_args={"source": "rows.csv"})
+    assert log.samples[0].target == deepmind_record()["answer"]
 
 
 def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
@@ -25,17 +26,26 @@ def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
         assert Path.cwd().name == str(number)
 
 
-def test_importing_the_package_adds_no_audit_hook_and_chdir_works_as_before(tmp_path):
-    code = """
-import os, pickle, sys
-import inspect_ai
+USE_THE_PACKAGE = """
+import builtins, csv, os, re, sys
+import inspect_ai, inspect_ai.model._openai, openai
+
+def outside():
+    modules = [builtins, csv, os, os.path, re, sys, openai, inspect_ai, inspect_ai.model._openai]
+    functions = [{name: value for name, value in vars(each).items() if callable(value)} for each in modules]
+    return functions, set(os.supports_fd), list(sys.path), csv.field_size_limit(), os.getcwd()
+
 hooks = []
 sys.addaudithook(lambda event, _: hooks.append(event) if event == "sys.addaudithook" else None)
-takes_a_descriptor = os.chdir in os.supports_fd
-import inspect_tasks._registry
-assert hooks == []
-assert (os.chdir in os.supports_fd) == takes_a_descriptor
-pickle.loads(pickle.dumps(os.chdir))(path="..")
-print(os.getcwd())
+before, variables = outside(), dict(os.environ)
+import inspect_tasks._registry, inspect_tasks.cli.main
+assert (outside(), dict(os.environ), hooks) == (before, variables, [])
+inspect_tasks.mrcr.mrcr("rows.csv")
+assert outside() == before
+print("unchanged")
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(tmp_path.parent)
+
+
+def test_neither_importing_the_package_nor_making_a_task_changes_another_module():
+    save([deepmind_record()], Path("rows.csv"))
+    assert subprocess.check_output([sys.executable, "-c", USE_THE_PACKAGE], text=True) == "unchanged\n"
