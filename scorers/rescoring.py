@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 import click
-from inspect_ai.log import EvalSpec, read_eval_log
+from inspect_ai.log import EvalLog, read_eval_log
 from inspect_ai.scorer import Scorer, scorer
 from inspect_ai.util import registry_create, registry_info
 
-_SCORERS = {"ratio", "lenient_ratio", "outcome", "retry_reward"}
+from inspect_tasks.logs.ours import SCORERS, base_record, is_ours, mrcr_record
 
 
 def register_scorers_of_log() -> None:
@@ -26,38 +26,27 @@ def register_scorers_of_log() -> None:
     # Whatever is wrong with the log or the scorer, Inspect meets next, and reports.
     with suppress(Exception), ThreadPoolExecutor() as outside_event_loop:
         reading = outside_event_loop.submit(read_eval_log, command.params["log_file"], header_only=True)
-        spec = reading.result().eval
-        for name, options in _packaged_scorers(spec).items():
+        for name, options in _packaged_scorers(reading.result()).items():
             _register_bare(name, options)
 
 
-def _packaged_scorers(spec: EvalSpec) -> dict[str, dict[str, Any]]:
+def _packaged_scorers(header: EvalLog) -> dict[str, dict[str, Any]]:
     """The full names of the scorers that a log of this package may need, with their options."""
+    spec = header.eval
     logged = spec.scorers or []
-    metadata = spec.metadata or {}
-    has_our_task = "mrcr" in metadata or "retry" in metadata
+    has_our_task = mrcr_record(spec) or base_record(header)
     has_our_metrics = "inspect_tasks/" in str([each.metrics for each in logged])
     if not (has_our_task or has_our_metrics):
         return {}
-    namesakes = {each.name for each in logged if _is_namesake(each, first=logged[0])}
-    names = _SCORERS - namesakes
+    namesakes = {each.name for each in logged if not is_ours(each, spec)}
+    names = set(SCORERS) - namesakes
     found: dict[str, dict[str, Any]] = {f"inspect_tasks/{name}": {} for name in names}
     # A retry's log has the full names of its base's scorers, which may come from other packages.
-    base_scorers = metadata.get("retry", {}).get("scorers", [])
+    base_scorers = base_record(header).get("scorers", [])
     for name, each in zip(base_scorers, logged, strict=False):
         if "/" in name and not name.startswith("inspect_ai/"):
             found[name] = each.options or {}
     return found
-
-
-def _is_namesake(logged: Any, first: Any) -> bool:
-    """Whether a scorer in a log's header is somebody else's. Only its options and metrics can tell."""
-    if logged.name == "outcome":
-        # Metrics that are set on a task replace those of all its scorers.
-        replaced = first.name == "ratio" and logged.metrics == first.metrics
-        return not (replaced or "wrong_nth" in str(logged.metrics))
-    options = logged.options or {}
-    return "on_overflow" not in options and "retry_penalty" not in options
 
 
 def _register_bare(name: str, options: dict[str, Any]) -> None:

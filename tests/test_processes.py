@@ -150,3 +150,14 @@ def test_an_evaluation_of_cached_data_imports_no_heavy_library():
     heavy = {"datasets", "pandas", "pyarrow", "matplotlib", "scipy", "tiktoken", "inspect_tasks.report"}
     assert status == "success"
     assert heavy.intersection(loaded) == set()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["export", "--model", "m"], ["plan", "--format", "json"]])
+def test_a_full_disk_gets_one_line(arguments):
+    program = [sys.executable, "-m", "inspect_tasks", *arguments, "-Tsource=synthetic", "-Tbins=8k"]
+    with Path("/dev/full").open("w") as full:
+        ended = subprocess.run(program, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    lines = [line for line in ended.stderr.splitlines() if line and not line.startswith("Exporting")]
+    assert ended.returncode == 1
+    assert lines == ["Error: Could not write the output, which is cut off: No space left on device."]

@@ -1,7 +1,9 @@
 """The `inspect-tasks` command."""
 
+import errno
 import json
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -13,6 +15,7 @@ from inspect_tasks.cli.plan import Planner
 from inspect_tasks.cli.plan_tables import plan_section
 from inspect_tasks.cli.selecting import TaskArguments
 from inspect_tasks.core.arguments import InputError, listing, number
+from inspect_tasks.core.secrets import with_public_urls
 from inspect_tasks.data.search import parse_threshold
 from inspect_tasks.report.assembly import Report, build_report
 from inspect_tasks.report.pairing import pair
@@ -27,9 +30,24 @@ from inspect_tasks.report.render.tables import data_sections
 from inspect_tasks.report.render.verdict import verdict_json, verdict_section
 
 _EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
-@click.group()
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        """Run a command, and give one line if its output cannot be written. Click handles a closed pipe."""
+        try:
+            super().invoke(ctx)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            # Python would try to write what is left as it exits, and print that failure too.
+            with suppress(OSError):
+                sys.stdout.close()
+            raise InputError(f"Could not write the output, which is cut off: {error.strerror}.") from None
+
+
+@click.group(cls=_Commands)
 @click.version_option(package_name="inspect-tasks")
 def main() -> None:
     """Plan or export an MRCR run, report on the logs of MRCR and retry, and test a run against another."""
@@ -67,7 +85,7 @@ def plan(
         for name in names or [None]
     ]
     if format == "table":
-        selection = listing(arguments) or "all of openai/mrcr"
+        selection = with_public_urls(listing(arguments)) or "all of openai/mrcr"
         text.print_terminal([plan_section(planner, selection) for planner in planners])
         return
     for planner in planners:

@@ -8,6 +8,7 @@ import click
 import yaml
 
 from inspect_tasks.core.arguments import InputError, flag, listing, one_of
+from inspect_tasks.core.secrets import without_secrets
 from inspect_tasks.data.files.downloading import Approve
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.rows import Entry, Row
@@ -86,12 +87,14 @@ def _confirmed(question: str) -> bool:
 
 def _argument(text: str) -> tuple[str, Any]:
     """The name and the value in `name=value`. The value is read as YAML, as Inspect reads it."""
-    name, equals, value = text.partition("=")
+    name, equals, written = text.partition("=")
     name = name.replace("-", "_")
+    try:
+        value = yaml.safe_load(written)
+    except yaml.YAMLError:
+        raise InputError(f"The value of -T {name} is not valid YAML, as Inspect needs. Quote it.") from None
     allowed = [*_REQUEST, *_FILTERS, *_OTHERS]
     if not equals or name not in allowed:
-        raise InputError(f"-T {text} is not name=value with one of the names: {listing(allowed)}.")
-    try:
-        return name, yaml.safe_load(value)
-    except yaml.YAMLError:
-        raise InputError(f"The value in -T {text} is not valid YAML, as Inspect needs. Quote it.") from None
+        shown = f"{name}={without_secrets({name: value})[name]}" if equals else name
+        raise InputError(f"-T {shown} is not name=value with one of the names: {listing(allowed)}.")
+    return name, value

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self
-from urllib.parse import urlsplit, urlunsplit
 
 from inspect_ai.log import EvalSampleSummary, EvalSpec
 from inspect_ai.model import Model
 
 from inspect_tasks.core.arguments import listing
+from inspect_tasks.core.secrets import public_url
 
 _SCORERS_THAT_LOG_IT = ("outcome", "retry_reward")
 
@@ -29,13 +29,15 @@ class Address(NamedTuple):
             for name, score in (sample.scores or {}).items()
             if name in _SCORERS_THAT_LOG_IT
         }
-        known = sorted(address for address in used if address is not None)
-        return cls(given=_without_credentials(spec.model_base_url), used=listing(known) if known else None)
+        known = sorted({public_url(address) for address in used if address is not None})
+        return cls(
+            given=public_url(spec.model_base_url or "") or None, used=listing(known) if known else None
+        )
 
     @classmethod
     def running(cls, spec: EvalSpec, model: Model) -> Self:
         # The vllm provider finds its address only with its first request.
-        return cls(given=_without_credentials(spec.model_base_url), used=address_of(model) or None)
+        return cls(given=public_url(spec.model_base_url or "") or None, used=address_of(model) or None)
 
     def differences(self, other: Self) -> list[str]:
         """A phrase for how two addresses differ, if they do: those used where both are known."""
@@ -51,13 +53,4 @@ def address_of(model: Model) -> str:
     # Such a server gets a new port in each run.
     if getattr(model.api, "server_is_running", False):
         return ""
-    return _without_credentials(model.api.base_url) or ""
-
-
-def _without_credentials(url: str | None) -> str | None:
-    """A URL without its user name, password, query and fragment."""
-    if not url:
-        return url
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2]
-    return urlunsplit((parts.scheme, host, parts.path, "", ""))
+    return public_url(model.api.base_url or "")

@@ -11,6 +11,8 @@ from typing import TypeVar
 import click
 from inspect_ai.log import EvalSpec
 
+from inspect_tasks.core.secrets import with_public_urls
+
 Option = TypeVar("Option", bound=str)
 
 _CLOSE = 0.75
@@ -20,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 class InputError(click.ClickException, ValueError):
     """Input that cannot be used. Inspect's command prints a ClickException without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(with_public_urls(message))
 
 
 def refusal(name: str, value: object, allowed: str) -> InputError:

@@ -10,9 +10,9 @@ Body = dict[str, Any]
 # A body's other fields may echo the request, whose text must not be taken for the server's.
 _WORD_FIELDS = {
     *("error", "errors", "message", "msg", "code", "type", "detail", "details", "loc", "metadata", "raw"),
-    *("base_resp", "status_msg", "violations", "quotametric", "quotavalue"),
+    *("base_resp", "status_msg", "violations", "quotametric", "quotavalue", "errormessage"),
 }
-_STATUS_FIELDS = ("status_code", "code", "HTTPStatusCode")
+_STATUS_FIELDS = ("status_code", "code", "HTTPStatusCode", "errorCode")
 _HTTP_STATUS_OF_GRPC = {3: 400, 4: 504, 5: 404, 7: 403, 8: 429, 9: 400, 13: 500, 14: 503, 16: 401}
 
 

@@ -1,6 +1,5 @@
 """The settings of a run that could change its scores, and how those of two runs differ."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +7,12 @@ from inspect_ai.log import EvalPlan, EvalSpec
 from pydantic import JsonValue
 
 from inspect_tasks.core.arguments import listing
+from inspect_tasks.core.secrets import short_hash, without_secrets
 
 Settings = dict[str, JsonValue]
+
+MRCR_SET_UP = "inspect_tasks/load_conversation"
+RETRY_LOOP = "inspect_tasks/retry_base"
 
 _LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
 _NOT_SETTINGS = {"extra_headers", "max_connections", "adaptive_connections", "max_retries", "cache_prompt"}
@@ -23,22 +26,14 @@ def settings_of(spec: EvalSpec, plan: EvalPlan, more: Settings) -> Settings:
     config = spec.config
     generation = spec.model_generate_config.merge(plan.config)
     settings = generation.model_dump(mode="json", exclude_none=True, exclude=_NOT_SETTINGS)
-    settings |= spec.model_args
+    settings |= without_secrets({"extra_body": generation.extra_body} | spec.model_args)
     settings |= {name: getattr(config, name) for name in _LIMITS}
     settings |= more
-    settings["join_user_turns"] = spec.task_args_passed.get("join_user_turns") or None
+    settings["join_user_turns"] = _joins_user_turns(plan) or None
     settings["solver"] = _solver(spec, plan)
     settings["epochs"] = None if config.epochs == 1 else config.epochs
     settings["epochs_reducer"] = listing(config.epochs_reducer or ["mean"]) if settings["epochs"] else None
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def mrcr_settings(spec: EvalSpec) -> Settings:
-    """The settings that only MRCR has."""
-    options = next((scorer.options for scorer in spec.scorers or [] if scorer.name == "ratio"), None)
-    # Up to release 0.3.0, `unscored` was the default, and the log's metadata did not name the choice.
-    is_chosen = "on_overflow" in spec.task_args_passed | (spec.metadata or {}).get("mrcr", {})
-    return {"on_overflow": (options or {}).get("on_overflow", "zero") if is_chosen else "zero"}
 
 
 def users_limit(spec: EvalSpec, plan: EvalPlan) -> int | None:
@@ -55,9 +50,9 @@ def differing(first: Mapping[str, JsonValue], second: Mapping[str, JsonValue]) -
     ]
 
 
-def short_hash(text: str) -> str:
-    """A few characters by which two texts can be told apart after both were shortened."""
-    return hashlib.sha256(ascii(text).encode()).hexdigest()[:6]
+def _joins_user_turns(plan: EvalPlan) -> bool:
+    """Whether MRCR's set-up step joined them. A task that is made from MRCR has no such argument itself."""
+    return any(step.solver == MRCR_SET_UP and step.params.get("join_user_turns") for step in plan.steps)
 
 
 def _solver(spec: EvalSpec, plan: EvalPlan) -> str | None:
@@ -79,12 +74,12 @@ def _step_names(name: str, params: dict[str, Any]) -> list[str]:
     for step in inner_steps:
         if isinstance(step, dict):
             wrapped += _step_names(step.get("name", ""), step.get("params", {}))
-    if name in ("inspect_tasks/load_conversation", "inspect_tasks/retry_base"):
+    if name in (MRCR_SET_UP, RETRY_LOOP):
         return wrapped
     given = {key: value for key, value in params.items() if value not in (None, {}, [])}
     if wrapped:
         del given["solver"]
-    arguments = [*wrapped, *(f"{key}={_written(value)}" for key, value in given.items())]
+    arguments = [*wrapped, *(f"{key}={_written(value)}" for key, value in without_secrets(given).items())]
     as_usual = name == "generate" and given == {"tool_calls": "loop"}
     if as_usual or not arguments:
         return [name]

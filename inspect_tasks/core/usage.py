@@ -8,6 +8,9 @@ from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage
 ENOUGH_OUTPUT_TOKENS = 16_000
 """A model that has written this much without an answer has had its chance. A needle has under 900 tokens."""
 
+MOST_CHARS_PER_TOKEN = 5.5
+"""The most in OpenAI's release, so that a text has at least its characters over this in tokens."""
+
 ASKED_OLLAMA = "ollama_was_asked"
 """In an output's metadata: Ollama said whether the prompt fits, so an answer is to the whole of it."""
 

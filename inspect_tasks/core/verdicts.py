@@ -25,8 +25,8 @@ _OVERFLOW_STATUSES = (None, 400, 413, 422, 500)
 _BLOCK_STATUSES = (None, 400, 403, 406, 422, 451, 500)
 # In order: the first that a finish reason matches. One that matches none is a failure.
 _FINISHES: list[tuple[str, Kind]] = [
-    (r"filter|sensitive|safety|toxic|block|guardrail|moderation|recitation|refusal", "blocked"),
-    (r"^(language|escalation|model_armor)$", "blocked"),
+    (r"filter|sensitive|safety|toxic|block|guardrail|moderation|recitation|refusal|prohibited", "blocked"),
+    (r"^(language|spii|escalation|model_armor)$", "blocked"),
     (r"context|model_length", "overflow"),
     (r"error|abort|cancel|fail|time|incomplete|interrupt", "failure"),
     (r"stop|eos|eot|^end|complete|finished|done|normal|length|token|turn|tool|call|repetit", "answer"),
@@ -150,7 +150,11 @@ def _called_too_long(output: ModelOutput) -> Verdict:
         return Verdict("overflow", output.error or "")
     said = words_of(output.error, output.completion)
     status = status_of(output.error, output.completion) or 400
-    other_cause = wording.says_output_limit_only(said) or wording.says_body_limit_only(said, status)
+    other_cause = (
+        wording.says_output_limit_only(said)
+        or wording.says_body_limit_only(said, status)
+        or wording.says_out_of_memory(said)
+    )
     if other_cause or status not in _OVERFLOW_STATUSES:
         return Verdict("failure", said, status)
     return Verdict("overflow", said)

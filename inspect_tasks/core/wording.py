@@ -35,12 +35,26 @@ _PROMPT_SIZE = (
 )
 _REQUEST = r"\b(request|payload|body|content|text)\b"
 _REQUEST_TOKENS = r"requested token|request (has|contains|of) \d+ tokens"
-_BODY_LIMIT = r"(entity|payload|content) too large|client max body size"
+_BODY_LIMIT = (
+    r"(entity|payload|content) too large"
+    r"|\bbody\b.{0,30}\b(too (large|big|long)|larger|size|length|limit|exceed)"
+)
+_OUT_OF_MEMORY = (
+    r"(out of|not enough|insufficient|more|free|available) (\w+ )?(memory|v?ram)\b|\boom\b"
+    r"|(failed|unable|tried|cannot|can't|could not) (to )?allocate"
+)
 _THINKING_LIMIT = r"(thinking|reasoning)\W{1,2}(budget|tokens?|max tokens)|budget tokens"
 _OUTPUT_LIMIT = (
     rf"\bmax ?(new|completion|output|gen)? ?(tokens|len\b)|(completion|output) tokens?"
-    rf"|\d in the (completion|output)|{_THINKING_LIMIT}"
+    rf"|\d (in|tokens for) the (completion|output)|{_THINKING_LIMIT}"
 )
+# Errors that count the output and the window apart. In turn: vLLM and SGLang, TGI, Anthropic.
+_OUTPUT_COUNT = (
+    r"(\d+) (?:output tokens|(?:in|tokens for) the (?:completion|output))|is too large: (\d+)"
+    r"|and (\d+) `max new tokens"
+    r"|\d \+ (\d+) > \d"
+)
+_WINDOW_COUNT = r"(?:context (?:length|window) (?:is|of) (?:only )?|must be <= |\+ \d+ > )(\d+)"
 _OTHER_FIELD = (
     r"\b(images?|files?|audio|video|pdf|tools?|functions?|stop|name|id|ids|schema|metadata|headers?|uri|url"
     r"|key|logit|logprobs|temperature|top [kp]|penalty|seed|cache control|batch|choices|vocabulary|n)\b"
@@ -83,7 +97,11 @@ def says_too_long(words: str) -> bool:
     if re.search(r"max_tokens must be at least 1, got -\d", words):
         return True
     text = _plain(words)
-    if not re.search(_EXCESS, text) or re.search(f"{_UNKNOWN_FIELD}|{_TIME_OR_MONEY}|{_ACCOUNT_TERMS}", text):
+    # LM Studio names the prompt's tokens and the window only by its engine's variables.
+    if counts := re.search(r"\bn keep\W+(\d+)\D{1,40}n ctx\W+(\d+)", text):
+        return int(counts[1]) >= int(counts[2])
+    other_cause = f"{_UNKNOWN_FIELD}|{_TIME_OR_MONEY}|{_ACCOUNT_TERMS}|{_OUT_OF_MEMORY}"
+    if not re.search(_EXCESS, text) or re.search(other_cause, text):
         return False
     if re.search(_OUTPUT_LIMIT, text):
         return not says_output_limit_only(words)
@@ -119,6 +137,10 @@ def says_output_limit_only(words: str) -> bool:
     return not re.search(_PROMPT_SIZE, text) or _output_alone_passes_the_window(text)
 
 
+def says_out_of_memory(words: str) -> bool:
+    return _has_all(_plain(words), _OUT_OF_MEMORY)
+
+
 def says_slots_are_crowded(words: str) -> bool:
     """Whether an error is llama.cpp's for requests that each fit the window, but not together."""
     return "context size has been exceeded" in words.lower()
@@ -142,7 +164,7 @@ def says_filtered(words: str) -> bool:
 
 def says_over_quota(words: str, least_tokens: float) -> bool:
     """Whether a request of at least this many tokens is, alone, larger than the quota that refused it."""
-    text = words.lower()
+    text = words[:_READ_CHARS].lower()
     if "request too large" in text and says_time_or_money(words):
         return True
     stated = re.search(r"limit:? (?P<limit>\d+),.*requested:? ~?(?P<requested>\d+)", text)
@@ -160,9 +182,11 @@ def says_no_credit(words: str) -> bool:
 
 
 def _output_alone_passes_the_window(text: str) -> bool:
-    window = re.search(r"context (?:length|window) (?:is|of) (?:only )?(\d+)", text)
-    output = re.search(r"(\d+) (?:output tokens|in the (?:completion|output))|is too large: (\d+)", text)
-    return bool(window and output and int(output[1] or output[2]) >= int(window[1]))
+    window = re.search(_WINDOW_COUNT, text)
+    output = re.search(_OUTPUT_COUNT, text)
+    if window is None or output is None:
+        return False
+    return int(next(filter(None, output.groups()))) >= int(window[1])
 
 
 def _has_all(text: str, *patterns: str) -> bool:

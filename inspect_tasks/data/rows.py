@@ -65,8 +65,8 @@ class Row(Entry):
     all_needles: Callable[[], list[NeedleSet]] = field(repr=False, compare=False)
     """Reads the needles of every row in its file that has its conversation, whether selected or not."""
     dealt_from: "Row | None" = None
-    shares_prefix: bool = False
-    """Whether another row of its file has the same prefix, whether selected or not."""
+    may_share_prefix: bool = False
+    """Whether another row of its source, selected or not, may have the same prefix."""
 
     @property
     def custom_id(self) -> str:

@@ -47,12 +47,13 @@ def log_metadata(data: Data, threshold: float | None, on_overflow: str) -> dict[
         "cells": {cell: " ".join(ids) for cell, ids in cells.items()},
         "version": task_version(data),
         "on_overflow": on_overflow,
+        "threshold": threshold,
     }
     if data.rows_in_file:
         mrcr["rows_in_file"] = data.rows_in_file
     if data.shares_conversations:
         mrcr["shares_conversations"] = True
-    return {"mrcr": mrcr, "search": {"threshold": threshold}} if threshold else {"mrcr": mrcr}
+    return {"mrcr": mrcr}
 
 
 def task_version(data: Data) -> int:

@@ -1,8 +1,8 @@
-"""Gives the samples of releases up to 0.3.0 what today's scorers record for their standing."""
+"""Gives the logs of releases up to 0.3.0 what today's MRCR records."""
 
 from collections.abc import Sequence
 
-from inspect_ai.log import EvalLog, EvalSampleSummary, read_eval_log_samples_by_id
+from inspect_ai.log import EvalLog, EvalSample, EvalSampleSummary, EvalSpec
 from inspect_ai.model import ModelOutput
 
 from inspect_tasks.core.settings import users_limit
@@ -14,13 +14,24 @@ BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"
 """The large fields of a sample, which no reader of a log needs."""
 
 
-def bring_up_to_date(header: EvalLog, samples: Sequence[EvalSampleSummary]) -> None:
-    """Complete the summaries of an MRCR log in place, from their inputs and their outputs in the log."""
-    older = {(sample.id, sample.epoch): sample for sample in samples if _lacks_its_reply(sample)}
+def search_threshold(spec: EvalSpec) -> float | None:
+    """A search's threshold, which had a key of its own in the metadata. A user's could replace that."""
+    search = (spec.metadata or {}).get("search")
+    if not (isinstance(search, dict) and search.keys() == {"threshold"}):
+        search = spec.task_args_passed
+    threshold = search.get("threshold")
+    return None if threshold is None else float(threshold)
+
+
+def bring_up_to_date(
+    header: EvalLog, samples: Sequence[EvalSampleSummary], wholes: Sequence[EvalSample]
+) -> None:
+    """Complete the summaries of an MRCR log in place. `wholes` holds each sample that lacks its reply."""
+    outputs = {(whole.id, whole.epoch): whole.output for whole in wholes}
     limit = users_limit(header.eval, header.plan)
-    for whole in read_eval_log_samples_by_id(header.location, older, exclude_fields=BULK):
-        add_reply(older[whole.id, whole.epoch], whole.output, limit)
     for sample in samples:
+        if lacks_its_reply(sample):
+            add_reply(sample, outputs[sample.id, sample.epoch], limit)
         if "group" not in sample.metadata:
             sample.metadata["group"] = group_of(sample.metadata["conversation"], question=str(sample.input))
 
@@ -36,6 +47,6 @@ def add_reply(sample: EvalSampleSummary, output: ModelOutput, limit: int | None)
     outcome.metadata = first_release | by_the_header | reply_metadata(output) | (outcome.metadata or {})
 
 
-def _lacks_its_reply(sample: EvalSampleSummary) -> bool:
+def lacks_its_reply(sample: EvalSampleSummary) -> bool:
     outcome = (sample.scores or {}).get("outcome")
     return outcome is not None and "limit_is_users" not in (outcome.metadata or {})

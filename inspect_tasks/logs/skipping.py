@@ -4,14 +4,16 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from inspect_ai.log import EvalLog, EvalSampleSummary, read_eval_log, read_eval_log_sample_summaries
+from inspect_ai.log import EvalLog, EvalSampleSummary
 
 from inspect_tasks.core.addresses import Address
 from inspect_tasks.core.arguments import InputError, items
 from inspect_tasks.core.paths import users_path
+from inspect_tasks.core.secrets import with_public_urls
 from inspect_tasks.data.rows import Data, comparable, describe
 from inspect_tasks.data.samples import task_version
-from inspect_tasks.logs.older import bring_up_to_date
+from inspect_tasks.logs.ours import kind_of_log, mrcr_record
+from inspect_tasks.logs.reading import UnreadableLog, read_header, read_samples
 from inspect_tasks.logs.standings import rulings_of
 
 
@@ -30,7 +32,7 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[SkippedLog]]:
     logs = []
     for name in (str(item).strip() for item in items(skip)):
         header, samples = _read(name)
-        origin = (header.eval.metadata or {})["mrcr"]["data"]
+        origin = mrcr_record(header.eval)["data"]
         changed = any(_has_other_conversation(sample, conversations) for sample in samples)
         if changed or comparable(origin) != comparable(data.origin):
             raise InputError(
@@ -42,7 +44,7 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[SkippedLog]]:
         results = Counter(str(sample.id) for sample, ruling in ruled if ruling.is_result)
         epochs = header.eval.config.epochs or 1
         done |= {id for id, count in results.items() if count >= epochs}
-        logs.append(SkippedLog(name, header, Address.logged(header.eval, samples)))
+        logs.append(SkippedLog(with_public_urls(name), header, Address.logged(header.eval, samples)))
     rows = [row for row in data.rows if row.id not in done]
     if not rows:
         raise InputError(f"skip leaves nothing to run: its logs hold all {len(data.rows):,} selected rows.")
@@ -60,13 +62,9 @@ def _read(name: str) -> tuple[EvalLog, list[EvalSampleSummary]]:
     """The header and the samples' summaries of a log, which must be one of MRCR."""
     location = name if "://" in name else str(users_path(name))
     try:
-        header = read_eval_log(location, header_only=True)
-        samples = read_eval_log_sample_summaries(location)
-    # Inspect passes on whatever its file systems and formats raise.
-    except Exception as error:
-        raise InputError(f"skip needs log files, and {name} cannot be read as one: {error!r:.200}") from None
-    scorers = {scorer.name for scorer in header.eval.scorers or []}
-    if "mrcr" not in (header.eval.metadata or {}) or "retry_reward" in scorers:
-        raise InputError(f"skip: {name} is a log of {header.eval.task}, not of MRCR.")
-    bring_up_to_date(header, samples)
-    return header, samples
+        header = read_header(location)
+        if kind_of_log(header.eval) != "mrcr":
+            raise InputError(f"skip: {name} is a log of {header.eval.task}, not of MRCR.")
+        return header, read_samples(header)
+    except UnreadableLog as error:
+        raise InputError(f"skip needs log files, and {name} cannot be read as one: {error}") from None

@@ -1,37 +1,50 @@
-"""A reply's body, in the format of OpenAI, Anthropic or Gemini, as the output that a live call would give.
+"""A reply's body, in any provider's format, as the outputs that a live call would give.
 
 Inspect's own converters each need their provider's SDK, and refuse a finish reason that it does not list.
 """
 
-import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from inspect_ai.model import Content, ContentReasoning, ContentText, ModelOutput, ModelUsage, StopReason
+from pydantic.alias_generators import to_snake
 
 from inspect_tasks.core.replies import Body, finish_reason, first_choice
+from inspect_tasks.core.thinking import split_thinking
+from inspect_tasks.core.usage import prompt_tokens
 
-_THINKING = re.compile(r"<think[^>]*>(.*?)</think>", re.DOTALL)
 _STOP_REASONS: dict[str, StopReason] = {
     "length": "max_tokens",
     "max_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    # Gemini's, for a reply that reached the limit of one request.
+    "continuation": "max_tokens",
     "content_filter": "content_filter",
 }
 
 
-def output_of(body: Body, model: str) -> ModelOutput:
-    """The output in a body. It has the name of the model that the body gives, or else this one."""
-    model = body.get("model") or body.get("modelVersion") or model
-    if "candidates" in body or "promptFeedback" in body:
-        content, usage = _of_gemini(body)
-    elif "choices" in body:
-        content, usage = _of_openai(body)
-    else:
-        content, usage = _of_anthropic(body)
-    refusal = (body.get("promptFeedback") or {}).get("blockReason")
-    if refusal:
-        return ModelOutput.from_content(
-            model, "", "content_filter", error=f"The prompt was blocked: {refusal}"
-        )
-    return ModelOutput.from_content(model, content, stop_reason_of(body)).model_copy(update={"usage": usage})
+class Choice(NamedTuple):
+    output: ModelOutput
+    body: Body
+    """The reply's body, as if it held only this choice."""
+
+
+def choices_in(body: Body, model: str) -> list[Choice]:
+    """The output of each choice in a body. It has the name of the model that the body gives, or this one."""
+    # Gemini's API has names in camel case, and its Python client in snake case.
+    fields = _in_snake_case(body)
+    model = fields.get("model") or fields.get("model_version") or model
+    if refusal := _in_snake_case(fields.get("prompt_feedback") or {}).get("block_reason"):
+        blocked = ModelOutput.from_content(model, "", "content_filter", f"The prompt was blocked: {refusal}")
+        return [Choice(blocked, body)]
+    choices = [
+        Choice(ModelOutput.from_content(model, _content(each), stop_reason_of(each)), each)
+        for each in _one_for_each_choice(body)
+    ]
+    # Llama on Bedrock has its counts beside its text.
+    if usage := usage_of(fields.get("usage") or fields.get("usage_metadata") or body):
+        _share(usage, [choice.output for choice in choices])
+    return choices
 
 
 def stop_reason_of(body: Body) -> StopReason:
@@ -39,76 +52,93 @@ def stop_reason_of(body: Body) -> StopReason:
     return _STOP_REASONS.get(finish_reason(body).lower(), "stop")
 
 
-def openai_usage(counts: Body | None) -> ModelUsage | None:
-    if not counts:
+def usage_of(given: Body) -> ModelUsage | None:
+    """The token counts under any provider's names; None if the prompt's is not among them."""
+    counts = _in_snake_case(given)
+    for details in [name for name in counts if name.endswith("_tokens_details")]:
+        if isinstance(counts[details], dict):
+            counts |= _in_snake_case(counts[details])
+
+    def count(*names: str) -> int | None:
+        return next((int(counts[name]) for name in names if counts.get(name) is not None), None)
+
+    prompt = count("prompt_tokens", "input_tokens", "prompt_token_count")
+    if prompt is None:
         return None
-    cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return _usage(
-        uncached=counts["prompt_tokens"] - (cached or 0),
-        cached=cached,
-        written=counts["completion_tokens"],
-        reasoning=(counts.get("completion_tokens_details") or {}).get("reasoning_tokens"),
+    # Anthropic and Bedrock count the cache's tokens beside the prompt's, and the others among them.
+    cached_among = count("cached_tokens", "cached_content_token_count")
+    cached_beside = count("cache_read_input_tokens", "cache_read_input_token_count")
+    written = count("completion_tokens", "output_tokens", "candidates_token_count", "generation_token_count")
+    usage = ModelUsage(
+        input_tokens=prompt - (cached_among or 0),
+        input_tokens_cache_read=cached_beside if cached_among is None else cached_among,
+        input_tokens_cache_write=count("cache_creation_input_tokens", "cache_write_input_tokens"),
+        output_tokens=(written or 0) + (count("thoughts_token_count") or 0),
+        reasoning_tokens=count("reasoning_tokens", "thoughts_token_count"),
     )
+    usage.total_tokens = prompt_tokens(usage) + usage.output_tokens
+    return usage
 
 
-def _of_openai(body: Body) -> tuple[list[Content], ModelUsage | None]:
-    message = first_choice(body)["message"]
+def _in_snake_case(fields: Body) -> Body:
+    return {to_snake(name): value for name, value in fields.items()}
+
+
+def _one_for_each_choice(body: Body) -> list[Body]:
+    if isinstance(body.get("output"), list):
+        return [body | {"object": "response"}]
+    name = "candidates" if "candidates" in body else "choices"
+    choices = sorted(body.get(name) or [], key=lambda choice: choice.get("index") or 0)
+    return [body | {name: [choice]} for choice in choices] or [body]
+
+
+def _share(usage: ModelUsage, outputs: list[ModelOutput]) -> None:
+    """Divide a reply's usage among its choices: the prompt to the first, and the output by their lengths."""
+    sizes = [len(output.message.model_dump_json(include={"content"})) for output in outputs]
+    first = outputs[0].usage = usage.model_copy()
+    for output, size in zip(outputs[1:], sizes[1:], strict=True):
+        written = usage.output_tokens * size // sum(sizes)
+        first.output_tokens -= written
+        first.total_tokens -= written
+        output.usage = ModelUsage(output_tokens=written, total_tokens=written)
+        output.input_context_tokens = prompt_tokens(usage)
+
+
+def _content(body: Body) -> list[Content]:
+    """The text and the reasoning of a body with one choice."""
+    if "candidates" in body or "promptFeedback" in body:
+        return list(_of_parts((first_choice(body).get("content") or {}).get("parts") or []))
+    if "choices" in body:
+        return _of_chat_message(first_choice(body)["message"])
+    if body.get("object") == "response":
+        messages = [item for item in body["output"] if item["type"] == "message"]
+        return list(_of_parts([part for message in messages for part in message["content"]]))
+    if "generation" in body:
+        return [ContentText(text=body["generation"])]
+    # Bedrock's Converse format wraps a message that is much like Anthropic's.
+    message = body["output"]["message"] if "output" in body else body
+    return list(_of_parts(message["content"]))
+
+
+def _of_chat_message(message: Body) -> list[Content]:
     text = message.get("refusal") or message.get("content") or ""
+    if isinstance(text, list):
+        return list(_of_parts(text))
     reasoning = message.get("reasoning_content") or message.get("reasoning")
-    thinking = None if reasoning else _THINKING.search(text)
-    if thinking:
-        reasoning = thinking[1].strip()
-        text = (text[: thinking.start()] + text[thinking.end() :]).strip()
+    if not reasoning and (thinking := split_thinking(text)):
+        reasoning, text = thinking
     content: list[Content] = [ContentReasoning(reasoning=reasoning)] if reasoning else []
-    return [*content, ContentText(text=text)], openai_usage(body.get("usage"))
+    return [*content, ContentText(text=text)]
 
 
-def _of_anthropic(body: Body) -> tuple[list[Content], ModelUsage | None]:
-    content: list[Content] = []
-    for block in body["content"]:
-        if block["type"] == "text":
-            content.append(ContentText(text=block["text"]))
-        elif block["type"] == "thinking":
-            content.append(ContentReasoning(reasoning=block["thinking"]))
-    counts = body.get("usage")
-    if not counts:
-        return content, None
-    return content, _usage(
-        uncached=counts["input_tokens"],
-        cached=counts.get("cache_read_input_tokens"),
-        stored=counts.get("cache_creation_input_tokens"),
-        written=counts["output_tokens"],
-    )
-
-
-def _of_gemini(body: Body) -> tuple[list[Content], ModelUsage | None]:
-    parts = (first_choice(body).get("content") or {}).get("parts") or []
-    content: list[Content] = [
-        ContentReasoning(reasoning=part["text"]) if part.get("thought") else ContentText(text=part["text"])
-        for part in parts
-        if "text" in part
-    ]
-    counts = body.get("usageMetadata")
-    if not counts:
-        return content, None
-    cached = counts.get("cachedContentTokenCount")
-    thoughts = counts.get("thoughtsTokenCount")
-    return content, _usage(
-        uncached=counts.get("promptTokenCount", 0) - (cached or 0),
-        cached=cached,
-        written=counts.get("candidatesTokenCount", 0) + (thoughts or 0),
-        reasoning=thoughts,
-    )
-
-
-def _usage(
-    uncached: int, cached: int | None, written: int, stored: int | None = None, reasoning: int | None = None
-) -> ModelUsage:
-    return ModelUsage(
-        input_tokens=uncached,
-        input_tokens_cache_read=cached,
-        input_tokens_cache_write=stored,
-        output_tokens=written,
-        reasoning_tokens=reasoning,
-        total_tokens=uncached + (cached or 0) + (stored or 0) + written,
-    )
+def _of_parts(parts: list[dict[str, Any]]) -> Iterator[Content]:
+    """The text and the reasoning in a message's parts. Others, such as tool calls, are left out."""
+    for part in parts:
+        thinking = part.get("thinking")
+        if isinstance(thinking, list):
+            # Mistral's reasoning has parts of its own.
+            yield ContentReasoning(reasoning="\n".join(each.get("text", "") for each in thinking))
+        elif thinking or part.get("thought"):
+            yield ContentReasoning(reasoning=thinking or part.get("text", ""))
+        elif part.get("text") or part.get("refusal"):
+            yield ContentText(text=part.get("text") or part["refusal"])

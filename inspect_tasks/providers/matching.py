@@ -7,7 +7,7 @@ from inspect_ai.model import ModelOutput
 
 from inspect_tasks.core.arguments import InputError
 from inspect_tasks.data.rows import Row
-from inspect_tasks.providers.responses import Response
+from inspect_tasks.providers.responses import Content, Response
 
 _OTHER_ROWS = "They seem made for another source, seed, deal or selection, so check the -T arguments."
 
@@ -15,25 +15,40 @@ _OTHER_ROWS = "They seem made for another source, seed, deal or selection, so ch
 def match(responses: Sequence[Response], rows: Collection[Row], epochs: int) -> dict[str, list[Response]]:
     """Each row's responses by its id, one for each epoch. Raises an error where that cannot be told."""
     by_id = {row.id: row for row in rows} | {row.custom_id: row for row in rows}
+    by_content = {Content(row.question, row.answer, row.chars): row for row in rows}
     by_prefix = {row.prefix: row for row in rows}
     rows_with_prefix = Counter(row.prefix for row in rows)
     found: defaultdict[str, list[Response]] = defaultdict(list)
     for response in responses:
-        row = by_id.get(response.id) if response.id else by_prefix.get(response.prefix or "")
-        if row is None or response.prefix not in (None, row.prefix):
-            continue
-        if not response.id and (row.shares_prefix or rows_with_prefix[row.prefix] > 1):
-            raise InputError(
-                f"Several rows have the prefix {row.prefix!r}, so it does not tell whose a response is. Give "
-                f"each record its row's id, such as {row.id}, or the custom_id from inspect-tasks export."
-            )
-        found[row.id].append(response)
+        id, prefix, content = response.key
+        if id:
+            row = by_id.get(id)
+        elif content:
+            row = by_content.get(content)
+        else:
+            row = by_prefix.get(prefix or "")
+            if row and (rows_with_prefix[row.prefix] > 1 or _may_be_anothers(row, found[row.id])):
+                raise InputError(
+                    f"Several rows may have the prefix {row.prefix!r}, so it does not tell whose a response "
+                    f"is. Give each record its row's id, such as {row.id}, or the custom_id from "
+                    "inspect-tasks export."
+                )
+        if row and prefix in (None, row.prefix):
+            found[row.id].append(response)
     if not found:
         raise InputError(
             f"None of the {len(responses):,} recorded responses is for a selected row. {_OTHER_ROWS}"
         )
     _check_bare_ids(found, by_id)
     return {id: _one_for_each_epoch(id, own, epochs) for id, own in found.items()}
+
+
+def _may_be_anothers(row: Row, earlier: Sequence[Response]) -> bool:
+    """Whether a response with a row's prefix may be for a row that is not selected.
+
+    In DeepMind's format, a prefix that comes again is more likely another row's than another epoch's.
+    """
+    return row.may_share_prefix or (row.format == "deepmind" and bool(earlier))
 
 
 def _check_bare_ids(found: dict[str, list[Response]], rows: dict[str, Row]) -> None:
@@ -45,8 +60,8 @@ def _check_bare_ids(found: dict[str, list[Response]], rows: dict[str, Row]) -> N
         (rows[id].prefix, each.result.completion)
         for id, own in found.items()
         for each in own
-        if each.id == id
-        and not each.prefix
+        if each.key.id == id
+        and not each.key.prefix
         and isinstance(each.result, ModelOutput)
         and each.result.completion
     ]

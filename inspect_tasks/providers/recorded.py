@@ -12,7 +12,7 @@ from inspect_tasks.core.paths import users_path
 from inspect_tasks.data.dialogue import read_question
 from inspect_tasks.data.rows import UNRECORDED, Row
 from inspect_tasks.providers.matching import match
-from inspect_tasks.providers.responses import RecordedError, Response, read_responses
+from inspect_tasks.providers.responses import Response, read_responses
 from inspect_tasks.state.running import current_run, current_sample
 
 
@@ -44,20 +44,29 @@ class Recorded(ModelAPI):
         if run and sample:
             recorded = self.responses_to(run.rows.values()).get(sample.row.id, [])[sample.epoch - 1 :]
         else:
-            # Under another task than this package's, only the question tells the row.
-            question = read_question(input[-1].text)
-            recorded = [each for each in self._responses if question and each.prefix == question.prefix]
+            recorded = self._by_the_questions_prefix(input[-1].text)
         if not recorded:
             return ModelOutput.from_content(self.model_name, "").model_copy(
                 update={"metadata": {UNRECORDED: True}}
             )
         response = recorded[0]
-        if isinstance(response.result, RecordedError):
+        if isinstance(response.result, Exception):
             raise response.result
         output = response.result.model_copy(deep=True)
         if response.may_have_added_returns and not (sample and "\r\n" in sample.row.answer):
             output.completion = output.message.content = output.completion.replace("\r\n", "\n")
         return output
+
+    def _by_the_questions_prefix(self, text: str) -> list[Response]:
+        """A row's response under another task than this package's, where nothing else tells the row."""
+        question = read_question(text)
+        found = [each for each in self._responses if question and each.key.prefix == question.prefix]
+        if len({each.result.completion for each in found if isinstance(each.result, ModelOutput)}) > 1:
+            raise InputError(
+                f"Several responses have the prefix {found[0].key.prefix!r}. Give each record its row's id, "
+                "and run inspect_tasks/mrcr."
+            )
+        return found
 
 
 @modelapi("mrcr-recorded")

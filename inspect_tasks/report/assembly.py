@@ -65,13 +65,7 @@ def read_runs(
     """The runs in these places, the logs that were skipped, and a line on each skipped or combined."""
     logs, skipped = read_logs(places)
     report = partial(_report_on, threshold=threshold)
-    reported = []
-    for log in logs:
-        try:
-            reported.append(Reported(log, report(log)))
-        except (KeyError, TypeError, ValueError) as error:
-            reason = f"its scores are not as this task writes them: {error!r}"
-            skipped.append(Skipped(log.header.location, reason))
+    reported = [Reported(log, report(log)) for log in logs]
     notes: list[str] = []
     if combined:
         reported, notes = combine(reported, report)

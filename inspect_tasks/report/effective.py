@@ -35,7 +35,7 @@ def search_threshold(log: Log) -> float | None:
         candidates = set().union(*logged_cells(search_log).values())
         if candidates <= selected_ids(log):
             return None
-    return float(search_log.metadata["search"]["threshold"])
+    return float(search_log.metadata["mrcr"]["threshold"])
 
 
 def effective_lengths(log: Log, rows: list[RowScore], threshold: float) -> dict[int, Effective]:
@@ -66,7 +66,7 @@ def _by_all_rows(bins: Mapping[Bin, Sequence[RowScore]], threshold: float) -> Ef
 
 def _search_part(log: Log) -> Log | None:
     """The first of a run's logs that is a search, if any is."""
-    return next((part for part in log.parts if "search" in part.metadata), None)
+    return next((part for part in log.parts if part.metadata["mrcr"]["threshold"]), None)
 
 
 def _by_needles(cells: Mapping[CellKey, Content]) -> dict[int, dict[Bin, Content]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspect_tasks.core.arguments import InputError, listing
-from inspect_tasks.core.settings import short_hash
+from inspect_tasks.core.secrets import short_hash
 from inspect_tasks.report.figures import Run
 from inspect_tasks.report.runs import AnyReport
 

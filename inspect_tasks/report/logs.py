@@ -1,29 +1,24 @@
 """Finding the logs to report on, and reading them through Inspect's API."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from inspect_ai.log import (
-    EvalLog,
-    EvalSampleSummary,
-    list_eval_logs,
-    read_eval_log,
-    read_eval_log_sample_summaries,
-    read_eval_log_samples_by_id,
-)
+from inspect_ai.log import EvalLog, EvalSampleSummary, list_eval_logs, read_eval_log_samples_by_id
 from inspect_ai.model import ModelOutput
 
 from inspect_tasks.core.addresses import Address
+from inspect_tasks.core.secrets import public_url, with_public_urls
 from inspect_tasks.data.questions import is_published
-from inspect_tasks.logs.older import BULK, bring_up_to_date
+from inspect_tasks.logs.older import BULK
+from inspect_tasks.logs.ours import Kind, kind_of_log
+from inspect_tasks.logs.reading import UnreadableLog, inspect_reading, read_header, read_samples
 from inspect_tasks.logs.standings import STANDINGS, Ruling, logged_score, rulings_of
-
-Kind = Literal["mrcr", "retry"]
 
 _SUPERSEDED = "superseded by"
 
@@ -40,6 +35,8 @@ class Skipped(NamedTuple):
 @dataclass(frozen=True)
 class Log:
     kind: Kind
+    path: str
+    """As the user gave it, or its folder, and with no credentials. The header has the whole location."""
     header: EvalLog
     samples: list[EvalSampleSummary]
     joined: Sequence["Log"] = ()
@@ -54,7 +51,7 @@ class Log:
 
     @property
     def name(self) -> str:
-        return PurePath(self.header.location).name
+        return PurePath(self.path).name
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -100,27 +97,28 @@ class Log:
 def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
     """The usable logs in these files and folders, oldest first, and the reason for each that is not."""
     skipped: list[Skipped] = []
-    headers = []
-    for location in dict.fromkeys(_locations(places, skipped)):
+    paths = dict(_locations(places, skipped))
+    headers = {}
+    for location, path in paths.items():
         try:
-            headers.append(read_eval_log(location, header_only=True))
-        except Exception as error:
-            skipped.append(_unreadable(location, error))
+            headers[path] = read_header(location)
+        except UnreadableLog as error:
+            skipped.append(_unreadable(path, location, error))
 
     logs: list[Log] = []
     # The best of a run's logs comes first, so that a corrupt one hides no other.
-    for header in sorted(headers, key=_precedence, reverse=True):
-        kind = _kind(header)
-        successor = next((log.header for log in logs if _supersedes(log.header, header)), None)
+    for path, header in sorted(headers.items(), key=lambda item: _precedence(item[1]), reverse=True):
+        kind = kind_of_log(header.eval)
+        successor = next((log for log in logs if _supersedes(log.header, header)), None)
         if kind is None:
-            skipped.append(Skipped(header.location, f"its task, {header.eval.task}, is not MRCR or a retry"))
+            skipped.append(Skipped(path, f"its task, {header.eval.task}, is not MRCR or a retry"))
         elif successor:
-            skipped.append(Skipped(header.location, f"{_SUPERSEDED} {PurePath(successor.location).name}"))
+            skipped.append(Skipped(path, f"{_SUPERSEDED} {successor.name}"))
         else:
             try:
-                logs.append(Log(kind, header, _samples(header, kind)))
-            except Exception as error:
-                skipped.append(_unreadable(header.location, error))
+                logs.append(Log(kind, path, header, read_samples(header)))
+            except UnreadableLog as error:
+                skipped.append(_unreadable(path, header.location, error))
     return _oldest_first(logs), skipped
 
 
@@ -134,32 +132,33 @@ def _oldest_first(logs: Sequence[Log]) -> list[Log]:
     return sorted(logs, key=order)
 
 
-def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[str]:
-    """The location of each log in these files and folders. A place that gives none is added to `skipped`."""
-    for place in places:
-        is_file = place.endswith((".eval", ".json"))
+def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[tuple[str, str]]:
+    """Each log in these files and folders: its whole location, and its path as the user would give it.
+
+    A place that gives none is added to `skipped`.
+    """
+    for given in places:
+        place = given.removeprefix("file://")
+        is_remote = "://" in place
         try:
-            found = [place] if is_file else [info.name for info in list_eval_logs(place)]
-        except Exception as error:
-            skipped.append(_unreadable(place, error))
+            with inspect_reading():
+                is_file = place.partition("?")[0].endswith((".eval", ".json"))
+                found = [place] if is_file else [info.name for info in list_eval_logs(place)]
+        except UnreadableLog as error:
+            skipped.append(_unreadable(with_public_urls(place), place, error))
             continue
         if not found:
-            skipped.append(Skipped(place, "it is not a log, nor a folder that holds one"))
-        yield from (location.removeprefix("file://") for location in found)
+            skipped.append(Skipped(with_public_urls(place), "it is not a log, nor a folder that holds one"))
+        for location in found:
+            if is_remote:
+                yield location, public_url(location)
+            else:
+                whole = os.path.abspath(location.removeprefix("file://"))  # noqa: PTH100
+                yield whole, os.path.normpath(PurePath(place, os.path.relpath(whole, place)))
 
 
-def _unreadable(location: str, error: Exception) -> Skipped:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return Skipped(location, f"it cannot be read ({type(error).__name__}: {cause})")
-
-
-def _kind(header: EvalLog) -> Kind | None:
-    scorers = {scorer.name for scorer in header.eval.scorers or []}
-    if "retry_reward" in scorers:
-        return "retry"
-    if "mrcr" in (header.eval.metadata or {}) and "ratio" in scorers:
-        return "mrcr"
-    return None
+def _unreadable(path: str, location: str, error: UnreadableLog) -> Skipped:
+    return Skipped(path, f"it cannot be read ({str(error).replace(location, path)})")
 
 
 def _created(header: EvalLog) -> datetime:
@@ -194,23 +193,6 @@ def _supersedes(later: EvalLog, earlier: EvalLog) -> bool:
         return True
     # A shard's earlier tries lie in its folder, which lies beside the merged log and has its name.
     return path.parent.parent.name.removesuffix(".shards") == PurePath(later.location).stem
-
-
-def _samples(header: EvalLog, kind: Kind) -> list[EvalSampleSummary]:
-    """The summaries of a log's samples, with a retry's scores in full."""
-    samples = read_eval_log_sample_summaries(header.location)
-    if kind == "retry":
-        # A summary has a text in place of the attempts when their answers are long.
-        thinned = {
-            (sample.id, sample.epoch): sample
-            for sample in samples
-            if isinstance(reward_metadata(sample).get("attempts"), str)
-        }
-        for whole in read_eval_log_samples_by_id(header.location, thinned, exclude_fields=BULK):
-            thinned[whole.id, whole.epoch].scores = whole.scores
-    if "mrcr" in (header.eval.metadata or {}):
-        bring_up_to_date(header, samples)
-    return samples
 
 
 def output_of(log: Log, sample: EvalSampleSummary) -> ModelOutput:

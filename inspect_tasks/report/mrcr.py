@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from inspect_tasks.core.bounds import Bounds
-from inspect_tasks.core.settings import mrcr_settings
 from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.data.questions import is_published
+from inspect_tasks.logs.ours import mrcr_settings
 from inspect_tasks.report.effective import Effective, effective_lengths, search_threshold
 from inspect_tasks.report.figures import Cell, MrcrRun, Ordinal, PublishedQuestions, RunWarning, Summary
 from inspect_tasks.report.logs import Log, outcome_metadata, score_of

@@ -19,7 +19,7 @@ def read_one_run(role: str, place: str) -> tuple[Reported, list[str]]:
     """
     reported, skipped, notes = read_runs([place], _ANY_THRESHOLD, combined=True)
     if len(reported) != 1:
-        found = [f"{each.log.header.location} ({each.run.fields['model']})." for each in reported]
+        found = [f"{each.log.path} ({each.run.fields['model']})." for each in reported]
         causes = " ".join([*found, *notes])
         raise InputError(f"The {role} must be one MRCR run, and {place} holds {len(reported)}. {causes}")
     remedy = "Give one log, or a folder that holds only the parts of one run."

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from inspect_tasks.core.secrets import without_secrets
 from inspect_tasks.core.settings import Settings, settings_of
 from inspect_tasks.core.usage import prompt_tokens, written_tokens
 from inspect_tasks.data.rows import describe
@@ -47,8 +48,8 @@ def provenance(log: Log, tools: bool, more_settings: Settings) -> Provenance:
         partial=log.header.status != "success" or bool(unfinished_ids(log)) or is_narrowed(log),
         errors=sum(sample.error is not None for sample in log.samples),
         task_version=spec.task_version,
-        log=log.header.location,
-        logs=[part.header.location for part in log.parts],
+        log=log.path,
+        logs=[part.path for part in log.parts],
         base_url=log.address.given or log.address.used or None,
         tags=list(dict.fromkeys(tag for part in log.parts for tag in part.header.tags or [])),
         cost=_cost(log),
@@ -71,7 +72,7 @@ def _selection(log: Log) -> dict[str, JsonValue]:
     arguments = spec.task_args_passed
     selection = {name: arguments[name] for name in _SELECTING_ARGUMENTS if name in arguments}
     selection |= {name: getattr(spec.config, name) for name in _SELECTING_OPTIONS}
-    return {name: value for name, value in selection.items() if value is not None}
+    return without_secrets({name: value for name, value in selection.items() if value is not None})
 
 
 def _usage(log: Log) -> Usage:

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from pydantic import JsonValue
 
+from inspect_tasks.core.secrets import without_secrets
 from inspect_tasks.report.changes import Revised, changes, revised
 from inspect_tasks.report.curves import Curves, Retried, Rows, gain
 from inspect_tasks.report.figures import AttemptFigures, RetryRun, Reward
@@ -172,7 +173,7 @@ def _basis(log: Log, loop: History | None) -> dict[str, JsonValue]:
         "version": spec.task_version,
         "base": base.get("base"),
         "scorers": base.get("scorers"),
-        "data": data_pool(log) or spec.task_args_passed.get("base_kwargs") or None,
+        "data": data_pool(log) or without_secrets(spec.task_args_passed).get("base_kwargs") or None,
         "score_key": loop.score_key if loop else None,
         "accept_threshold": loop.accept_threshold if loop else None,
     }

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from inspect_ai.log import EvalSampleSummary
 
-from inspect_tasks.core.settings import mrcr_settings
+from inspect_tasks.logs.ours import mrcr_settings
 from inspect_tasks.logs.standings import Ruling, logged_score
 from inspect_tasks.report.figures import RunWarning
 from inspect_tasks.report.logs import Log, output_of

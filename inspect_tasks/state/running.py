@@ -1,5 +1,6 @@
 """What the parts of a running MRCR task share. None of it is logged, and `inspect score` finds none."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ class Run:
     """What a search has found, by needle count."""
     until_sample_ends: dict[str, ExitStack] = field(default_factory=dict)
     """What each running sample holds, by its uuid."""
+    step_aside: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """How each running sample gives up its turn, by its uuid. A batch has no turns."""
     until_task_ends: ExitStack = field(default_factory=ExitStack)
 
 

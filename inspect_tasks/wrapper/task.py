@@ -67,7 +67,7 @@ def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
     steps = steps_of(task.solver)
     if not task.scorer:
         raise InputError(f"base={task.name} has no scorer, so nothing could tell whether to try again.")
-    if "search" in (task.metadata or {}) and task.sample_source:
+    if task.sample_source and any("threshold" in (sample.metadata or {}) for sample in task.dataset):
         raise InputError(f"base={task.name} chooses its samples by their scores. Leave out its threshold.")
     if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
@@ -81,7 +81,7 @@ def wrap(task: Task, settings: Settings, reward: Scorer) -> Task:
         _anonymous_copy(task),
         name=f"retry_{task.name.rpartition('/')[2]}",
         version=f"{VERSION}+base.{task.version}",
-        solver=retry_base(steps, settings, grader, limits, **settings.for_the_log()),
+        solver=retry_base(steps, settings, grader, limits, base=base, **settings.for_the_log()),
         # The base's scorers come first, as react and basic_agent look at the first score only.
         scorer=grader.scorers(),
         # Task-level metrics are on the base's scorers already, and must not reach the reward.

@@ -56,7 +56,20 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
             "The model was sent a reference in place of the conversation, so its response cannot be scored. "
             "Run with --log-model-api, which uses no references."
         )
+    if sent is None and running_row(state) and _has_bypassed_the_guard(str(state.model)):
+        raise RuntimeError(
+            f"A request to {state.model} bypassed this task's check of each reply, so its response cannot be "
+            "scored. In a solver, call get_model() with no name. If you do, this Inspect is not supported."
+        )
     return None
+
+
+def _has_bypassed_the_guard(model: str) -> bool:
+    """Whether a reply of the evaluated model lacks the guard's mark. An agent's output may be made of it."""
+    calls = [event for event in transcript().history.events_from(0) if isinstance(event, ModelEvent)]
+    answered = [call for call in calls if not (call.error or call.output.empty)]
+    evaluated = [call for call in answered if call.model == model and not call.role]
+    return any(SentRequest.from_output(call.output) is None for call in evaluated)
 
 
 def explain(state: TaskState, target: Target, haystack: Haystack) -> Diagnosis:

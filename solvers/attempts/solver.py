@@ -52,7 +52,7 @@ def retry(
 def retry_base(
     solver: list[Solver], settings: Settings, grader: BaseGrader, limits: Limits, **logged: Any
 ) -> Solver:
-    """The loop as `with_retry` runs it. `logged` holds its settings as plain values, for the log."""
+    """The loop as `with_retry` runs it. `logged` holds its base and settings as plain values, for the log."""
     return Loop(solver, settings, grader, limits).as_solver()
 
 

@@ -16,6 +16,7 @@ RATE_LIMIT_SECONDS = 60 * 60
 
 # Inspect's waits between tries grow, so a later bound could put the warning past the first minute.
 _WARN_AFTER_SECONDS = 20
+_TRIES_UNTIL_STUCK = 3
 _OVERLOADED = 529
 
 logger = logging.getLogger(__name__)
@@ -52,6 +53,8 @@ class Tries:
 
     def __init__(self, model: Model, config: GenerateConfig, remedies: TaskRemedies, health: Health) -> None:
         self.count = 0
+        self.is_stuck = False
+        """Whether the request keeps failing, and other requests might not."""
         self._model = model
         self._config = config
         self._remedies = remedies
@@ -77,9 +80,13 @@ class Tries:
         advice = remedy(verdict, error, self._model, self._remedies)
         description = _describe(verdict, error)
 
+        busy = decision.kind == "rate_limit" or verdict.status == _OVERLOADED
+        keeps_failing = self.count >= _TRIES_UNTIL_STUCK or self._lasts()
+        self.is_stuck = keeps_failing and not (busy and self._health.answers)
+
         reason = hopeless(verdict.said, error, chars, self._remedies)
         if decision and not reason:
-            reason = self._out_of_tries(busy=decision.kind == "rate_limit" or verdict.status == _OVERLOADED)
+            reason = self._out_of_tries(busy)
         if reason:
             decision = RetryDecision.no()
         elif decision:
@@ -126,10 +133,12 @@ class Tries:
             return f"The model has answered nothing for over {patience // 60} minutes."
         return None
 
+    def _lasts(self) -> bool:
+        return monotonic() - self._began >= _WARN_AFTER_SECONDS
+
     def _warn(self, status: int | None, advice: str, description: str) -> None:
         """Warn once of each kind of failure that has a remedy, or that does not pass at once."""
-        lasts = monotonic() - self._began >= _WARN_AFTER_SECONDS
-        if (advice or lasts) and (status, advice) not in self._health.warned:
+        if (advice or self._lasts()) and (status, advice) not in self._health.warned:
             self._health.warned.add((status, advice))
             opening = f"Requests to {self._model} fail, and are tried again."
             logger.warning(sentences(opening, advice, description))

@@ -25,8 +25,16 @@ from inspect_tasks.solvers.calls.failures import ErrorInReply, Health, RequestFa
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
 from inspect_tasks.solvers.calls.requests import Reply, Request, Send
 from inspect_tasks.solvers.calls.servers import Result, server_of
+from inspect_tasks.solvers.calls.think_loops import spare_openais_provider, spare_the_search
 
-_REPLACED = ("generate", "should_retry", "is_auth_failure", "on_response", "max_tokens")
+_REPLACED = (
+    "generate",
+    "should_retry",
+    "is_auth_failure",
+    "on_response",
+    "chat_choices_from_completion",
+    "max_tokens",
+)
 _PLACED = ("input", "tools", "tool_choice", "config")
 
 
@@ -45,6 +53,8 @@ class SampleCalls:
     default_limit: Callable[[Model, int | None], int | None] | None = None
     """Gives the limit on output in place of Inspect's default, where the user set none."""
     remedies: TaskRemedies = field(default_factory=TaskRemedies)
+    when_stuck: Callable[[], None] = lambda: None
+    """Is called at each failed try of a request that keeps failing."""
     cost_limited: bool = False
     """Whether there is a cost limit besides the sample's."""
     unanswered: dict[int, Tries] = field(default_factory=dict)
@@ -96,8 +106,10 @@ class _Guard:
         self._own = {name: getattr(api, name) for name in names}
         self._on_instance = {name: vars(api)[name] for name in names if name in vars(api)}
         vars(api).update({name: getattr(self, name) for name in names})
+        self._restore_the_client = spare_openais_provider(api)
 
     def remove(self) -> None:
+        self._restore_the_client()
         for name in self._own:
             del vars(self._api)[name]
         vars(self._api).update(self._on_instance)
@@ -116,6 +128,11 @@ class _Guard:
         if _calls_to(self._api) and (response.get("error") or not response.get("choices")):
             raise ErrorInReply(response)
         return self._own["on_response"](response)
+
+    def chat_choices_from_completion(self, completion: Any, *args: Any, **kwargs: Any) -> Any:
+        if _calls_to(self._api):
+            spare_the_search(completion)
+        return self._own["chat_choices_from_completion"](completion, *args, **kwargs)
 
     def max_tokens(self) -> Any:
         sample = _calls_to(self._api)
@@ -145,7 +162,10 @@ class _Guard:
                 if wording.says_slots_are_crowded(verdict.said):
                     server.go_one_at_a_time()
                 error = result if isinstance(result, Exception) else None
-                raise tries.failed(verdict, error, chars=sum(len(message.text) for message in changed.input))
+                failure = tries.failed(verdict, error, chars=sum(len(each.text) for each in changed.input))
+                if tries.is_stuck:
+                    sample.when_stuck()
+                raise failure
             output = as_output(verdict, self._api.model_name, result, response)
             if ollama_was_asked:
                 output.metadata = (output.metadata or {}) | {ASKED_OLLAMA: True}

@@ -7,10 +7,9 @@ from inspect import signature
 from inspect_ai.model import Model, ModelAPI
 
 from inspect_tasks.core import wording
+from inspect_tasks.core.usage import MOST_CHARS_PER_TOKEN
 from inspect_tasks.core.verdicts import Verdict
 
-# The most in OpenAI's release, so that no request is taken for larger than it is.
-_MOST_CHARS_PER_TOKEN = 5.5
 _ROLES = r"roles? (must|should) alternate|alternating|(consecutive|successive) (user )?messages"
 _PROXY_TIME_OUTS = (504, 524)
 _TIME_OUT_VARIABLE = "the environment variable INSPECT_HTTP_REQUEST_TIMEOUT"
@@ -33,7 +32,7 @@ class TaskRemedies:
 
 def hopeless(said: str, error: Exception | None, chars: int, task: TaskRemedies) -> str | None:
     """Why a request of this many characters can never succeed, though its provider would try it again."""
-    if wording.says_over_quota(said, chars / _MOST_CHARS_PER_TOKEN):
+    if wording.says_over_quota(said, chars / MOST_CHARS_PER_TOKEN):
         return sentences(
             "This request alone is larger than the account's per-minute quota, so it can never succeed.",
             "Raise the quota.",
@@ -58,6 +57,8 @@ def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRe
             "A proxy before the model refused the request's size. Raise its limit on request bodies, "
             "which in nginx is client_max_body_size."
         )
+    if wording.says_out_of_memory(said):
+        return "The server ran out of memory. Lower --max-connections, or give it more."
     if verdict.status in _PROXY_TIME_OUTS:
         return (
             "A proxy stopped waiting for the reply. Raise its time limit, or stream the replies with "

@@ -13,6 +13,7 @@ from inspect_tasks.data.dialogue import Dialogue, find_needles, read_dialogue
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, describe
 from inspect_tasks.data.samples import size_of, task_version
+from inspect_tasks.logs.ours import mrcr_record
 from inspect_tasks.solvers.calls.guard import SampleCalls, guarded
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
 from inspect_tasks.solvers.mrcr.output_limit import default_limit
@@ -60,7 +61,11 @@ def load_conversation(data: Data, join_user_turns: bool = False, searching: bool
         model = get_model()
         transport = Transport(conversation, model, run, shared=sharing[row.conversation] > 1)
         calls = SampleCalls(
-            model, transport=transport, default_limit=default_limit, remedies=_remedies(run.spec)
+            model,
+            transport=transport,
+            default_limit=default_limit,
+            remedies=_remedies(run.spec),
+            when_stuck=run.step_aside.get(state.uuid, lambda: None),
         )
         run.until_sample_ends[state.uuid].enter_context(guarded(calls))
         return state
@@ -138,7 +143,7 @@ def _announce(spec: EvalSpec, data: Data, searching: bool) -> None:
             "--sample-shuffle scatters each conversation's questions, so they will miss the server's prompt "
             "cache, and cost as much as its first. To make shards, use --limit A-B alone."
         )
-    logged = (spec.metadata or {}).get("mrcr")
+    logged = mrcr_record(spec)
     if logged and logged.get("version", 1) != task_version(data):
         logger.warning(
             "This log began with a stricter grader for DeepMind's rows than their published one. When it has "
@@ -147,8 +152,10 @@ def _announce(spec: EvalSpec, data: Data, searching: bool) -> None:
 
 
 def _check_same_data(spec: EvalSpec, data: Data) -> None:
-    """Refuse data that has changed since the log began. `eval-retry` keeps the first run's samples."""
-    logged = (spec.metadata or {}).get("mrcr", {}).get("data")
+    """Refuse a log that records other data than this. `eval-retry` keeps the first run's samples."""
+    if "mrcr" in (spec.metadata or {}) and not mrcr_record(spec):
+        raise InputError("Your metadata named mrcr replaces the task's own, which reports need. Rename it.")
+    logged = mrcr_record(spec).get("data")
     if logged and logged != data.origin:
         raise InputError(
             f"This log began on {describe(logged)}, but the data is now {data.name}, or its lengths "

@@ -15,8 +15,9 @@ from pydantic import JsonValue
 
 from inspect_tasks.core.addresses import Address
 from inspect_tasks.core.arguments import InputError, listing
-from inspect_tasks.core.settings import differing, mrcr_settings, settings_of
+from inspect_tasks.core.settings import differing, settings_of
 from inspect_tasks.data.rows import Row
+from inspect_tasks.logs.ours import mrcr_settings
 from inspect_tasks.logs.skipping import SkippedLog
 from inspect_tasks.providers.recorded import Recorded
 from inspect_tasks.solvers.mrcr.supervision import supervised_run

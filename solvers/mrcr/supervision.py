@@ -23,13 +23,14 @@ from inspect_ai.hooks import (
 )
 
 from inspect_tasks.core.arguments import integer
+from inspect_tasks.core.settings import MRCR_SET_UP
+from inspect_tasks.logs.ours import mrcr_record
 from inspect_tasks.solvers.mrcr.prompt_cache import may_have_slots, warn_of_misses
 from inspect_tasks.state.running import Run, current_run
 from inspect_tasks.state.turns import Turns
 
 TEXT_SETTING = "INSPECT_TASKS_MAX_CHARS_IN_FLIGHT"
 
-_SET_UP = "inspect_tasks/load_conversation"
 _DEFAULT_CHARS_IN_FLIGHT = 48_000_000
 # Inspect's copies and events multiply the memory of a conversation that it holds in full.
 _FULL_TEXT_WEIGHT = 3
@@ -103,7 +104,8 @@ class _Supervisor(Hooks):
         if run.batched:
             return
         metadata = data.summary.metadata
-        await run.turns.wait(metadata["conversation"], held)
+        run.step_aside[data.sample_id] = await run.turns.wait(metadata["conversation"], held)
+        held.callback(run.step_aside.pop, data.sample_id)
         endpoint = (run.spec.run_id, run.spec.model, run.spec.model_base_url)
         gate = self._gates.setdefault(endpoint, _Gate(_chars_in_flight()))
         held.callback(gate.leave, data.sample_id)
@@ -130,7 +132,7 @@ def supervised_run() -> Run:
 
 def _is_mrcr(data: TaskStart) -> bool:
     """Whether a task is MRCR or made from it. A user may wrap its set-up step, or drop its metadata."""
-    return "mrcr" in (data.spec.metadata or {}) or any(step.solver == _SET_UP for step in data.plan.steps)
+    return bool(mrcr_record(data.spec)) or any(step.solver == MRCR_SET_UP for step in data.plan.steps)
 
 
 def _new_run(data: TaskStart) -> Run:
@@ -138,7 +140,7 @@ def _new_run(data: TaskStart) -> Run:
     watched = data.spec.config.log_model_api or data.spec.config.sentinel
     turns = Turns(
         ordered=bool(data.plan.config.cache_prompt),
-        shared=(data.spec.metadata or {}).get("mrcr", {}).get("shares_conversations", False),
+        shared=mrcr_record(data.spec).get("shares_conversations", False),
         connections=data.plan.config.max_connections or data.spec.model_generate_config.max_connections,
         may_have_slots=may_have_slots(data.spec.model),
     )

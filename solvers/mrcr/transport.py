@@ -39,8 +39,8 @@ class Transport:
             output, call = await send(changed)
         if call and expanded:
             call = without_messages(call)
-        if self.shared and has_slots(self.model, call):
-            self.run.turns.server_has_slots = True
+        if not output.error:
+            self.run.turns.answered(on_slots=has_slots(self.model, call))
 
         chars = sum(len(message.text) for message in messages)
         words = None

@@ -211,6 +211,10 @@ def result(sample):
     return "again" if found in ("exact", "accepted") else found
 
 
+SGLANG = (
+    "Requested token count exceeds the model's maximum context length of 4096 tokens. You requested "
+    "{prompt} tokens from the input messages and {completion} tokens for the completion."
+)
 KINDS = {
     STUB: [
         (
@@ -218,6 +222,17 @@ KINDS = {
             "overflow",
         ),
         (Reply(b"<html>413 Request Entity Too Large</html>", 413), "failure"),
+        (Reply(b"http: request body too large", 400), "failure"),
+        (nested("Failed to buffer the request body: length limit exceeded"), "failure"),
+        (
+            nested("CUDA out of memory. Tried to allocate 2 GiB, which is too large for this input."),
+            "failure",
+        ),
+        (nested("Not enough memory: the prompt is too long to fit on the GPU."), "failure"),
+        (flat(SGLANG.format(prompt=9, completion=5000)), "failure"),
+        (flat(SGLANG.format(prompt=4000, completion=999)), "overflow"),
+        (Reply({"error": "Cannot truncate prompt with n_keep (5000) >= n_ctx (4096)"}, 400), "overflow"),
+        (Reply({"error": "n_keep: 5000>= n_ctx: 4096"}, 400), "overflow"),
         (Reply({"error": {"code": 400, "message": "The prompt is too long."}}), "overflow"),
         (ended("model_context_window_exceeded", 0), "overflow"),
         (ended("content_filter"), "blocked"),

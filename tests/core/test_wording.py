@@ -25,6 +25,11 @@ the estimated number of input and maximum output tokens (9000) exceeded this mod
 body messages List should have at most 2048 items after validation, not 3000 too_long
 This model's maximum context length is 4096 tokens. However, you requested 5000 tokens (4000 in the messages, 1000 in the completion).
 This endpoint's maximum context length is 8192 tokens. However, you requested about 9100 tokens (9000 of text input, 100 in the output).
+Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)
+(n_keep: 8192>= n_ctx: 8192)
+Requested token count exceeds the model's maximum context length of 32768 tokens. You requested a total of 32930 tokens: 21133 tokens from the input messages and 11797 tokens for the completion.
+`inputs` tokens + `max_new_tokens` must be <= 4097. Given: 4000 `inputs` tokens and 512 `max_new_tokens`
+input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000
 Prompt 超长
 输入内容过长
 """
@@ -68,6 +73,12 @@ max_tokens=90000 cannot be greater than max_model_len=max_total_tokens=32768. Pl
 This model's maximum context length is 32768 tokens. However, you requested 95000 tokens (5000 in the messages, 90000 in the completion).
 'max_tokens' is too large: 90000. This model's maximum context length is 32768 tokens and your request has 5000 input tokens
 The number of thinking tokens exceeds the limit of 24576.
+Requested token count exceeds the model's maximum context length of 32768 tokens. You requested a total of 46000 tokens: 6000 tokens from the input messages and 40000 tokens for the completion. Please reduce the number of tokens in the input messages or the completion to fit within the limit.
+`inputs` tokens + `max_new_tokens` must be <= 4097. Given: 80 `inputs` tokens and 8000 `max_new_tokens`
+input length and `max_tokens` exceed context limit: 1000 + 250000 > 200000
+The prompt was not processed: n_keep (100), n_ctx (4096)
+CUDA out of memory. Tried to allocate 2.00 GiB. The input is too large.
+The request is too large: ggml failed to allocate a buffer for a context size of 131072
 reasoning.max_tokens must be less than 32000
 [{'type': 'missing', 'loc': ('body', 'model'), 'msg': 'Field required', 'input': {'messages': 'too many tokens'}}]
 """

@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from inspect_ai.model import get_model
 from inspect_tasks.mrcr import mrcr
 from support.chat import Request
 from support.evals import command, failure, metrics, report, run, synthetic, values
-from support.rows import deepmind_record, openai_record, rewrite, save
+from support.rows import deepmind_groups, deepmind_record, openai_record, rewrite, save
 
 TOO_LONG = "The input token count (1200293) exceeds the maximum number of tokens allowed (1048576)."
 FLAGGED = "Your prompt was flagged by moderation."
@@ -60,8 +61,8 @@ def test_deepminds_rows_are_found_by_their_prefix():
     ("records", "said"),
     [
         ([{"custom_id": "request-1", "response": {}}], "custom_id that inspect-tasks export gave"),
-        ([{"custom_id": "4n-0000", "response": {"body": {"output": []}}}], "not in the format of OpenAI"),
-        ([{"prefix": "A", "output": "x"}], "needs response.*it has: prefix, output"),
+        ([{"custom_id": "4n-0000", "response": {"body": {"outputs": []}}}], "not in the format of OpenAI"),
+        ([{"prefix": "A", "output": "x"}], "row 1: it needs response.*it has: prefix, output"),
         ([{"prefix": "A", "response": ["x"]}], "where text is needed"),
         ([{"prefix": "A", "response": None}], "no response in responses.jsonl: each one is null"),
     ],
@@ -296,3 +297,85 @@ def test_the_report_names_the_models_that_a_batchs_lines_name():
     ]
     run(task, recorded(lines))
     assert report()["runs"][0]["answered_by"] == ["large", "small"]
+
+
+@pytest.mark.parametrize("cell", ["NA", "NULL", "None", "#N/A", "null", "\\N", " <NA>", "#NAME?"])
+@pytest.mark.parametrize("finish", ["same", "stop"])
+def test_a_csv_cell_that_stands_for_no_value_is_none_in_every_column(cell, finish):
+    task = synthetic(per_bin=2)
+    first, second = task.dataset
+    empty = {"prefix": cell, "error": cell, "finish_reason": cell if finish == "same" else finish}
+    records = [
+        empty | {"id": first.id, "response": first.target},
+        empty | {"id": second.id, "response": cell},
+    ]
+    assert metrics(run(task, recorded(records, "r.csv")), "ratio")["mean"] == 1
+    assert report()["runs"][0]["standings"] == {"graded": 1, "refused": 0, "doubtful": 0, "missing": 1}
+
+
+@pytest.mark.parametrize("text", ["NA", "NaN", "None"])
+def test_a_json_string_is_always_an_answer(text):
+    (sample,) = synthetic().dataset
+    log = run(synthetic(), recorded([{"prefix": sample.target[:10], "response": text, "error": "NA"}]))
+    assert values(log, "ratio") == {sample.id: 0}
+
+
+def deepminds_output(records, predictions):
+    """As their runner saves it: the rows' own columns, and two more."""
+    frame = pd.DataFrame(records).assign(prediction=predictions, score=0.5)
+    frame.to_csv("results.csv", index=False)
+    return reading("results.csv")
+
+
+def test_deepminds_own_output_is_matched_by_its_rows_though_they_share_prefixes():
+    records = deepmind_groups(2)
+    # Another conversation with the same question and answer, as a file of another bin may have.
+    longer = records[0] | {"queries": "More. " + records[0]["queries"]}
+    predictions = ["No.", records[3]["answer"], "", records[0]["answer"], records[0]["answer"]]
+    model = deepminds_output([longer, *reversed(records)], predictions)
+    log = run(mrcr(save(records, Path("rows.csv"))), model)
+    assert list(values(log, "outcome").values()) == ["exact", "wrong_nth", "other", "exact"]
+
+
+def with_one_prefix(*records):
+    prefix = records[0]["answer"][:12]
+    return [
+        {name: str(value).replace(record["answer"][:12], prefix) for name, value in record.items()}
+        for record in records
+    ]
+
+
+def test_a_prefix_that_a_row_of_another_file_has_asks_for_ids():
+    first, second = with_one_prefix(deepmind_record(0), deepmind_record(1, tokens=12_000))
+    save([first], Path("folder/a.csv"))
+    save([second], Path("folder/b.csv"))
+    responses = [{"prefix": row["answer"][:12], "response": row["answer"]} for row in (second, first)]
+    assert "Give each record its row" in failure(mrcr("folder", bins="8k"), recorded(responses[:1]))
+    assert "Give each record its row" in failure(mrcr("folder/a.csv"), recorded(responses), epochs=2)
+
+
+@pytest.mark.parametrize("source", ["deepmind"], indirect=True)
+def test_deepminds_published_rows_always_ask_for_ids_as_their_other_files_are_not_at_hand(source):
+    task = mrcr(**source)
+    responses = [{"prefix": sample.target[:12], "response": sample.target} for sample in task.dataset]
+    assert "Give each record its row" in failure(task, recorded(responses))
+
+
+def test_under_another_task_a_prefix_with_different_responses_is_refused():
+    task = Task([Sample("Prepend Abc to the 1st (1 indexed) ode. Do not include more.")])
+    model = recorded([{"prefix": "Abc", "response": text} for text in ("AbcOde", "AbcSong")])
+    assert "Several responses have the prefix" in failure(task, model)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv"])
+def test_joined_files_are_read_though_each_has_a_byte_order_mark(kind):
+    task = synthetic(per_bin=2)
+    dialect = {"quoting": csv.QUOTE_ALL} if kind == "csv" else {}
+    parts = [
+        save(
+            [{"id": each.id, "response": each.target}], Path(f"r.{kind}"), "utf-8-sig", **dialect
+        ).read_bytes()
+        for each in task.dataset
+    ]
+    Path(f"r.{kind}").write_bytes(b"".join(parts))
+    assert list(values(run(task, reading(f"r.{kind}")), "ratio").values()) == [1, 1]

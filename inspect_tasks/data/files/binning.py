@@ -27,6 +27,7 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
         (file, record) for file in files for record in file.records if record.needles in selection.needles
     ]
     counted = lengths(records)
+    prefixes = Counter(record.prefix for file in files for record in file.records)
     numbers: Counter[int] = Counter()
     rows = []
     for (file, record), tokens in zip(records, counted.tokens, strict=True):
@@ -37,7 +38,7 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
         row = file.row(record, id=id, needles=needles, row=number, bin=bin_of(tokens), tokens=tokens)
         if row.bin == SHORT and id in _OFFICIALLY_4K and tokens >= _OFFICIALLY_4K_TOKENS:
             row = replace(row, bin=STANDARD[0])
-        rows.append(row)
+        rows.append(replace(row, may_share_prefix=prefixes[row.prefix] > 1))
     selected = selection.apply(rows)
     if not selected:
         present = [bin.label for bin in ALL if any(row.bin == bin for row in rows)]

@@ -8,11 +8,11 @@ import hashlib
 import json
 import logging
 import shutil
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -81,17 +81,15 @@ class _Index(BaseModel):
 @dataclass(frozen=True)
 class CachedFile:
     folder: Path
+    name: str
+    fetch: Fetch
     sha256: str
     records: list[CachedRecord]
+    _checked: set[str] = field(default_factory=set)
+    """The conversations whose text has been found whole."""
 
     def messages(self, record: CachedRecord) -> list[Message]:
-        blob = b""
-        with suppress(OSError), (self.folder / "text").open("rb") as text:
-            text.seek(record.offset)
-            blob = text.read(record.size)
-        if _conversation_digest(blob) != record.conversation:
-            raise self._damaged()
-        *history, (role, last) = json.loads(blob)
+        *history, (role, last) = json.loads(self._text(record))
         return [*map(Message._make, history), Message(role, last + record.question)]
 
     def needles(self, record: CachedRecord) -> NeedleSet:
@@ -99,22 +97,36 @@ class CachedFile:
             dialogue = read_dialogue(self.messages(record))
             turns, ordinal = find_needles(dialogue, record.answer, record.prefix)
             return NeedleSet(tuple(turn.reply for turn in turns), ordinal)
-        try:
-            with (self.folder / "text").open("rb") as text:
-                texts = [_read_text(text, record.offset + start, size) for start, size in record.needle_spans]
-        except (OSError, ValueError):
-            raise self._damaged() from None
+        if record.conversation not in self._checked:
+            self._text(record)
+        with (self.folder / "text").open("rb") as text:
+            texts = [_read_text(text, record.offset + start, size) for start, size in record.needle_spans]
         return NeedleSet(tuple(texts), record.ordinal)
 
     def all_needles(self, conversation: str) -> list[NeedleSet]:
         return [self.needles(record) for record in self.records if record.conversation == conversation]
 
-    @cached_property
-    def _rows_by_prefix(self) -> Counter[str]:
-        return Counter(record.prefix for record in self.records)
+    def _text(self, record: CachedRecord) -> bytes:
+        """A conversation's JSON. Damage within the text shows only now, and the entry is then made again."""
+        blob = self._whole_text(record)
+        if blob is None:
+            with _locked(self.folder):
+                # Another process may have mended it.
+                if self._whole_text(record) is None:
+                    logger.warning(f"The cache entry of {self.name} is damaged, and is made again.")
+                    _convert(self.folder, self.name, self.fetch)
+                blob = self._whole_text(record)
+        if blob is None:
+            raise InputError(f"{self.name} has changed since its cache entry was made. Start a new run.")
+        self._checked.add(record.conversation)
+        return blob
 
-    def _damaged(self) -> InputError:
-        return InputError(f"The cache entry {self.folder} is damaged. Delete it and run again.")
+    def _whole_text(self, record: CachedRecord) -> bytes | None:
+        blob = b""
+        with suppress(OSError), (self.folder / "text").open("rb") as text:
+            text.seek(record.offset)
+            blob = text.read(record.size)
+        return blob if _conversation_digest(blob) == record.conversation else None
 
     def row(self, record: CachedRecord, *, id: str, needles: int, row: int, bin: Bin, tokens: int) -> Row:
         return Row(
@@ -132,7 +144,6 @@ class CachedFile:
             messages=partial(self.messages, record),
             own_needles=partial(self.needles, record),
             all_needles=partial(self.all_needles, record.conversation),
-            shares_prefix=self._rows_by_prefix[record.prefix] > 1,
         )
 
 
@@ -144,7 +155,10 @@ def cached_file(folder: Path, name: str, fetch: Fetch) -> CachedFile:
         name: What messages call the file.
         fetch: Provides the file, if it is needed.
     """
-    index = _read_index(folder) or _convert(folder, name, fetch)
+    index = _read_index(folder)
+    if index is None:
+        with _locked(folder):
+            index = _read_index(folder) or _convert(folder, name, fetch)
     rows_by_warning = dict(index.doubts)
     rows_by_warning["other_answer"] = [
         row for row, record in enumerate(index.records, 1) if not record.answer_is_needle
@@ -153,7 +167,7 @@ def cached_file(folder: Path, name: str, fetch: Fetch) -> CachedFile:
         if rows:
             where = f"{name}: in {len(rows)} of {len(index.records)} rows, first in row {rows[0]}"
             warn_once(logger, f"{where}, {ROW_WARNINGS[warning]}")
-    return CachedFile(folder, index.sha256, index.records)
+    return CachedFile(folder, name, fetch, index.sha256, index.records)
 
 
 def _read_index(folder: Path) -> _Index | None:
@@ -170,26 +184,30 @@ def _read_index(folder: Path) -> _Index | None:
     return index
 
 
-def _convert(folder: Path, name: str, fetch: Fetch) -> _Index:
-    """Make a file's entry and return its index. Another process sees all of the entry or none."""
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Let no other process make this entry meanwhile."""
     from filelock import FileLock
 
-    draft = folder.with_name(f"{folder.name}.partial")
     with writing_to(folder), FileLock(folder.with_name(f"{folder.name}.lock")):
-        if made_meanwhile := _read_index(folder):
-            return made_meanwhile
+        yield
+
+
+def _convert(folder: Path, name: str, fetch: Fetch) -> _Index:
+    """Make a file's entry and return its index. Another process sees all of the entry or none."""
+    draft = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        scratch = draft / "scratch"
+        scratch.mkdir(parents=True)
+        with fetch() as source:
+            records = read_records(source.path, source.kind, name, scratch)
+            index = _write_entry(records, source.sha256, name, draft)
+        shutil.rmtree(scratch)
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
         shutil.rmtree(draft, ignore_errors=True)
-        try:
-            scratch = draft / "scratch"
-            scratch.mkdir(parents=True)
-            with fetch() as source:
-                records = read_records(source.path, source.kind, name, scratch)
-                index = _write_entry(records, source.sha256, name, draft)
-            shutil.rmtree(scratch)
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
     return index
 
 

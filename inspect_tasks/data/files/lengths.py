@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from inspect_tasks.core.arguments import InputError
@@ -44,13 +45,28 @@ def _counts(records: dict[str, tuple[CachedFile, CachedRecord]]) -> dict[str, in
     """The cache's token counts by key, after adding those of `records` that can be counted."""
     path = cache_path("tokens.sqlite")
     try:
-        with writing_to(path), closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
-            return _count_missing(records, database)
+        with writing_to(path):
+            _remove_if_damaged(path)
+            with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
+                return _count_missing(records, database)
     except sqlite3.Error as error:
         raise InputError(
-            f"Could not use the token counts in {path}: {error}. Delete the file if it is damaged, "
-            "or set HF_HOME to a folder that has room and can be written."
+            f"Could not use the token counts in {path}: {error}. "
+            "Set HF_HOME to a folder that has room and can be written."
         ) from None
+
+
+def _remove_if_damaged(path: Path) -> None:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as database:
+            is_whole = database.execute("PRAGMA quick_check").fetchone() == ("ok",)
+    except sqlite3.OperationalError:
+        # The file is locked or cannot be opened, which says nothing of its content.
+        raise
+    except sqlite3.DatabaseError:
+        is_whole = False
+    if not is_whole:
+        path.unlink(missing_ok=True)
 
 
 def _count_missing(

@@ -31,9 +31,12 @@ MAX_JSON_CHARS = 2_000_000_000
 Parsed = TypeVar("Parsed")
 
 _MAX_LINES_ABOVE_HEADER = 1000
+_MAX_NAME_CHARS = 1000
 _REQUIRED_COLUMNS = 3
 _SEPARATORS = ",;\t|"
-_SPACE = re.compile(r"\s*")
+# Where files were joined, a later one's byte-order mark stands between two rows.
+_MARK = "\ufeff"
+_SPACE = re.compile(rf"[\s{_MARK}]*")
 
 
 def read_records(path: Path, kind: str, name: str, scratch: Path) -> Iterator[Record]:
@@ -134,9 +137,8 @@ def _csv_rows(path: Path, scratch: Path, known: Sequence[str]) -> Iterator[objec
         layout = dialect | {"names": list(as_text), "converters": as_text}
         lines = _stream("csv", path, scratch, engine="python", keep_default_na=False, chunksize=1, **layout)
         rows = ([cell for cell in line.values() if cell is not None] for line in lines)
-        from_header = dropwhile(lambda row: list(map(column_name, row)) != header, rows)
-        for fields in islice(from_header, 1, None):
-            if any(field and not field.isspace() for field in fields):
+        for fields in dropwhile(lambda row: not _is_header(row, header), rows):
+            if any(field and not field.isspace() for field in fields) and not _is_header(fields, header):
                 yield _named(fields, header)
     except (csv.Error, ValueError) as error:
         if "field limit" in str(error):
@@ -168,6 +170,14 @@ def _find_header(path: Path, known: Sequence[str]) -> tuple[dict[str, Any], list
     present = [column_name(name) for name in re.split(f"[{_SEPARATORS}]", first)]
     missing = [name for name in known[:_REQUIRED_COLUMNS] if name not in present]
     raise BadRecord(f"it lacks the column {listing(missing)}; its first line is {first!r}")
+
+
+def _is_header(fields: list[str], header: list[str]) -> bool:
+    """Whether a line is the header, which comes again where files were joined."""
+    if len(fields) != len(header) or max(map(len, fields)) > _MAX_NAME_CHARS:
+        return False
+    # After a byte-order mark, a field keeps its quotes.
+    return [column_name(field.strip(f'{_MARK}"')) for field in fields] == header
 
 
 def _named(fields: list[str], header: list[str]) -> dict[str, str]:

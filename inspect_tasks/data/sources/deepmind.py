@@ -39,7 +39,9 @@ def load(selection: Selection, approve: Approve | None = None) -> Data:
                 # Rows are numbered within their file, so the id names the bin too.
                 id = f"{needles}n-{bin.edge}-{number:04d}"
                 tokens = record.tokens or estimated_tokens(record.chars)
-                found.append(file.row(record, id=id, needles=needles, row=number, bin=bin, tokens=tokens))
+                row = file.row(record, id=id, needles=needles, row=number, bin=bin, tokens=tokens)
+                # Their rows share prefixes, and the files that are not selected are not at hand.
+                found.append(replace(row, may_share_prefix=True))
         rows += replace(selection, num_examples=None).apply(found)
     origin: dict[str, str | int] = {"source": "deepmind", "sha256": digest(*hashes)}
     return Data(rows[: selection.num_examples], origin, rows_in_file)

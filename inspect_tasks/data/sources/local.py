@@ -3,8 +3,10 @@
 import json
 import logging
 import re
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +106,15 @@ def _file(path: Path) -> CachedFile:
     if kind is None:
         raise InputError(f"The name of {path} gives no known format. The formats are {FORMATS}.")
     folder = cache_path("local", f"{sha256}{kind}.{_CHECKS}")
-    return cached_file(folder, str(path), lambda: nullcontext(SourceFile(path, kind, sha256)))
+    return cached_file(folder, str(path), partial(_unchanged, SourceFile(path, kind, sha256)))
+
+
+@contextmanager
+def _unchanged(file: SourceFile) -> Iterator[SourceFile]:
+    """Provide a file if it still has its hash, under which its entry is kept."""
+    if not file.path.is_file() or _sha256(file.path) != file.sha256:
+        raise InputError(f"{file.path} has changed during the run. Start a new one.")
+    yield file
 
 
 def _sha256(path: Path) -> str:

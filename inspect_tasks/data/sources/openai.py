@@ -11,6 +11,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from inspect_tasks.core.arguments import InputError
+from inspect_tasks.core.secrets import with_public_urls
+from inspect_tasks.core.usage import MOST_CHARS_PER_TOKEN
 from inspect_tasks.data.bins import ALL, BY_LABEL, TO_1M
 from inspect_tasks.data.files.binning import select_by_length
 from inspect_tasks.data.files.cache import (
@@ -95,15 +97,29 @@ def _load_pinned(selection: Selection, origin: dict[str, str | int], approve: Ap
         name = f"{entry.needles}needle/{entry.needles}needle_{part}.parquet"
         if name not in files:
             files[name] = _file(PINNED, name, approve)
+            _check_against_the_table(files[name], name, entry.needles, part)
         file = files[name]
-        if len(file.records) != _ROWS_PER_FILE:
-            raise InputError(
-                f"{name} has {len(file.records)} rows, but has {_ROWS_PER_FILE} in the pinned revision of "
-                f"{REPOSITORY}. Check HF_ENDPOINT, and delete {file.folder} and the downloaded file."
-            )
         known = {field: value for field, value in vars(entry).items() if field != "conversation"}
         rows.append(file.row(file.records[index], **known))
     return Data(rows, origin)
+
+
+def _check_against_the_table(file: CachedFile, name: str, needles: int, part: int) -> None:
+    """Refuse a file whose rows cannot be those that the built-in bins are for, selected or not."""
+    remedy = f"Check HF_ENDPOINT, and delete {file.folder} and the downloaded file."
+    if len(file.records) != _ROWS_PER_FILE:
+        raise InputError(
+            f"{name} has {len(file.records)} rows, but has {_ROWS_PER_FILE} in the pinned revision of "
+            f"{REPOSITORY}. {remedy}"
+        )
+    entries = [entry for entry in pinned_entries() if entry.needles == needles][part * _ROWS_PER_FILE :]
+    for entry, record in zip(entries, file.records, strict=False):
+        if record.chars > entry.bin.high * MOST_CHARS_PER_TOKEN:
+            raise InputError(
+                f"Row {entry.id} in {name} has {record.chars:,} characters, too many for the bin "
+                f"{entry.bin.label} that it has in the pinned revision of {REPOSITORY}. {remedy} To bin "
+                "these rows by their length, give the file as -T source=PATH."
+            )
 
 
 def _file(commit: str, name: str, approve: Approve | None) -> CachedFile:
@@ -189,8 +205,8 @@ def _ask_hub(revision: str) -> tuple[str, list[str]]:
 
 
 def _unreachable(what: str, error: Exception) -> InputError:
+    cause = f"{type(error).__name__}: {with_public_urls(str(error))[:200]}"
     return InputError(
         f"Could not download {what} of {REPOSITORY} from Hugging Face, and the data is not in the cache "
-        f"({type(error).__name__}: {str(error)[:200]}). Without a network, use -T source=synthetic, "
-        "or local files with -T source=PATH."
+        f"({cause}). Without a network, use -T source=synthetic, or local files with -T source=PATH."
     )

@@ -1,6 +1,7 @@
 """Each run's own tables, and every difference: the details for people, and all of the CSV."""
 
 import json
+from pathlib import PurePath
 from typing import cast
 
 from inspect_tasks.core.bounds import ANY_SCORE
@@ -40,7 +41,7 @@ def run_section(report: AnyReport, for_people: bool) -> Section:
         ]
     else:
         tables.append(Table(name="warnings", title="", rows=run["warnings"]))
-        run_facts["label"] = run["label"]
+        run_facts |= {"log": ", ".join(run["logs"]), "label": run["label"]}
         tables.append(Table(name="usage", title="", rows=[run["usage"]]))
     task = "MRCR" if run["task"] == "mrcr" else "retry"
     partial = ", partial" if run["partial"] else ""
@@ -77,7 +78,7 @@ def facts(run: Run) -> dict[str, str]:
         "tools": "yes" if run["tools"] else "no",
         "status": f"{status}, {run['scored']} of {run['selected']} rows scored, {run['errors']} failed",
         "usage": _tokens(run["usage"]),
-        "log": ", ".join(run["logs"]),
+        "log": ", ".join(PurePath(log).name for log in run["logs"]),
     }
     if any(not f"/{run['model']}".endswith(f"/{name}") for name in run["answered_by"]):
         texts["answered by"] = ", ".join(run["answered_by"])

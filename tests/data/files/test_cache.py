@@ -11,7 +11,7 @@ from inspect_tasks.data.files import cache
 from inspect_tasks.data.request import DataRequest
 from inspect_tasks.data.sources import local
 from inspect_tasks.mrcr import mrcr
-from support.evals import run
+from support.evals import metrics, run
 from support.rows import content, openai_record, rewrite, save
 
 RECORDS = [openai_record(0), openai_record(1, needles=4), openai_record(2)]
@@ -46,13 +46,26 @@ def test_without_a_vocabulary_lengths_are_estimated_and_the_log_says_so(monkeypa
     assert "lengths" not in mrcr(path).metadata["mrcr"]["data"]
 
 
-def test_a_damaged_cache_entry_is_rebuilt_or_refused(clean):
+@pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data.replace(b"Ode", b"Oda")])
+@pytest.mark.parametrize("arguments", [{}, {"deal": 1}, {"every_needle": True}])
+def test_a_damaged_text_is_rebuilt_before_any_of_it_is_used(clean, damage, arguments):
+    targets = [sample.target for sample in mrcr("clean.jsonl", **arguments).dataset]
     (text,) = cache.cache_path("local").rglob("text")
-    rewrite(text, lambda data: data[:-1])
-    assert content("clean.jsonl") == clean
-    rewrite(text, lambda data: data.replace(b"Ode", b"Oda"))
-    with pytest.raises(ValueError, match="damaged"):
-        content("clean.jsonl")
+    whole = text.read_bytes()
+    rewrite(text, damage)
+    log = run(mrcr("clean.jsonl", **arguments))
+    assert sorted(sample.output.completion for sample in log.samples) == sorted(targets)
+    assert metrics(log, "ratio")["mean"] == 1
+    assert text.read_bytes() == whole
+
+
+def test_an_entry_is_not_rebuilt_from_a_file_that_has_changed_since(clean):
+    row = DataRequest("clean.jsonl").load().rows[0]
+    for path in (*cache.cache_path("local").rglob("text"), Path("clean.jsonl")):
+        rewrite(path, lambda data: data.replace(b"Ode", b"Oda"))
+    with pytest.raises(ValueError, match="has changed during the run"):
+        row.messages()
+    assert content(save(RECORDS, Path("clean.jsonl"))) == clean
 
 
 @pytest.mark.parametrize(
@@ -80,10 +93,10 @@ def test_a_damaged_stamp_serves_no_other_files_rows(clean, stamp):
     assert content("other.jsonl") == other
 
 
-def test_damaged_token_counts_are_named(clean):
-    cache.cache_path("tokens.sqlite").write_bytes(b"damaged" * 100)
-    with pytest.raises(ValueError, match=r"tokens\.sqlite.*Delete"):
-        content("clean.jsonl")
+@pytest.mark.parametrize("damage", [lambda data: b"damaged" * 100, lambda data: data[:4096] + b"x" * 8192])
+def test_damaged_token_counts_are_made_again(clean, damage):
+    rewrite(cache.cache_path("tokens.sqlite"), damage)
+    assert content("clean.jsonl") == clean
 
 
 def test_a_cache_that_cannot_be_written_is_named_or_serves_what_it_has(clean):

@@ -1,3 +1,4 @@
+import csv
 import hashlib
 import json
 import shutil
@@ -7,11 +8,13 @@ import pytest
 from huggingface_hub import constants
 
 from inspect_tasks.cli import selecting
-from inspect_tasks.data.sources.openai import PINNED
+from inspect_tasks.core.usage import MOST_CHARS_PER_TOKEN
+from inspect_tasks.data.sources.openai import PINNED, pinned_entries
 from inspect_tasks.mrcr import mrcr
 from support.evals import command, run, values
 from support.rows import openai_record, rewrite, save
 from support.serving import Hub
+from support.shared import shared
 
 OLD, LATER = "a" * 40, "b" * 40
 
@@ -129,3 +132,23 @@ def test_a_branch_at_the_pinned_commit_needs_no_counting(hub):
 def test_an_unknown_revision_is_named(hub):
     with pytest.raises(ValueError, match="revision='nope' is not a commit"):
         mrcr(revision="nope")
+
+
+@pytest.mark.parametrize(
+    ("index", "row"), [(0, "2n-0400"), (399, "2n-0799")], ids=["selected", "not selected"]
+)
+def test_a_pinned_file_with_a_row_too_long_for_its_bin_is_refused(use_hub, index, row):
+    records = [openai_record(number) for number in range(400)]
+    records[index] = openai_record(texts=["Long. " * 20_000, "Short."])
+    save(records, Path("hub/2needle/2needle_1.parquet"))
+    with Hub({PINNED: Path("hub").absolute()}) as hub:
+        use_hub(hub.url)
+        with pytest.raises(ValueError, match=f"Row {row} .* too many for the bin"):
+            mrcr(needles=2, bins="8k", per_bin=1)
+
+
+def test_no_real_row_is_too_long_for_its_bin():
+    with shared("row_sizes.csv").open() as file:
+        chars = {(int(row["needles"]), int(row["row"])): int(row["n_chars"]) for row in csv.DictReader(file)}
+    for entry in pinned_entries():
+        assert chars[entry.needles, entry.row] <= entry.bin.high * MOST_CHARS_PER_TOKEN

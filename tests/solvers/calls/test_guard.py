@@ -1,14 +1,17 @@
 """The guard acts on a running sample's calls to its evaluated model, and leaves all else as it was."""
 
+from contextlib import nullcontext
+
 import anyio
 import pytest
 from inspect_ai import eval, task_with
+from inspect_ai.agent import react
 from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.solver import solver
 
 from inspect_tasks import with_retry
 from support.chat import nested
-from support.evals import quiz, run, scripted, synthetic
+from support.evals import failure, metrics, quiz, run, scripted, synthetic
 
 
 @pytest.mark.parametrize("task", ["mrcr", "retry"])
@@ -93,3 +96,24 @@ def test_the_wrapper_passes_on_any_argument():
     run(synthetic(), model, solver=solver(lambda: call_with_more)())
     assert seen == [((5,), {"new": "x"})]
     assert model.api.generate == generate
+
+
+@pytest.mark.parametrize("agent", [False, True], ids=["generate", "react"])
+def test_a_short_rows_output_that_bypassed_the_guard_is_an_error(monkeypatch, agent):
+    monkeypatch.setattr("inspect_tasks.solvers.mrcr.conversation.guarded", lambda _: nullcontext())
+    task = synthetic()
+    answer = task.dataset[0].target
+    if agent:
+        task = task_with(task, solver=react())
+        answer = ModelOutput.for_tool_call("m", "submit", {"answer": answer})
+    assert "bypassed this task's check" in failure(task, scripted(answer))
+
+
+def test_an_output_that_a_solver_made_or_took_from_another_model_needs_no_mark():
+    task = synthetic()
+
+    async def ask_another(state, _):
+        state.output = await scripted(task.dataset[0].target).generate(state.messages)
+        return state
+
+    assert metrics(run(task, solver=solver(lambda: ask_another)()), "ratio")["mean"] == 1

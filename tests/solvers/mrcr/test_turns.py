@@ -1,6 +1,7 @@
 """The order of a conversation's questions, against a server that caches prompts."""
 
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -135,3 +136,35 @@ def test_a_server_that_says_nothing_of_its_cache_draws_no_warning(served, warnin
 def test_shuffling_draws_a_warning_at_the_start(served, warnings):
     served(synthetic(every_needle=True), sample_shuffle=42)
     assert ["--sample-shuffle scatters" in warning for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize("fingerprint", [None, LLAMA])
+@pytest.mark.parametrize("stuck", ["the first question", "its whole conversation", "a later question"])
+def test_a_request_that_keeps_failing_holds_up_no_other(served, no_waits, chat, fingerprint, stuck):
+    task = synthetic(per_bin=3, every_needle=True)
+    ids = {"the first question": [0], "its whole conversation": range(4), "a later question": [1]}[stuck]
+    failing = {task.dataset[at].target[:10] for at in ids}
+    server = Slots(1, fingerprint)
+    last_answered = threading.Event()
+
+    def answer(request):
+        prefix = request.copy()[:10]
+        if prefix in failing and not last_answered.is_set():
+            # The patched waits take no time, so without this the request would soon be given up.
+            time.sleep(0.02)
+            return nested("Oops.", 500)
+        if prefix == task.dataset[-1].target[:10]:
+            last_answered.set()
+        return server(request)
+
+    log = served(task, answer, max_retries=100, fail_on_error=False)
+    assert log.results.completed_samples == 12
+
+
+@pytest.mark.parametrize("words", ["The prompt is too long.", "Bad request."], ids=["overflow", "failure"])
+def test_a_first_conversation_with_no_answer_leaves_a_server_with_one_slot_one_at_a_time(served, words):
+    task = synthetic(per_bin=4, every_needle=True)
+    refused = {sample.target[:10] for sample in task.dataset[:4]}
+    server = Slots(1, LLAMA)
+    served(task, lambda request: nested(words) if request.copy()[:10] in refused else server(request))
+    assert list(server.reads.values()) == [1] * 3
