@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from inspect_ai.model import Content, ContentReasoning, ContentText, ModelOutput, ModelUsage, StopReason
 from pydantic.alias_generators import to_snake
 
+from inspect_tasks.core.arguments import as_integer
 from inspect_tasks.core.replies import Body, finish_reason, first_choice
 from inspect_tasks.core.thinking import split_thinking
 from inspect_tasks.core.usage import prompt_tokens
@@ -60,7 +61,7 @@ def usage_of(given: Body) -> ModelUsage | None:
             counts |= _in_snake_case(counts[details])
 
     def count(*names: str) -> int | None:
-        return next((int(counts[name]) for name in names if counts.get(name) is not None), None)
+        return next((as_integer(counts[name]) for name in names if counts.get(name) is not None), None)
 
     prompt = count("prompt_tokens", "input_tokens", "prompt_token_count")
     if prompt is None:
@@ -88,7 +89,7 @@ def _one_for_each_choice(body: Body) -> list[Body]:
     if isinstance(body.get("output"), list):
         return [body | {"object": "response"}]
     name = "candidates" if "candidates" in body else "choices"
-    choices = sorted(body.get(name) or [], key=lambda choice: choice.get("index") or 0)
+    choices = sorted(body.get(name) or [], key=lambda choice: as_integer(choice.get("index")) or 0)
     return [body | {name: [choice]} for choice in choices] or [body]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from inspect_ai.model import ModelOutput
 
+from inspect_tasks.core.arguments import as_integer, listing
 from inspect_tasks.core.replies import Body, http_status, words_of
 from inspect_tasks.core.verdicts import as_output, judge
 from inspect_tasks.data.files.records import BadRecord
@@ -67,8 +68,8 @@ def _results(columns: Columns, model: str, is_csv: bool) -> list[Result]:
         return _of_anthropics_line(columns["result"], model)
     if error := _error_in(columns, response):
         return [_judged(_recorded_error(error, response), model)]
-    if not name and "error" not in columns:
-        raise BadRecord(f"it needs response or error; it has: {', '.join(columns)[:300]}")
+    if not name:
+        raise BadRecord(f"it needs response or error; it has: {listing(columns)[:300]}")
     if not isinstance(response, dict):
         return _of_a_plain_record(response, columns, model, is_csv)
     # OpenAI and vLLM wrap the body, and the others do not.
@@ -116,7 +117,8 @@ def _recorded_error(error: object, response: object) -> RecordedError:
 
 
 def _status_in(response: object) -> int | None:
-    return response.get("status_code", response.get("statusCode")) if isinstance(response, dict) else None
+    fields = response if isinstance(response, dict) else {}
+    return as_integer(fields.get("status_code", fields.get("statusCode")))
 
 
 def _of_a_plain_record(response: object, columns: Columns, model: str, is_csv: bool) -> list[Result]:

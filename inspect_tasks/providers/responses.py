@@ -94,7 +94,7 @@ def _key(columns: Columns) -> Key:
     prefixes = (str(columns[name]).strip() for name in _PREFIX_COLUMNS if has_value(columns.get(name)))
     prefix = next(prefixes, None)
     if not id and {"queries", "answer"} <= columns.keys():
-        row = parse_record(columns)
+        row = parse_record({"queries": columns["queries"], "answer": columns["answer"]})
         return Key(prefix=row.prefix, content=Content(row.question, row.answer, row.chars))
     if id or prefix:
         return Key(id, prefix)

@@ -169,3 +169,12 @@ def test_one_odd_line_is_its_rows_error_and_one_that_names_no_row_is_left_out(od
     assert values(log, "ratio") == {first.id: 1}
     assert "out.jsonl, row 2" in log.samples[1].error.message
     assert "out.jsonl, row 3" in warnings[0]
+
+
+@pytest.mark.parametrize(("count", "seen"), [("6000", READ), (6000.0, READ), ("n/a", None), (None, None)])
+def test_an_odd_count_or_status_does_not_cost_the_response(count, seen):
+    (sample,) = synthetic().dataset
+    reply = body("", sample.target) | {"usage": {"prompt_tokens": count}}
+    log = run(synthetic(), recorded([{"id": sample.id, "response": {"status_code": "200", "body": reply}}]))
+    outcome = log.samples[0].scores["outcome"]
+    assert (outcome.value, outcome.metadata["tokens_seen"]) == ("exact", seen)

@@ -63,6 +63,7 @@ def test_deepminds_rows_are_found_by_their_prefix():
         ([{"custom_id": "request-1", "response": {}}], "custom_id that inspect-tasks export gave"),
         ([{"custom_id": "4n-0000", "response": {"body": {"outputs": []}}}], "not in the format of OpenAI"),
         ([{"prefix": "A", "output": "x"}], "row 1: it needs response.*it has: prefix, output"),
+        ([{"prefix": "A", "text": "x", "error": None, "finish_reason": "stop"}], "needs response"),
         ([{"prefix": "A", "response": ["x"]}], "where text is needed"),
         ([{"prefix": "A", "response": None}], "no response in responses.jsonl: each one is null"),
     ],
