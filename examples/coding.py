@@ -25,7 +25,6 @@ def _passes(tests: str) -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         code = state.output.completion.strip().removeprefix("```python").removesuffix("```")
-        # Through standard input, so that no test is left in a file for a later attempt to read.
         result = await sandbox().exec([sys.executable], input=f"{code}\n{state.metadata[tests]}", timeout=30)
         last_error_line = result.stderr.strip().rpartition("\n")[2]
         return Score(value=result.success, explanation=last_error_line)

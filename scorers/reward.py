@@ -4,11 +4,11 @@ import logging
 import math
 from collections import defaultdict
 from dataclasses import asdict
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from inspect_ai.log import transcript
-from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer, stderr
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError, number
@@ -33,18 +33,33 @@ def retry_means() -> Metric:
 
     def compute(scores: list[SampleScore]) -> Value:
         columns = _by_key(scores)
-        means = {key: fmean(values) if values else math.nan for key, values in columns.items()}
-        rewards = columns.get("reward", [])
-        stderr = stdev(rewards) / math.sqrt(len(rewards)) if len(rewards) > 1 else 0.0
+        means = {key: fmean(values.values()) if values else math.nan for key, values in columns.items()}
+        rewards = columns.get("reward", {})
         counts = {"scored": len(rewards)}
         if errors := sum((sample.score.metadata or {}).get("stop") == "error" for sample in scores):
             counts["errors"] = errors
-        return {"reward": means.get("reward", math.nan), "stderr": stderr} | means | counts
+        return {"reward": means.get("reward", math.nan), "stderr": _stderr(rewards, scores)} | means | counts
 
     return compute
 
 
-def _by_key(scores: list[SampleScore]) -> dict[str, list[float]]:
+def _stderr(rewards: dict[object, float], scores: list[SampleScore]) -> float | None:
+    """The standard error of the samples' rewards, clustered as the base's is. One cluster gives none."""
+    clusters: dict[object, object] = {}
+    for sample in scores:
+        key = (sample.score.metadata or {}).get("cluster_key") or ""
+        clusters[sample.sample_id] = (sample.sample_metadata or {}).get(key, ("alone", sample.sample_id))
+    if len(rewards) > 1 and len({clusters[id] for id in rewards}) == 1:
+        return None
+    clustered: Any = stderr(cluster="of")
+    samples = [
+        SampleScore(score=Score(value=reward), sample_metadata={"of": clusters[id]})
+        for id, reward in rewards.items()
+    ]
+    return float(clustered(samples))
+
+
+def _by_key(scores: list[SampleScore]) -> dict[str, dict[object, float]]:
     """For each key, the value of each sample that has a number for it, averaged over its epochs."""
     epochs: dict[str, defaultdict[object, list[float]]] = {}
     for sample in scores:
@@ -53,7 +68,7 @@ def _by_key(scores: list[SampleScore]) -> dict[str, list[float]]:
             by_sample = epochs.setdefault(key, defaultdict(list))
             if isinstance(value, int | float) and not math.isnan(value):
                 by_sample[sample.sample_id].append(value)
-    return {key: list(map(fmean, by_sample.values())) for key, by_sample in epochs.items()}
+    return {key: {id: fmean(own) for id, own in by_sample.items()} for key, by_sample in epochs.items()}
 
 
 def _solved(metadata: dict[str, Any]) -> dict[str, float]:
@@ -92,6 +107,8 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         if history is None:
             return _without_loop()
         values = _final_values(state, history)
+        if history.final is None:
+            history.take_the_bases_score_key(state, values)
         in_the_loop = history.attempts[-1].score
         again = deciding_score(values, history.score_key)
         keeps_own_grade = state in graded_by_the_loop

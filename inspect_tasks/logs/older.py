@@ -8,10 +8,17 @@ from inspect_ai.model import ModelOutput
 from inspect_tasks.core.settings import users_limit
 from inspect_tasks.core.usage import tokens_seen
 from inspect_tasks.data.dialogue import group_of
+from inspect_tasks.logs.ours import mrcr_record
 from inspect_tasks.state.mrcr import reply_metadata
 
 BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"}
 """The large fields of a sample, which no reader of a log needs."""
+
+
+def began_before_040(spec: EvalSpec) -> bool:
+    """Whether an earlier release began an MRCR log. `eval-retry` must end it as that release would have."""
+    record = mrcr_record(spec)
+    return bool(record) and "threshold" not in record
 
 
 def search_threshold(spec: EvalSpec) -> float | None:

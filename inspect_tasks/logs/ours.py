@@ -30,7 +30,8 @@ def mrcr_settings(spec: EvalSpec) -> dict[str, Any]:
     """The settings that only MRCR has, as its latest `ratio` had them."""
     options = {scorer.name: scorer.options for scorer in our_scorers(spec).values()}.get("ratio", {})
     # Up to release 0.3.0, `unscored` was the default, and the log's metadata did not name the choice.
-    is_chosen = "on_overflow" in spec.task_args_passed | mrcr_record(spec)
+    given = [spec.task_args_passed, spec.task_args_passed.get("base_kwargs"), mrcr_record(spec)]
+    is_chosen = any(isinstance(each, dict) and "on_overflow" in each for each in given)
     return {"on_overflow": options.get("on_overflow", "zero") if is_chosen else "zero"}
 
 

@@ -13,7 +13,13 @@ from inspect_ai.log import (
 from inspect_ai.scorer import Score
 
 from inspect_tasks.core.secrets import with_public_urls
-from inspect_tasks.logs.older import BULK, bring_up_to_date, lacks_its_reply, search_threshold
+from inspect_tasks.logs.older import (
+    BULK,
+    began_before_040,
+    bring_up_to_date,
+    lacks_its_reply,
+    search_threshold,
+)
 from inspect_tasks.logs.ours import SCORERS, LoggedScorer, base_record, mrcr_record, our_scorers
 
 
@@ -40,7 +46,7 @@ def read_header(location: str) -> EvalLog:
     header.samples = None
     spec = header.eval
     mrcr = mrcr_record(spec)
-    if mrcr and "threshold" not in mrcr:
+    if began_before_040(spec):
         mrcr["threshold"] = search_threshold(spec)
     records = {"mrcr": mrcr, "retry": base_record(header)}
     spec.metadata = {name: record for name, record in records.items() if record}

@@ -108,7 +108,7 @@ def _of_retries(a: AnyReport, b: AnyReport) -> Iterator[Comparison]:
     if not (isinstance(a, RetryReport) and isinstance(b, RetryReport)):
         return
     yield from _at_equal_tokens(a, b, "solved", a.curves.solved, b.curves.solved)
-    if not (a.curves.majority or b.curves.majority):
+    if not (a.curves.majority or b.curves.majority) or a.curves.why_no_majority or b.curves.why_no_majority:
         return
     curve_a = a.curves.majority or a.curves.solved
     curve_b = b.curves.majority or b.curves.solved
@@ -130,7 +130,7 @@ def _at_equal_tokens(
     arm_a = arm_of(a.curves.spent, curve_a, shared)
     arm_b = arm_of(b.curves.spent, curve_b, shared)
     for tokens, estimate in at_equal_tokens(arm_a, arm_b, [row.cluster for row in shared]).items():
-        comparison = _comparison(a, b, f"{name} at {tokens:,} tokens", estimate, rows=len(shared))
+        comparison = _comparison(a, b, f"{name} at {tokens:,} tokens", estimate, rows=len(values_of(shared)))
         comparison["tokens"] = tokens
         yield comparison
 

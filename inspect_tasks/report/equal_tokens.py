@@ -1,52 +1,74 @@
 """The difference in what two retries solve for the same tokens. docs/report.md gives the method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from inspect_tasks.core.bounds import Bounds
 from inspect_tasks.report.curves import Curve
 from inspect_tasks.report.runs import RowScore
-from inspect_tasks.report.statistics import Estimate, difference_interval
+from inspect_tasks.report.statistics import Estimate, difference_bounds
 
 _RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 200
 
 
 class Arm(NamedTuple):
-    """One side of the comparison. Each array has a column for each attempt."""
+    """One side of the comparison. Each array has a line for each row, and a column for each attempt."""
 
     spent: np.ndarray
     solved: np.ndarray
+    """Like `spent`, it is NaN for a missing row."""
+    least_solved: np.ndarray
+    most_solved: np.ndarray
 
 
 def arm_of(spent: Curve, solved: Curve, rows: Sequence[RowScore]) -> Arm:
-    """A run's curves on these rows, with a line for each."""
+    """A run's curves on these rows."""
 
-    def array(curve: Curve) -> np.ndarray:
-        columns = [{row.id: row.value for row in attempt} for attempt in curve]
-        return np.array([[column[row.id] for column in columns] for row in rows])
+    def array(curve: Curve, number: Callable[[RowScore], float | None]) -> np.ndarray:
+        columns = [{row.id: number(row) for row in attempt} for attempt in curve]
+        return np.array([[column[row.id] for column in columns] for row in rows], float)
 
-    return Arm(spent=array(spent), solved=array(solved))
+    return Arm(
+        spent=array(spent, lambda row: row.value),
+        solved=array(solved, lambda row: row.value),
+        least_solved=array(solved, lambda row: row.bounds.low),
+        most_solved=array(solved, lambda row: row.bounds.high),
+    )
 
 
 def at_equal_tokens(a: Arm, b: Arm, clusters: Sequence[str]) -> dict[int, Estimate]:
     """The share that a solves minus that of b, by the mean tokens that a sample may spend, in order.
 
     The interval holds two others. That of a bootstrap allows for the costs being as random as the scores,
-    and the usual paired one keeps it from collapsing where few rows differ.
+    and the usual paired one keeps it from collapsing where few rows differ. Both allow for rows in doubt.
     """
-    budgets = _budgets(a, b)
+    both_scored = ~np.isnan(a.solved[:, 0] + b.solved[:, 0])
+    scored_a, scored_b = (Arm(*(array[both_scored] for array in arm)) for arm in (a, b))
+    budgets = _budgets(scored_a, scored_b)
     if not budgets.size:
         return {}
-    solved_a = _solved_within(budgets, a.solved, a.spent.mean(axis=0))
-    solved_b = _solved_within(budgets, b.solved, b.spent.mean(axis=0))
-    paired = [difference_interval(column.tolist(), clusters) for column in (solved_a - solved_b).T]
-    lows, highs = _bootstrap(budgets, a, b, clusters)
-    return {
-        round(budget): Estimate(each.mean, low=min(each.low, float(low)), high=max(each.high, float(high)))
-        for budget, each, low, high in zip(budgets, paired, lows, highs, strict=True)
-    }
+
+    def differences(solved_a: np.ndarray, solved_b: np.ndarray) -> np.ndarray:
+        """A line for each budget, and a column for each row."""
+        within_a = _solved_within(budgets, solved_a, scored_a.spent.mean(axis=0))
+        within_b = _solved_within(budgets, solved_b, scored_b.spent.mean(axis=0))
+        return np.transpose(within_a - within_b)
+
+    means = differences(scored_a.solved, scored_b.solved).mean(axis=1)
+    least = differences(a.least_solved, b.most_solved)
+    most = differences(a.most_solved, b.least_solved)
+    lows, highs = _bootstrap(budgets, scored_a, scored_b, np.array(clusters)[both_scored].tolist())
+    lows = np.maximum(lows + least.mean(axis=1) - means, -1)
+    highs = np.minimum(highs + most.mean(axis=1) - means, 1)
+    estimates = {}
+    for at, budget in enumerate(budgets):
+        paired = difference_bounds(list(map(Bounds, least[at].tolist(), most[at].tolist())), clusters)
+        low, high = min(paired.low, float(lows[at])), max(paired.high, float(highs[at]))
+        estimates[round(budget)] = Estimate(float(means[at]), low, high)
+    return estimates
 
 
 def _budgets(a: Arm, b: Arm) -> np.ndarray:

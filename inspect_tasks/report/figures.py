@@ -6,6 +6,9 @@ from pydantic import JsonValue
 
 from inspect_tasks.logs.standings import Standing
 
+Stopper = Literal["answer key", "verifier", "nothing"]
+"""What may stop a loop before its last attempt. The answer key is the deciding score."""
+
 
 class Interval(TypedDict):
     mean: float | None
@@ -48,6 +51,8 @@ class Provenance(TypedDict):
     base_url: str | None
     tags: list[str]
     cost: float | None
+    """The dollars that its outputs cost to make, also those that came from Inspect's cache."""
+    paid: float | None
     usage: Usage
 
 
@@ -168,6 +173,8 @@ class RetryRun(Provenance, Interval, Changes):
     tokens: int
     attempts: list[AttemptFigures]
     gain: Gain | None
+    stopped_by: Stopper
+    why_no_majority: str | None
     stops: dict[str, int]
     rewards: list[Reward]
 

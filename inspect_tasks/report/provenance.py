@@ -1,6 +1,5 @@
 """What must be published with a run's numbers: its data, selection, settings and cost."""
 
-from datetime import datetime
 from typing import Any
 
 from pydantic import JsonValue
@@ -9,9 +8,9 @@ from inspect_tasks.core.secrets import without_secrets
 from inspect_tasks.core.settings import Settings, settings_of
 from inspect_tasks.core.usage import prompt_tokens, written_tokens
 from inspect_tasks.data.rows import describe
+from inspect_tasks.report.costs import costs_of
 from inspect_tasks.report.figures import Provenance, Usage
 from inspect_tasks.report.logs import Log, outcome_metadata
-from inspect_tasks.report.prices import Prices
 from inspect_tasks.report.selected import is_narrowed, unfinished_ids
 
 _SELECTING_ARGUMENTS = (
@@ -36,6 +35,7 @@ def provenance(log: Log, tools: bool, more_settings: Settings) -> Provenance:
     # A limit that the user did not set is in each request, and not in the log's header.
     if limits := _recorded(log, "max_tokens"):
         settings["max_tokens"] = limits[0] if len(limits) == 1 else limits
+    costs = costs_of(log)
     return Provenance(
         label=spec.model,
         model=spec.model,
@@ -52,7 +52,8 @@ def provenance(log: Log, tools: bool, more_settings: Settings) -> Provenance:
         logs=[part.path for part in log.parts],
         base_url=log.address.given or log.address.used or None,
         tags=list(dict.fromkeys(tag for part in log.parts for tag in part.header.tags or [])),
-        cost=_cost(log),
+        cost=costs.to_make,
+        paid=costs.paid,
         usage=_usage(log),
     )
 
@@ -84,26 +85,6 @@ def _usage(log: Log) -> Usage:
         output_tokens=sum(map(written_tokens, usages)),
         reasoning_tokens=sum(usage.reasoning_tokens or 0 for usage in usages),
     )
-
-
-def _cost(log: Log) -> float | None:
-    """Dollars for the logged usage of every model. None if the price of one is not known."""
-    total = None
-    for part in log.parts:
-        spec = part.header.eval
-        date = datetime.fromisoformat(spec.created)
-        batch = bool(part.header.plan.config.batch)
-        models = {model for sample in part.samples for model in sample.model_usage}
-        prices = {model: Prices.find(model, date, batch) for model in models}
-        for sample in part.samples:
-            for model, usage in sample.model_usage.items():
-                requests = max(sample.turn_count or 1, 1) if model == spec.model else 1
-                listed = prices[model]
-                cost = sum(listed.of(usage, requests)) if listed else usage.total_cost
-                if cost is None:
-                    return None
-                total = (total or 0) + cost
-    return total
 
 
 def _data(log: Log) -> str:

@@ -41,13 +41,13 @@ def best_first(runs: Sequence[MrcrReport], needles: int) -> list[MrcrReport]:
 
 
 def most_solved_first(runs: Sequence[RetryReport]) -> list[RetryReport]:
-    """Retries by the share solved at their end: whole ones, and then those with few rows."""
-    most = max(run.fields["scored"] for run in runs)
+    """Retries by the share that is surely solved at their end: whole ones, and then those with few rows."""
+    most = max(run.fields["selected"] for run in runs)
 
     def rank(run: RetryReport) -> tuple[bool, float]:
-        attempts = run.fields["attempts"]
-        solved = attempts[-1]["mean"] if attempts else None
-        return not has_few(run.fields["scored"], most), solved or 0
+        rows = run.curves.solved[-1] if run.curves.solved else []
+        solved = fmean(row.bounds.low for row in rows) if rows else 0
+        return not has_few(run.fields["selected"], most), solved
 
     return sorted(runs, key=rank, reverse=True)
 

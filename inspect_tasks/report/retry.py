@@ -7,26 +7,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import JsonValue
 
 from inspect_tasks.core.secrets import without_secrets
 from inspect_tasks.report.changes import Revised, changes, revised
 from inspect_tasks.report.curves import Curves, Retried, Rows, gain
-from inspect_tasks.report.figures import AttemptFigures, RetryRun, Reward
+from inspect_tasks.report.figures import AttemptFigures, RetryRun, Reward, Stopper
 from inspect_tasks.report.logs import Log, reward_metadata
 from inspect_tasks.report.provenance import provenance
+from inspect_tasks.report.retry_rows import missing_rows, retried_samples
 from inspect_tasks.report.retry_warnings import retry_warnings
-from inspect_tasks.report.runs import RowScore, RunReport, data_pool, estimate, mean_of, mrcr_metadata
+from inspect_tasks.report.runs import (
+    RowScore,
+    RunReport,
+    data_pool,
+    estimate,
+    mean_of,
+    mrcr_metadata,
+    values_of,
+)
 from inspect_tasks.report.selected import selected_ids
 from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK
 from inspect_tasks.state.retry import History, Stop
 
 _OTHER_PENALTIES = (1.0, 0.9, 0.75, 0.5)
-
-Stopper = Literal["answer key", "verifier", "nothing"]
-"""What may stop a loop before its last attempt. The answer key is the deciding score."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +40,16 @@ class RetryReport(RunReport[RetryRun]):
     curves: Curves
     basis: dict[str, JsonValue]
     """What must be equal for two retries to be compared, by name."""
-    stopped_by: Stopper
     revised: Revised
 
 
 def retry_report(log: Log) -> RetryReport:
     """A retry run's figures."""
-    samples = [
-        Retried(sample, History.from_fields(reward_metadata(sample)))
-        for sample in log.samples
-        if reward_metadata(sample).get("attempts")
-    ]
+    samples = retried_samples(log)
     histories = [each.history for each in samples]
-    rows = Rows(samples)
+    graded = [each for each in samples if each.is_graded]
+    missing = missing_rows(log, samples)
+    rows = Rows(graded, missing)
     loop = histories[0] if histories else None
     numbers = range(1, loop.max_attempts + 1 if loop else 0)
     penalty: float = reward_metadata(samples[0].sample)["retry_penalty"] if samples else 1.0
@@ -55,22 +58,24 @@ def retry_report(log: Log) -> RetryReport:
         return rows.measured(partial(History.reward, penalty=penalty, by=max_attempts))
 
     reward = rewards(penalty, len(numbers))
-    curves = Curves.of(samples)
+    curves = Curves.of(loop, graded, missing) if loop else Curves()
     stopped_by = _stopped_by(histories)
     # Chance has its levels only where the loop stops at the right answer.
-    options = _options(samples) if stopped_by == "answer key" else []
+    options = _options(graded) if stopped_by == "answer key" else []
     stops = Counter(history.stop for history in histories)
     tools = any(history.tools for history in histories)
     fields = RetryRun(
         task="retry",
         **provenance(log, tools, _settings(log, loop, penalty)),
         **estimate(reward),
-        scored=len(reward),
+        scored=len(values_of(reward)),
         selected=len(selected_ids(log)),
         warnings=retry_warnings(log, samples),
         tokens=sum(history.tokens for history in histories),
         attempts=[_attempt(k, histories, curves, options) for k in numbers],
         gain=gain(curves.solved),
+        stopped_by=stopped_by,
+        why_no_majority=curves.why_no_majority,
         stops={stop: stops[stop] for stop in get_args(Stop)},
         **changes(histories),
         rewards=[
@@ -90,7 +95,6 @@ def retry_report(log: Log) -> RetryReport:
         samples=log.samples,
         curves=curves,
         basis=basis,
-        stopped_by=stopped_by,
         revised=revised(histories),
     )
 
@@ -114,8 +118,8 @@ def _attempt(k: int, histories: Sequence[History], curves: Curves, options: Sequ
 
 
 def _options(samples: Sequence[Retried]) -> list[int]:
-    """The number of choices or needles of each graded sample; empty unless all have some."""
-    graded = [sample for sample, history in samples if history.attempts[0].score is not None]
+    """The number of choices or needles of each sample; empty unless all have some."""
+    graded = [each.sample for each in samples]
     counts = [len(sample.choices or []) or mrcr_metadata(sample).get("needles", 0) for sample in graded]
     return counts if all(counts) else []
 

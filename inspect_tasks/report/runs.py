@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from inspect_ai.log import EvalSampleSummary
 
-from inspect_tasks.core.bounds import ANY_SCORE, Bounds, exactly, mean_of_bounds
+from inspect_tasks.core.bounds import ANY_SCORE, Bounds, mean_of_bounds
 from inspect_tasks.data.bins import BY_LABEL
 from inspect_tasks.data.rows import comparable
 from inspect_tasks.report.figures import Cell, Interval, MrcrRun, Run
@@ -36,9 +36,6 @@ class RowScore(NamedTuple):
     dealt_from: str | None
     """The fingerprint of the row that this one was dealt from."""
 
-    def with_value(self, value: float) -> "RowScore":
-        return self._replace(value=value, bounds=exactly(value))
-
 
 @dataclass(frozen=True, kw_only=True)
 class RunReport(Generic[Figures]):
@@ -62,12 +59,13 @@ def is_deal_of(dealt: AnyReport, published: AnyReport) -> bool:
     return dealt.published_pool == published.pool and dealt.fields["model"] == published.fields["model"]
 
 
-def unmeasured_row(sample: EvalSampleSummary) -> RowScore:
-    """The row of a retry's sample, still with no value."""
+def unmeasured_row(sample: EvalSampleSummary, cluster_key: str | None) -> RowScore:
+    """The row of a retry's sample, still with no value. The retries of earlier releases name no cluster."""
+    cluster = sample.metadata.get(cluster_key) if cluster_key else mrcr_metadata(sample).get("group")
     return RowScore(
         id=str(sample.id),
         fingerprint=fingerprint_of(sample),
-        cluster=mrcr_metadata(sample).get("group", str(sample.id)),
+        cluster=str(sample.id if cluster is None else cluster),
         metadata=sample.metadata,
         value=None,
         bounds=ANY_SCORE,

@@ -29,11 +29,6 @@ def mean_interval(values: Sequence[float], clusters: Sequence[Hashable]) -> Esti
     return Estimate(fmean(values), *mean_bounds(list(map(exactly, values)), clusters))
 
 
-def difference_interval(differences: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
-    """The mean of differences that are all known, with the interval of `difference_bounds`."""
-    return Estimate(fmean(differences), *difference_bounds(list(map(exactly, differences)), clusters))
-
-
 def mean_bounds(scores: Sequence[Bounds], clusters: Sequence[Hashable]) -> Bounds:
     """Wilson's 95% interval for the mean of scores from 0 to 1.
 

@@ -1,8 +1,7 @@
 """What the retry loop leaves for the reward scorer, and how both find the deciding score."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
@@ -12,6 +11,7 @@ from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, Value
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.for_retries import SCORE_KEY
 
 Mode = Literal["feedback", "resample"]
 Stop = Literal["accepted", "exhausted", "limit", "overflow", "unscored", "blocked", "error"]
@@ -27,14 +27,15 @@ WARNINGS: dict[RetryWarning, str] = {
     "as it stood, so a retry may gain just by being shorter. Raise --max-tokens, which reasoning uses too.",
     "range": "The deciding score is outside 0 to 1. Check that higher is better: if not, accept_threshold "
     "and retry_penalty mean the opposite.",
-    "leak": "The feedback holds the target, and the model's answer did not, so a model that only copies it "
-    "passes. Use a verifier that does not know the answer.",
-    "unexplained": "feedback_from=explanation found no explanation in the score that turned an attempt down, "
-    "so the model got only the fixed feedback. Have that scorer set Score.explanation.",
-    "sandbox": "Attempts share one sandbox, which cannot be restored. Files that an attempt or a grader "
-    "leaves there, such as hidden tests, reach the next. For independent attempts use --epochs.",
+    "leak": "The feedback holds the target, so a model that only copies it passes.",
+    "unexplained": "feedback_from=explanation found no explanation of a miss, or one that gives away the "
+    "target, so the model got only the fixed feedback. Use a verifier that sets Score.explanation, and does "
+    "not know the answer.",
+    "sandbox": "Attempts share one sandbox, so what an earlier one or a check's command left there, such as "
+    "hidden tests, reaches the next. Have checks use write_file(), which is undone, or use --epochs.",
     "uncopied": "mode=resample cannot restore a value in the store or the metadata, so attempts are not "
     "independent. Use --epochs.",
+    # Only the logs of releases up to 0.3.0 have this one.
     "temperature": "mode=resample ran at temperature 0, which the base may have set itself, so its attempts "
     "are alike. Pass --temperature.",
 }
@@ -71,6 +72,10 @@ class Attempt:
     """What it cost to decide whether to go on after this attempt, and to write the feedback."""
     tool_calls: str | None = None
     """A hash of the attempt's tool calls, if it made any."""
+    has_answer: bool = True
+    """False where the deciding score gave no answer, so that `answer` is the whole response."""
+    explanation_withheld: bool = False
+    """Whether the feedback lacks the explanation that was asked for, as that would give away the target."""
 
 
 @dataclass
@@ -92,10 +97,12 @@ class History:
     feedback: str | None = None
     feedback_from: str | None = None
     unfinished_tokens: int = 0
-    """What a later attempt spent before it was cut short."""
+    """What a later attempt spent that was cut short, or could not be graded."""
     warnings: list[RetryWarning] = field(default_factory=list)
     base_url: str | None = None
     """The server's address, which releases up to 0.2.0 did not record."""
+    cluster_key: str | None = None
+    """The field of the sample's metadata by which the base clusters its standard error."""
 
     def accepts(self, score: float | None) -> bool:
         """Whether a score reaches the threshold."""
@@ -109,12 +116,11 @@ class History:
         """Whether any of this many attempts is accepted."""
         return any(self.accepts(attempt.score) for attempt in self.attempts[:by])
 
-    def solved_by_majority(self, by: int) -> bool:
-        """Whether the commonest answer of this many attempts is accepted. A tie goes to the earliest."""
-        graded = [attempt for attempt in self.attempts[:by] if attempt.score is not None]
-        votes = Counter(attempt.answer.strip() for attempt in graded)
-        winner = max(graded, key=lambda attempt: votes[attempt.answer.strip()], default=None)
-        return winner is not None and self.accepts(winner.score)
+    def take_the_bases_score_key(self, state: TaskState, scorers: Collection[str]) -> None:
+        """Unless the user named a score, decide on the one that the base names, if it is among these."""
+        named = state.store.get(SCORE_KEY)
+        if self.score_key is None and named in scorers:
+            self.score_key = named
 
     def reward(self, penalty: float, by: int) -> float | None:
         """The reward had the loop stopped after at most this many attempts; None if that one is ungraded.

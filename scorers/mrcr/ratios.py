@@ -73,9 +73,9 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
         response = response_of(state)
         pair_of = official_pair if official else lenient_pair
         value = await _similarity(pair_of(haystack.format, response, target.text, haystack.prefix))
-        if not official:
-            return Score(value=value)
         explanation = explain(state, target, haystack).explanation
+        if not official:
+            return Score(value=value, explanation=explanation)
         return Score(value=value, answer=response[:_INLINE_CHARS], explanation=explanation, metadata=metadata)
 
     return score

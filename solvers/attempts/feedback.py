@@ -1,12 +1,11 @@
 """What the model is told between attempts."""
 
 import inspect
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Self
 
-from inspect_ai.scorer import Score, Target
+from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 from inspect_ai.util import LimitExceededError
 
@@ -78,17 +77,9 @@ class FeedbackWriter:
             source="explanation" if explains else None,
         )
 
-    async def write(self, state: TaskState, scores: list[Score], verified: Score | None) -> str:
-        """The feedback on an attempt.
-
-        Args:
-            state: The sample, as the attempt left it.
-            scores: What a function is shown.
-            verified: The score that turned the attempt down.
-        """
-        text = await self._call(self.function, state, scores) if self.function else str(self.text)
-        explanation = explanation_of(verified) if self.explains else ""
-        return f"{text}\n\n{explanation}" if explanation else text
+    async def write(self, state: TaskState, scores: list[Score]) -> str:
+        """The feedback on an attempt, without any explanation. A function is shown the scores."""
+        return await self._call(self.function, state, scores) if self.function else str(self.text)
 
     async def _call(self, function: FeedbackFunction, state: TaskState, scores: list[Score]) -> str:
         try:
@@ -109,21 +100,8 @@ def explanation_of(score: Score | None) -> str:
     return (score.explanation or "").strip() if score else ""
 
 
-def gives_away(feedback: str, target: Target, answer: str) -> bool:
-    """Whether the feedback, apart from the stock texts, holds a target that the model's answer did not."""
-    own_words = feedback.replace(DEFAULT_FEEDBACK, "").replace(REVISION_FEEDBACK, "")
-    targets = [text.strip() for text in target]
-    return any(_holds(own_words, text) and not _holds(answer, text) for text in targets)
-
-
-def _holds(text: str, target: str) -> bool:
-    """Whether a text has the target in it as a whole word or number."""
-    if not target:
-        return False
-    # A choice's letter is told from the word "a" by its case, and 4 from 14 and 4.5 by what is beside it.
-    flags = re.IGNORECASE if len(target) > 1 else re.NOFLAG
-    whole = rf"(?<!\w)(?<!\d\.){re.escape(target)}(?!\w|\.\d)"
-    return re.search(whole, text, flags) is not None
+def without_stock_texts(feedback: str) -> str:
+    return feedback.replace(DEFAULT_FEEDBACK, "").replace(REVISION_FEEDBACK, "")
 
 
 def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:

@@ -1,9 +1,10 @@
 """Grading an attempt inside the loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import wraps
+from inspect import getclosurevars, isfunction
 from weakref import WeakKeyDictionary
 
 from inspect_ai.event import Event, ModelEvent, ScoreEvent
@@ -31,6 +32,8 @@ class Graded:
 
 class TaskGrader:
     """Grades with the scorers of whichever task the solver runs in. Inspect then grades the end again."""
+
+    cluster_key = None
 
     async def grade(self, state: TaskState, verifier: str | None) -> Graded:
         since = transcript().history.event_count
@@ -63,6 +66,17 @@ def _tokens_by_scorer(events: Sequence[Event]) -> dict[str, int]:
     return tokens
 
 
+def _cluster_keys(metrics: object) -> Iterator[str]:
+    """The argument `cluster` of each of these metrics that has one. The registry does not give it out."""
+    if isinstance(metrics, Mapping | list):
+        for each in metrics.values() if isinstance(metrics, Mapping) else metrics:
+            yield from _cluster_keys(each)
+    elif isfunction(metrics):
+        key = getclosurevars(metrics).nonlocals.get("cluster")
+        if isinstance(key, str):
+            yield key
+
+
 class BaseGrader:
     """Grades with a base task's scorers, and lets Inspect's scoring of the end reuse the result.
 
@@ -73,6 +87,8 @@ class BaseGrader:
         self.base: dict[str, Scorer] = {}
         for scorer in scorers:
             self.base[self._free_name(scorer)] = scorer
+        metrics = [registry_info(scorer).metadata.get("metrics") for scorer in scorers]
+        self.cluster_key = next(_cluster_keys(metrics), None)
         self._reward = reward
         self._reward_name = self._free_name(reward)
         self._final: WeakKeyDictionary[TaskState, Scores] = WeakKeyDictionary()

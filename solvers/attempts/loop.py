@@ -9,19 +9,22 @@ from inspect_ai.log import transcript
 from inspect_ai.model import get_model
 from inspect_ai.scorer import Score
 from inspect_ai.solver import Generate, Solver, TaskState
-from inspect_ai.util import LimitExceededError, message_limit, sandbox, span, suspend_turn_limit
+from inspect_ai.util import LimitExceededError, message_limit, span, suspend_turn_limit
 
 from inspect_tasks.core.addresses import address_of
 from inspect_tasks.core.arguments import InputError, listing
+from inspect_tasks.core.for_retries import CLUSTER_KEY
 from inspect_tasks.core.verdicts import Verdict, server_said
 from inspect_tasks.solvers.attempts.checks import Checks, was_cut
-from inspect_tasks.solvers.attempts.feedback import explanation_of, gives_away
+from inspect_tasks.solvers.attempts.feedback import explanation_of, without_stock_texts
 from inspect_tasks.solvers.attempts.graders import BaseGrader, Graded, Scores, TaskGrader
+from inspect_tasks.solvers.attempts.leaks import gives_away
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
-from inspect_tasks.solvers.attempts.records import Meter, record
+from inspect_tasks.solvers.attempts.records import Meter, add_grades, record
 from inspect_tasks.solvers.attempts.refusals import verdict_on
 from inspect_tasks.solvers.attempts.replay import Replay
-from inspect_tasks.solvers.attempts.seeds import reseeded
+from inspect_tasks.solvers.attempts.resampling import as_new_draws, check_not_greedy
+from inspect_tasks.solvers.attempts.sandboxes import Sandboxes
 from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.snapshot import Snapshot
 from inspect_tasks.solvers.calls.guard import guarded, sample_calls
@@ -34,7 +37,6 @@ from inspect_tasks.state.retry import (
     deciding_score,
     graded_by_the_loop,
     looping,
-    named_numbers,
     scorer_of,
 )
 
@@ -69,7 +71,10 @@ class _Sample:
         self._settings = loop.settings
         self._state = state
         self._resample = loop.settings.mode == "resample"
-        self._history = History(**loop.settings.for_the_log())
+        self._draws_again = self._resample and loop.settings.max_attempts > 1
+        cluster_key = state.store.get(CLUSTER_KEY) or loop.grader.cluster_key
+        self._history = History(**loop.settings.for_the_log(), cluster_key=cluster_key)
+        self._sandboxes = Sandboxes()
         self._replay = Replay(loop.steps, state, generate, self._resample)
         self._limits = AttemptLimits(loop.limits, state)
         self._checks = Checks(str(state.model))
@@ -77,8 +82,6 @@ class _Sample:
         self._final: tuple[Snapshot, Scores] | None = None
 
     async def run(self) -> None:
-        if self._settings.max_attempts > 1 and _has_sandbox():
-            self._warn("sandbox")
         token = looping.set(True)
         try:
             for number in range(1, self._settings.max_attempts + 1):
@@ -105,6 +108,10 @@ class _Sample:
             return refused
         self._check_calls(number)
         attempt, graded = await self._grade(number)
+        if attempt.score is None and number > 1:
+            self._history.unfinished_tokens = attempt.tokens
+            return "unscored"
+        self._make_final(attempt, graded, number)
         if refused:
             self._warn(refused, server_said(verdict.quote))
             return refused
@@ -121,9 +128,15 @@ class _Sample:
             return "accepted"
         if number == self._settings.max_attempts:
             return "exhausted"
+        if self._resample and self._sandboxes.used_by_tools:
+            raise InputError(
+                "mode=resample needs independent attempts, but the model's tools have used the sandbox, "
+                "which cannot be restored. Use --epochs, which gives each attempt a sandbox of its own."
+            )
         if not self._resample:
-            with self._charged_to(attempt):
+            with self._charged_to(attempt), self._sandboxes.during_a_check():
                 await self._write_feedback(attempt, graded.scores, verified)
+        await self._sandboxes.undo_the_checks_writes()
         self._replay.prepare_next_attempt(attempt.feedback)
         return None
 
@@ -133,9 +146,9 @@ class _Sample:
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
             calls = replace(sample_calls(), cost_limited=self._loop.limits.cost is not None)
-            if self._resample and number > 1:
-                calls = reseeded(calls, number)
-            with guarded(calls), limits:
+            if self._draws_again:
+                calls = as_new_draws(calls, number)
+            with guarded(calls), limits, self._sandboxes.during_an_attempt():
                 await self._replay.attempt()
         except Exception as error:
             failed = error
@@ -155,63 +168,77 @@ class _Sample:
         self._checks.record(calls)
         if any(was_cut(call) and not call.role for call in calls):
             self._warn("output_cut")
-        if self._resample and self._settings.max_attempts > 1:
-            if any(call.config.temperature == 0 and not call.role for call in calls):
-                self._warn("temperature")
+        may_find_too_much = self._resample or self._sandboxes.checks_ran_commands
+        if number > 1 and self._sandboxes.used_by_attempts and may_find_too_much:
+            self._warn("sandbox")
+        if self._draws_again:
+            # A reply from the cache, or from a model that the solver made, has not passed the guard.
+            if first := next((call for call in calls if not call.role), None):
+                check_not_greedy(first.config)
             if self._replay.uncopied:
                 self._warn("uncopied", f" Not restored: {listing(self._replay.uncopied)}")
 
     async def _grade(self, number: int) -> tuple[Attempt, Graded]:
-        """Grade the attempt, and make it the final one until another is."""
         state = self._state
         verifier = self._settings.verifier
         calls = self._replay.model_events()
         tokens = self._meter.read()
-        with _as_for_scoring(state):
+        with _as_for_scoring(state), self._sandboxes.during_a_check():
             graded = await self._loop.grader.grade(state, verifier.name if verifier else None)
-        deciding = graded.scores.get(scorer_of(graded.values, self._settings.score_key))
-        answer = deciding.answer if deciding and deciding.answer else state.output.completion
-        attempt = record(answer, tokens, calls)
-        attempt.score = deciding_score(graded.values, self._settings.score_key)
-        attempt.scores = named_numbers(graded.values)
+        self._meter.reset()
+        self._history.take_the_bases_score_key(state, graded.values)
+        attempt = record(state.output.completion, tokens, calls)
+        add_grades(attempt, graded.scores, self._history.score_key)
+        if isinstance(self._loop.grader, BaseGrader):
+            shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
+            transcript().info(f"Attempt {number}: {shown}", source="retry")
+        return attempt, graded
+
+    def _make_final(self, attempt: Attempt, graded: Graded, number: int) -> None:
+        """Count an attempt, which is the final one until another is."""
         if attempt.score is not None and not 0 <= attempt.score <= 1:
             self._warn("range", f" The score is {attempt.score}.")
         self._history.attempts.append(attempt)
         self._history.final = graded.values
-        self._meter.reset()
-        snapshot = Snapshot.take(state, deep=self._resample)
+        snapshot = Snapshot.take(self._state, deep=self._resample)
         settles = isinstance(self._loop.grader, BaseGrader)
         # Independent attempts are no conversation, so scorers that will run again must not see them as one.
         if number > 1 and (settles or not self._resample):
             snapshot = replace(snapshot, messages=self._replay.conversation())
         self._final = snapshot, graded.scores
-        if settles:
-            shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
-            transcript().info(f"Attempt {number}: {shown}", source="retry")
-        return attempt, graded
 
     async def _verify(self, attempt: Attempt, graded: Graded) -> Score | None:
         """Set the attempt's `verified`, and return the score that it came from."""
         verifier = self._settings.verifier
         if verifier and verifier.scorer:
-            with _as_for_scoring(self._state):
+            # Public tests could find the hidden ones, and quote them in their explanation.
+            await self._sandboxes.undo_the_checks_writes()
+            with _as_for_scoring(self._state), self._sandboxes.during_a_check():
                 attempt.verified, score = await verifier.verify(verifier.scorer, self._state)
             return score
-        key = verifier.name if verifier else self._settings.score_key
+        key = verifier.name if verifier else self._history.score_key
         attempt.verified = deciding_score(graded.values, key, "verifier" if verifier else "score_key")
         scorer = scorer_of(graded.values, key)
         attempt.feedback_tokens += graded.tokens.get(scorer, 0)
         return graded.scores.get(scorer)
 
     async def _write_feedback(self, attempt: Attempt, scores: Scores, verified: Score | None) -> None:
+        writer = self._settings.feedback
+        target = self._state.target
+        written = [self._state.output.completion, attempt.answer]
         # With a verifier, the scores that know the answer are kept from the feedback.
         shown = filter(None, [verified] if self._settings.verifier else scores.values())
-        attempt.feedback = await self._settings.feedback.write(self._state, list(shown), verified)
-        if self._settings.feedback.explains and not explanation_of(verified):
-            self._warn("unexplained")
-        answer = f"{attempt.answer}\n{self._state.output.completion}"
-        if gives_away(attempt.feedback, self._state.target, answer):
+        attempt.feedback = await writer.write(self._state, list(shown))
+        if gives_away(without_stock_texts(attempt.feedback), target, written):
             self._warn("leak")
+        if not writer.explains:
+            return
+        explanation = explanation_of(verified)
+        attempt.explanation_withheld = gives_away(explanation, target, written)
+        if explanation and not attempt.explanation_withheld:
+            attempt.feedback += f"\n\n{explanation}"
+        else:
+            self._warn("unexplained")
 
     @contextmanager
     def _charged_to(self, attempt: Attempt) -> Iterator[None]:
@@ -235,7 +262,7 @@ class _Sample:
             snapshot.restore(state)
             self._loop.grader.settle(state, scores)
             graded_by_the_loop.add(state)
-            self._history.unfinished_tokens = tokens
+            self._history.unfinished_tokens += tokens
         else:
             # Attempt 1 counts even when cut short. Inspect scores it as it would in the bare task.
             self._history.attempts.append(
@@ -263,11 +290,3 @@ def _as_for_scoring(state: TaskState) -> Iterator[None]:
             yield
     finally:
         state.completed = completed
-
-
-def _has_sandbox() -> bool:
-    try:
-        sandbox()
-    except ProcessLookupError:
-        return False
-    return True

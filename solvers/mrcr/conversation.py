@@ -9,10 +9,12 @@ from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.core.arguments import InputError, as_typed_for
+from inspect_tasks.core.for_retries import CLUSTER_KEY, SCORE_KEY
 from inspect_tasks.data.dialogue import Dialogue, find_needles, read_dialogue
 from inspect_tasks.data.questions import is_published
 from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, describe
 from inspect_tasks.data.samples import size_of, task_version
+from inspect_tasks.logs.older import began_before_040
 from inspect_tasks.logs.ours import mrcr_record
 from inspect_tasks.solvers.calls.guard import SampleCalls, guarded
 from inspect_tasks.solvers.calls.remedies import TaskRemedies
@@ -52,6 +54,11 @@ def load_conversation(data: Data, join_user_turns: bool = False, searching: bool
         dialogue = read_dialogue(messages)
         by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
         _record_needles(state, row, dialogue, by_reference, _chars_per_token(row, data))
+
+        state.store.set(CLUSTER_KEY, "group")
+        if not began_before_040(run.spec):
+            # By `ratio`, a right copy that differs in the whitespace around it would be told it is wrong.
+            state.store.set(SCORE_KEY, "lenient_ratio")
 
         conversation = Conversation(row, join_user_turns, may_be_compacted=not run.may_refer)
         if by_reference:

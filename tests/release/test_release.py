@@ -27,6 +27,8 @@ FINISHED = {
 }
 UNFINISHED = ["unfinished-mrcr", "unfinished-retry"]
 # The logs whose figures differ from their release's report: graded, refused, doubtful and missing rows.
+# Of four rows, two never ran in the first, and were refused in the second. The reward and its low end.
+RETRIES_READ_ANEW = {"unfinished-retry": [0.75, 0.092], "overflow-retry": [0.375, 0.092]}
 READ_ANEW = {
     "unfinished-mrcr": ([3, 0, 0, 1], {"low": 0.058, "high": 0.869}),
     "overflow-mrcr": ([2, 2, 0, 0], {"mean": 0.264, "scored": 4}),
@@ -102,7 +104,8 @@ def comparisons_by_logs(found):
 def test_the_json_report_keeps_its_fields_and_the_figures_that_no_standing_changes(release, logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
     old, new = json.loads((release / "report.json").read_bytes()), json.loads(found)
-    unchanged = {key: each for key, each in comparisons_by_logs(old).items() if not {*key} & READ_ANEW.keys()}
+    read_anew = {*READ_ANEW, *RETRIES_READ_ANEW}
+    unchanged = {key: each for key, each in comparisons_by_logs(old).items() if not {*key} & read_anew}
     assert_kept(unchanged, comparisons_by_logs(new))
     for old_run, new_run in zip(old["runs"], new["runs"], strict=True):
         # A warning's text may say more, or say it otherwise. Its kind and its rows stay.
@@ -115,6 +118,11 @@ def test_the_json_report_keeps_its_fields_and_the_figures_that_no_standing_chang
             old_run["settings"]["on_overflow"] = "zero"
         if name in READ_ANEW:
             assert leaves(old_run).keys() <= leaves(new_run).keys()
+        elif name in RETRIES_READ_ANEW:
+            assert leaves(old_run).keys() <= leaves(new_run).keys()
+            assert [new_run[key] for key in ("mean", "low")] == pytest.approx(
+                RETRIES_READ_ANEW[name], abs=0.001
+            )
         else:
             assert_kept(old_run, new_run)
 

@@ -12,7 +12,7 @@ from inspect_tasks.report import equal_tokens
 from inspect_tasks.report.comparisons import compare
 from inspect_tasks.report.curves import Curves, Retried, Rows, gain
 from inspect_tasks.report.retry import RetryReport
-from inspect_tasks.report.runs import estimate
+from inspect_tasks.report.runs import estimate, unmeasured_row
 from inspect_tasks.state.retry import Attempt, History
 
 ATTEMPTS = 3
@@ -31,7 +31,7 @@ def attempt(rng, chance):
     return Attempt(score=float(right), answer="right" if right else rng.choice("ab"), tokens=tokens)
 
 
-def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size=1):
+def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size=1, failing=()):
     """A resample's report, with a row for each chance. `effect` is added to the chance after attempt 1."""
     samples = []
     for id, chance in enumerate(chances):
@@ -41,9 +41,11 @@ def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size
             history.attempts.append(attempt(rng, chance + effect))
         metadata = {"rows_in_bin": 1, "group": str(id // conversation_size)}
         samples.append(Retried(SimpleNamespace(id=id, epoch=1, metadata=metadata, scores={}), history))
-    curves = Curves.of(samples)
+    missing = [unmeasured_row(each.sample, None) for each in samples if each.sample.id in failing]
+    samples = [each for each in samples if each.sample.id not in failing]
+    curves = Curves.of(history, samples, missing)
     measures = {f"solved@{k}": rows for k, rows in enumerate(curves.solved, 1)}
-    measures["reward"] = Rows(samples).measured(lambda history: history.reward(0.5, ATTEMPTS))
+    measures["reward"] = Rows(samples, missing).measured(lambda history: history.reward(0.5, ATTEMPTS))
     return RetryReport(
         fields={"label": ""},
         pool="",
@@ -51,7 +53,6 @@ def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size
         samples=[],
         curves=curves,
         basis={},
-        stopped_by="nothing",
         revised=None,
     )
 
@@ -154,3 +155,22 @@ def test_equal_tokens_give_one_result_each_time_and_the_opposite_the_other_way_r
     back = [each for each in compare([b, a]) if "tokens" in each]
     assert forth
     assert [each["low"] for each in forth] == pytest.approx([-each["high"] for each in back])
+
+
+def test_rows_that_fail_where_they_are_hard_give_no_finding_in_any_interval():
+    def draw(rng):
+        chances = [0.1, 0.9] * 50
+        return [
+            simulated(rng, chances, stop_early=False, failing=failing) for failing in (range(0, 60, 2), ())
+        ]
+
+    found = shares_of_findings(30, draw)
+    assert set(found) == set(KINDS)
+    assert {kind: shares for kind, shares in found.items() if sum(shares) > 0.08} == {}
+
+
+def test_missing_rows_widen_the_interval_at_equal_tokens_by_their_share():
+    whole, half = (simulated(Random(0), [0.5] * 100, True, failing=failing) for failing in ((), range(50)))
+    at_tokens = [each for each in compare([whole, half]) if "tokens" in each]
+    assert at_tokens
+    assert all(each["high"] - each["low"] > 0.5 and each["rows"] == 50 for each in at_tokens)

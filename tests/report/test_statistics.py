@@ -9,10 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, t, ttest_1samp
 
+from inspect_tasks.core.bounds import exactly
 from inspect_tasks.data.bins import TO_1M, TO_128K
 from inspect_tasks.data.sources import openai
-from inspect_tasks.report.statistics import area_under_curve, difference_interval, mean_interval
+from inspect_tasks.report.statistics import area_under_curve, difference_bounds, mean_interval
 from support.shared import shared_records, shared_table
+
+
+def difference_interval(differences, clusters):
+    return fmean(differences), *difference_bounds(list(map(exactly, differences)), clusters)
 
 
 def coverage(interval, draw, truth, trials=1500):

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from inspect_ai import Epochs, score
 from inspect_ai.dataset import Sample
-from inspect_ai.log import headline_metric, read_eval_log
-from inspect_ai.scorer import Score, includes, match, mean, scorer
+from inspect_ai.log import headline_metric, read_eval_log, write_eval_log
+from inspect_ai.scorer import Score, includes, match, mean, scorer, stderr
 from inspect_ai.solver import generate
 
 from inspect_tasks import with_retry
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers import retry
 from inspect_tasks.state.retry import deciding_score
-from support.evals import FEEDBACK, failure, learner, metrics, quiz, reward, run, scripted, texts
+from support.evals import FEEDBACK, failure, learner, metrics, quiz, report, reward, run, scripted, texts
 
 
 def giving(*values):
@@ -44,6 +44,7 @@ def test_the_final_attempt_counts_even_if_an_earlier_was_better():
         "final_given": 0.4,
     }
     spent = {"tokens": 10, "input_tokens": 9, "output_tokens": 1, "feedback_tokens": 0, "tool_calls": None}
+    spent |= {"has_answer": False, "explanation_withheld": False}
     assert reward(log)["attempts"] == [
         {"score": score, "scores": {"given": score}, "verified": score, "answer": "Hm.", "feedback": told}
         | spent
@@ -66,14 +67,46 @@ def test_the_threshold_accepts_an_equal_score():
 
 
 @pytest.mark.parametrize("ungraded", [math.nan, None])
-def test_an_attempt_that_cannot_be_graded_stops_the_loop(ungraded):
+def test_a_later_attempt_that_cannot_be_graded_leaves_the_one_before_final(ungraded):
+    base = quiz(dataset=[Sample(f"{n}?", id=n) for n in range(4)], scorer=giving(1, *[0, ungraded] * 3))
+    model = scripted("Right.", *["First.", "Second."] * 3)
+    log = run(with_retry(base, retry_penalty=0.5), model, max_samples=1)
+    found = metrics(log, "retry_reward")
+    assert (found["reward"], found["scored"], found["attempts_used"]) == (0.25, 4, 1)
+    assert metrics(log, "given")["mean"] == 0.25
+    last = log.samples[-1]
+    assert (last.output.completion, last.scores["retry_reward"].metadata["stop"]) == ("First.", "unscored")
+    (own,) = report()["runs"]
+    assert (own["mean"], own["tokens"]) == (0.25, 70)
+
+
+def test_the_report_reads_a_log_that_ends_with_an_ungraded_attempt_by_the_one_before():
+    log = run(with_retry(quiz(scorer=giving(0.5, 1))), anything())
+    log.samples[0].scores["retry_reward"].metadata["attempts"][-1]["score"] = None
+    write_eval_log(log)
+    (own,) = report()["runs"]
+    assert (own["mean"], own["scored"], own["tokens"]) == (0.5, 1, 20)
+
+
+def test_a_first_attempt_that_cannot_be_graded_has_no_reward():
     model = anything()
-    log = run(with_retry(quiz(scorer=giving(0, ungraded))), model)
-    assert reward(log)["stop"] == "unscored"
-    assert reward(log)["first_score"] == 0
-    assert len(model.api.requests) == 2
+    log = run(with_retry(quiz(scorer=giving(math.nan))), model)
+    assert (reward(log)["stop"], len(model.api.requests)) == ("unscored", 1)
     assert math.isnan(reward(log)["reward"])
-    assert metrics(log, "retry_reward")["scored"] == 0
+
+
+@pytest.mark.parametrize("metrics_on", ["scorer", "task"])
+def test_the_standard_error_is_clustered_as_the_bases_is(metrics_on):
+    rows = [Sample(f"{n}?", target="45"[n // 8 % 2], metadata={"text": n // 8}) for n in range(40)]
+    clustered = [mean(), stderr(cluster="text")]
+    base = quiz(dataset=rows, metrics=clustered)
+    if metrics_on == "scorer":
+        base = quiz(dataset=rows, scorer=scorer(clustered, name="match")(lambda: match())())
+    log = run(with_retry(base, max_attempts=1), scripted(lambda *_: "4"), epochs=2)
+    assert metrics(log, "retry_reward")["stderr"] == pytest.approx(metrics(log, "match")["stderr"])
+    assert metrics(log, "retry_reward")["stderr"] == pytest.approx(0.245, abs=0.001)
+    (own,) = report()["runs"]
+    assert own["high"] - own["low"] > 0.6
 
 
 @pytest.mark.parametrize(

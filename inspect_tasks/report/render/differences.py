@@ -12,6 +12,7 @@ from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.ranking import best_first, best_first_by_needles, most_solved_first
 from inspect_tasks.report.render.cells import Line, Shown, Table, signed
 from inspect_tasks.report.render.footnotes import Marks, letters
+from inspect_tasks.report.render.retries import to_be_compared
 from inspect_tasks.report.retry import RetryReport
 from inspect_tasks.report.runs import AnyReport, is_deal_of
 
@@ -40,7 +41,7 @@ def _to_show(report: Report) -> list[Comparison]:
 
     shown = []
     for pool in report.pools():
-        for needles, order in _orders(list(pool.values())).items():
+        for needles, order in _orders(list(pool.values()), report.baseline):
             baseline = next((run for run in order if run is report.baseline), order[0])
             for run in order:
                 found = between[run.fields["label"], baseline.fields["label"]]
@@ -51,10 +52,12 @@ def _to_show(report: Report) -> list[Comparison]:
     return shown
 
 
-def _orders(runs: Sequence[AnyReport]) -> dict[int | None, Sequence[AnyReport]]:
-    """The order of a pool's runs in the table of each needle count. None stands for all their rows."""
+def _orders(
+    runs: Sequence[AnyReport], baseline: AnyReport | None
+) -> list[tuple[int | None, Sequence[AnyReport]]]:
+    """The runs of a pool that are set against each other, in order, for a needle count or else all rows."""
     if retries := [run for run in runs if isinstance(run, RetryReport)]:
-        return {None: most_solved_first(retries)}
+        return [(None, group) for group in to_be_compared(most_solved_first(retries), baseline)]
     mrcr_runs = [run for run in runs if isinstance(run, MrcrReport)]
     by_needles = best_first_by_needles(mrcr_runs)
     orders: dict[int | None, Sequence[AnyReport]] = dict(by_needles.items())
@@ -63,7 +66,7 @@ def _orders(runs: Sequence[AnyReport]) -> dict[int | None, Sequence[AnyReport]]:
     mixed = [run for run in mrcr_runs if len(run.effective) > 1 and most in run.effective]
     if mixed:
         orders[None] = best_first(mixed, most)
-    return orders
+    return list(orders.items())
 
 
 def _turned_round(comparison: Comparison) -> Comparison:

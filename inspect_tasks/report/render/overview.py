@@ -1,17 +1,15 @@
 """A report as people read it: what could mislead, the comparison, the differences, and then each run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from inspect_tasks.report.assembly import Report
 from inspect_tasks.report.mrcr import MrcrReport
 from inspect_tasks.report.ranking import best_first_by_needles, most_solved_first
-from inspect_tasks.report.references import Reference
 from inspect_tasks.report.render.brief import brief
 from inspect_tasks.report.render.cells import Section
 from inspect_tasks.report.render.differences import difference_tables
 from inspect_tasks.report.render.footnotes import Marks, assign_marks, footnotes
-from inspect_tasks.report.render.retries import by_attempt
+from inspect_tasks.report.render.retries import by_attempt, notes_on
 from inspect_tasks.report.render.scores import by_bin
 from inspect_tasks.report.render.tables import run_section
 from inspect_tasks.report.retry import RetryReport
@@ -29,7 +27,7 @@ def overview(report: Report, percent: bool) -> list[Section]:
     sections = []
     if marks:
         sections.append(Section("What could mislead", footnotes=footnotes(runs, marks)))
-    sections += [_pool_section(pool, marks, report.references) for pool in report.pools()]
+    sections += [_pool_section(pool, marks, report) for pool in report.pools()]
     if differences := difference_tables(report, marks):
         sections.append(Section("Differences", notes=[_ABOUT_DIFFERENCES], tables=differences))
     for number, run in enumerate(report.runs, 1):
@@ -38,18 +36,19 @@ def overview(report: Report, percent: bool) -> list[Section]:
     return sections
 
 
-def _pool_section(pool: dict[int, AnyReport], marks: Marks, references: Sequence[Reference]) -> Section:
+def _pool_section(pool: dict[int, AnyReport], marks: Marks, report: Report) -> Section:
     """The runs on the same data, side by side."""
     data = pool[min(pool)].fields["data"]
     retries = [run for run in pool.values() if isinstance(run, RetryReport)]
     if retries:
         table = by_attempt(most_solved_first(retries), marks)
-        return Section(f"Retry on {data}", tables=[table], plots=[f"solved-{min(pool)}"])
+        notes = notes_on(retries, report.baseline)
+        return Section(f"Retry on {data}", tables=[table], notes=notes, plots=[f"solved-{min(pool)}"])
     runs = [run for run in pool.values() if isinstance(run, MrcrReport)]
     tables = [
         table
         for needles, ordered in best_first_by_needles(runs).items()
-        for table in by_bin(ordered, needles, marks, references)
+        for table in by_bin(ordered, needles, marks, report.references)
         if table.rows
     ]
     return Section(f"MRCR on {data}", tables=tables, plots=[f"score-{min(pool)}"])

@@ -1,5 +1,6 @@
 """The first table of retries on the same data."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from inspect_tasks.report.curves import Curve, gain
@@ -14,7 +15,7 @@ from inspect_tasks.report.render.lines import (
     without_empty_columns,
 )
 from inspect_tasks.report.retry import RetryReport
-from inspect_tasks.report.runs import estimate
+from inspect_tasks.report.runs import AnyReport, estimate
 
 _TITLE = "Share solved after each attempt, its gain, and reward, with 95% intervals; best run first"
 _KNOWS = ". A loop that is stopped by the answer key knows what a user would not, and gains by chance too"
@@ -34,12 +35,33 @@ def by_attempt(runs: Sequence[RetryReport], marks: Marks) -> Table:
     return Table("overview", title, without_empty_columns(lines), [source_of(run.fields) for run in runs])
 
 
+def to_be_compared(runs: Sequence[RetryReport], baseline: AnyReport | None) -> list[list[RetryReport]]:
+    """The runs in groups that were stopped alike, or in one if the user named one of them as the baseline."""
+    if any(run is baseline for run in runs):
+        return [list(runs)]
+    groups = defaultdict(list)
+    for run in runs:
+        groups[run.fields["stopped_by"]].append(run)
+    return list(groups.values())
+
+
+def notes_on(runs: Sequence[RetryReport], baseline: AnyReport | None) -> list[str]:
+    """A sentence on each vote and on the differences that are not shown."""
+    reasons = {run.fields["label"]: run.fields["why_no_majority"] for run in runs}
+    notes = [f"Run {label} has no majority. {reason}" for label, reason in reasons.items() if reason]
+    if len(to_be_compared(runs, baseline)) > 1:
+        notes.append(
+            "Differences are taken between runs that were stopped alike. --baseline gives any other."
+        )
+    return notes
+
+
 def other_curves(run: RetryReport) -> dict[str, Curve]:
     """A resample's further curves, by name. If the answer key stops it, any solved is its own curve."""
     curves = {}
     if run.curves.majority:
         curves["majority"] = run.curves.majority
-    if run.fields["settings"].get("mode") == "resample" and run.stopped_by != "answer key":
+    if run.fields["settings"].get("mode") == "resample" and run.fields["stopped_by"] != "answer key":
         curves["any solved"] = run.curves.any_solved
     return curves
 
@@ -52,7 +74,7 @@ def _lines(run: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
     first = {
         "run": fields["label"],
         **_shares(run.curves.solved, own_marks, remark),
-        "stopped by": run.stopped_by,
+        "stopped by": run.fields["stopped_by"],
         "by chance": Shown(_chance(run)),
         "reward": with_interval(fields, own_marks, remark),
         "tokens a sample": Shown(None if spent is None else f"{spent:,.0f}"),

@@ -84,6 +84,10 @@ def facts(run: Run) -> dict[str, str]:
         texts["answered by"] = ", ".join(run["answered_by"])
     if "epochs" in run["settings"]:
         texts["epochs"] = "averaged for each row in every figure here, whatever the log's reducer"
+    if run["cost"] is not None and run["paid"] is not None and run["paid"] != run["cost"]:
+        texts["paid"] = (
+            f"${run['paid']:,.2f} of the ${run['cost']:,.2f} that it cost; the cache gave the rest"
+        )
     if run["base_url"]:
         texts["base_url"] = run["base_url"]
     if run["tags"]:

@@ -10,7 +10,7 @@ from inspect_ai.solver import generate
 from inspect_tasks import with_retry
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers import retry
-from support.evals import quiz, report, reward, run, scripted, synthetic
+from support.evals import command, quiz, report, reward, run, scripted, synthetic
 
 RANDOM = "mrcr-baseline/random-needle"
 
@@ -45,7 +45,7 @@ def test_with_the_cache_all_arms_share_one_first_attempt_and_count_its_tokens():
     assert attempts(logs[2], "output_tokens") == [[1, 1, 1]] * 2
 
 
-def test_limits_and_the_cost_count_only_what_was_paid():
+def test_limits_count_only_what_was_paid_and_the_cost_what_it_took_to_make():
     model = scripted(lambda *_: "5")
     prices = ModelCost(input=1e6, output=1e6, input_cache_write=0, input_cache_read=0)
     set_model_info(str(model), ModelInfo(cost=prices))
@@ -54,7 +54,26 @@ def test_limits_and_the_cost_count_only_what_was_paid():
     assert reward(log)["stop"] == "exhausted"
     (found,) = report(log.location)["runs"]
     assert found["tokens"] == 30
-    assert found["cost"] == 20
+    assert (found["cost"], found["paid"]) == (30, 20)
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        (lambda: with_retry(quiz()), {"cache": True}),
+        (lambda: with_retry(quiz(solver=generate(cache=True))), {}),
+        (lambda: with_retry(quiz(scorer=model_graded_qa()), max_attempts=1), {"cache": True}),
+        (synthetic, {"cache": True}),
+    ],
+    ids=["retry", "the solver's cache", "a judge", "mrcr"],
+)
+def test_a_runs_dollars_do_not_depend_on_which_came_first(served, task, options):
+    for _ in range(2):
+        served(task(), lambda _: "GRADE: I", model="openai/gpt-4o", **options)
+    first, second = report()["runs"]
+    assert second["cost"] == pytest.approx(first["cost"]) == first["paid"]
+    assert second["paid"] < first["paid"]
+    assert "the cache gave the rest" in command("report", "logs").stdout
 
 
 def test_a_cached_judge_costs_what_it_did():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from inspect_ai import eval, eval_retry, task
+from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, GenerateConfig, ModelOutput, get_model
 from inspect_ai.solver import generate, solver
@@ -65,25 +66,45 @@ def keep_a_lock():
     return solve
 
 
+def test_a_store_that_cannot_be_restored_is_warned_of_once_and_in_the_report(warnings):
+    rows = [Sample("1?", target="4"), Sample("2?", target="4")]
+    run(with_retry(quiz(dataset=rows, setup=keep_a_lock()), mode="resample"), learner())
+    assert ["--epochs" in warning for warning in warnings] == [True]
+    assert [(each["kind"], each["rows"]) for each in report()["runs"][0]["warnings"]] == [("uncopied", 2)]
+
+
 @pytest.mark.parametrize(
-    ("options", "kind", "said"),
+    ("base", "options", "said"),
     [
-        ({"setup": keep_a_lock()}, "uncopied", "--epochs"),
-        ({"sandbox": "local"}, "sandbox", "--epochs"),
-        ({"config": GenerateConfig(temperature=0)}, "temperature", "temperature 0"),
+        ({}, {"temperature": 0}, "--temperature"),
+        ({"config": GenerateConfig(temperature=0)}, {}, "--temperature"),
+        ({"solver": generate(temperature=0)}, {}, "--temperature"),
+        ({"solver": react()}, {"temperature": 0}, "--temperature"),
+        ({}, {"top_k": 1}, "--top-k"),
     ],
+    ids=["the user's", "the base's", "the solver's", "an agent", "top_k"],
 )
-def test_attempts_that_are_not_independent_are_warned_of_once_and_in_the_report(
-    warnings, options, kind, said
+def test_a_greedy_resample_is_refused_before_any_request(base, options, said):
+    model = learner()
+    assert said in failure(with_retry(quiz(**base), mode="resample"), model, **options)
+    assert model.api.requests == []
+
+
+def test_a_greedy_resample_is_refused_also_where_the_cache_has_its_first_answer():
+    model = scripted("4")
+    run(with_retry(quiz()), model, temperature=0, cache=True)
+    assert "--temperature" in failure(with_retry(quiz(), mode="resample"), model, temperature=0, cache=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [({"mode": "resample"}, {"temperature": 1}), ({"mode": "resample", "max_attempts": 1}, {}), ({}, {})],
+)
+def test_a_bases_temperature_of_0_is_no_fault_if_it_is_overridden_or_nothing_is_drawn_again(
+    arguments, options
 ):
-    run(
-        with_retry(
-            quiz(dataset=[Sample("1?", target="4"), Sample("2?", target="4")], **options), mode="resample"
-        ),
-        learner(),
-    )
-    assert [said in warning for warning in warnings] == [True]
-    assert [(each["kind"], each["rows"]) for each in report()["runs"][0]["warnings"]] == [(kind, 2)]
+    log = run(with_retry(quiz(config=GenerateConfig(temperature=0)), **arguments), scripted("4"), **options)
+    assert reward(log)["reward"] == 1
 
 
 @task

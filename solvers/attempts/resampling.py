@@ -1,0 +1,48 @@
+"""Makes each resampled attempt a new draw. This is done beneath the model, which an agent calls itself."""
+
+from dataclasses import replace
+from random import Random
+
+from inspect_ai.model import GenerateConfig
+
+from inspect_tasks.core.arguments import InputError
+from inspect_tasks.solvers.calls.guard import SampleCalls
+from inspect_tasks.solvers.calls.requests import Reply, Request, Send
+
+# Every provider takes a seed that fits a signed 32-bit integer.
+_SEEDS = 2**31
+
+
+def as_new_draws(calls: SampleCalls, attempt: int) -> SampleCalls:
+    """A sample's calls, changed to refuse a greedy first request, and to send this attempt's own seeds.
+
+    With the run's one seed, a server would repeat attempt 1. The request's config is the object that the log
+    holds, so the log shows the seed that was sent.
+    """
+    is_first = True
+    derived: set[int] = set()
+
+    async def transport(request: Request, send: Send) -> Reply:
+        nonlocal is_first
+        if is_first:
+            check_not_greedy(request.config)
+            is_first = False
+        seed = request.config.seed
+        # A request that is tried again has its derived seed already.
+        if attempt > 1 and seed is not None and seed not in derived:
+            request.config.seed = Random(f"{seed}/{attempt}").randrange(_SEEDS)
+            derived.add(request.config.seed)
+        return await calls.transport(request, send)
+
+    return replace(calls, transport=transport)
+
+
+def check_not_greedy(config: GenerateConfig) -> None:
+    """Refuse settings under which the model gives one answer however often it is asked."""
+    if config.temperature == 0:
+        raise InputError(
+            "mode=resample at temperature 0 would pay for one answer again and again. Pass --temperature, "
+            "such as 1. The base may have set the 0 itself; if its solver does, change that."
+        )
+    if config.top_k == 1:
+        raise InputError("mode=resample with --top-k 1 would pay for one answer again and again. Raise it.")
