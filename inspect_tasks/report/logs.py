@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from inspect_ai.log import EvalLog, EvalSampleSummary, list_eval_logs, read_eval_log_samples_by_id
@@ -98,16 +98,16 @@ def read_logs(places: Sequence[str]) -> tuple[list[Log], list[Skipped]]:
     """The usable logs in these files and folders, oldest first, and the reason for each that is not."""
     skipped: list[Skipped] = []
     paths = dict(_locations(places, skipped))
-    headers = {}
+    headers = []
     for location, path in paths.items():
         try:
-            headers[path] = read_header(location)
+            headers.append((path, read_header(location)))
         except UnreadableLog as error:
             skipped.append(_unreadable(path, location, error))
 
     logs: list[Log] = []
     # The best of a run's logs comes first, so that a corrupt one hides no other.
-    for path, header in sorted(headers.items(), key=lambda item: _precedence(item[1]), reverse=True):
+    for path, header in sorted(headers, key=lambda item: _precedence(item[1]), reverse=True):
         kind = kind_of_log(header.eval)
         successor = next((log for log in logs if _supersedes(log.header, header)), None)
         if kind is None:
@@ -153,8 +153,9 @@ def _locations(places: Sequence[str], skipped: list[Skipped]) -> Iterator[tuple[
             if is_remote:
                 yield location, public_url(location)
             else:
-                whole = os.path.abspath(location.removeprefix("file://"))  # noqa: PTH100
-                yield whole, os.path.normpath(PurePath(place, os.path.relpath(whole, place)))
+                whole = Path(location.removeprefix("file://")).expanduser().absolute()
+                within = os.path.relpath(whole, Path(place).expanduser())
+                yield os.path.normpath(whole), str(PurePath(place, within))
 
 
 def _unreadable(path: str, location: str, error: UnreadableLog) -> Skipped:

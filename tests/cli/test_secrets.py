@@ -157,3 +157,11 @@ def test_no_format_has_a_path_that_the_user_did_not_give(tmp_path):
     assert [text for text in printed + written if tmp_path.name in text] == []
     assert name in written[0]
     assert report()["runs"][0]["logs"] == [f"logs/new/{name}"]
+
+
+def test_a_log_is_read_once_under_the_name_that_it_was_given(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    name = Path(run(synthetic()).location).name
+    for place in ("~/logs", f"~/logs/{name}"):
+        assert [each["log"] for each in report(place)["runs"]] == [f"~/logs/{name}"]
+    assert len(report("logs", "logs/../logs", tmp_path / "logs" / name)["runs"]) == 1
