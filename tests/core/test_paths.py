@@ -28,10 +28,13 @@ def test_a_relative_source_follows_a_change_of_directory(tmp_path, monkeypatch):
 
 USE_THE_PACKAGE = """
 import builtins, csv, os, re, sys
-import inspect_ai, inspect_ai.model._openai, openai
+import inspect_ai, openai
+
+inspect_ai.model.get_model("openai/gpt-4o", api_key="none")
+modules = [builtins, csv, os, os.path, re, sys, openai]
+modules += [module for name, module in sys.modules.items() if name.partition(".")[0] == "inspect_ai"]
 
 def outside():
-    modules = [builtins, csv, os, os.path, re, sys, openai, inspect_ai, inspect_ai.model._openai]
     functions = [{name: value for name, value in vars(each).items() if callable(value)} for each in modules]
     return functions, set(os.supports_fd), list(sys.path), csv.field_size_limit(), os.getcwd()
 

@@ -8,8 +8,7 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score, accuracy, scorer
 from inspect_ai.solver import generate, solver, use_tools
 from inspect_ai.tool import bash
-from inspect_ai.util import sandbox, sandboxenv
-from inspect_ai.util._sandbox.local import LocalSandboxEnvironment
+from inspect_ai.util import registry_create, sandbox, sandboxenv
 
 from inspect_tasks import with_retry
 from inspect_tasks.scorers import retry_reward
@@ -96,7 +95,7 @@ def test_a_verifier_does_not_find_the_hidden_tests():
 
 
 @sandboxenv("two-local")
-class TwoLocal(LocalSandboxEnvironment):
+class TwoLocal(type(registry_create("sandboxenv", "local"))):
     @classmethod
     async def sample_init(cls, task_name, config, metadata):
         return {"default": cls(), "other": cls()}

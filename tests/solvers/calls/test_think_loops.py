@@ -1,26 +1,42 @@
 """A reply that repeats `<think>`. These show that Inspect makes no search of it, which is what takes time."""
 
+import re
+
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from inspect_ai.model import _openai
-from inspect_ai.model._reasoning import parse_content_with_reasoning
+from inspect_ai.model import model_output_from_openai
 
 from inspect_tasks import with_retry
 from inspect_tasks.core.thinking import split_thinking
+from support.chat import Request
 from support.evals import quiz, synthetic
 
 
 @pytest.fixture
 def searched(monkeypatch):
-    """The texts in which Inspect has searched for reasoning."""
+    """The texts in which Inspect has searched for reasoning. It compiles its patterns for each search."""
     texts = []
+    compile = re.compile
 
-    def search(text):
-        texts.append(text)
-        return parse_content_with_reasoning(text)
+    class Watched:
+        def __init__(self, pattern):
+            self.pattern = pattern
 
-    monkeypatch.setattr(_openai, "parse_content_with_reasoning", search)
+        def __getattr__(self, method):
+            def search(text, *rest):
+                if text not in texts:
+                    texts.append(text)
+                return getattr(self.pattern, method)(text, *rest)
+
+            return search
+
+    def watching(pattern, flags=0):
+        compiled = compile(pattern, flags)
+        return Watched(compiled) if str(pattern).startswith("<think") else compiled
+
+    monkeypatch.setattr(re, "compile", watching)
     return texts
 
 
@@ -48,5 +64,7 @@ def test_inspect_alone_still_searches_such_a_loop(served, searched):
 
 @given(st.lists(st.sampled_from(["<think>", "<think a='1'>", "</think>", "Ode", " ", "\n"])).map("".join))
 def test_a_recorded_text_is_split_as_a_live_one(text):
-    rest, found = parse_content_with_reasoning(text)
-    assert split_thinking(text) == (found and (found.reasoning, rest))
+    body = Request({"model": "m", "messages": []}, "").reply(text).body
+    live = anyio.run(model_output_from_openai, body).message
+    found = None if isinstance(live.content, str) else (live.content[0].reasoning, live.content[1].text)
+    assert split_thinking(text) == found
