@@ -30,14 +30,12 @@ class Address(NamedTuple):
             if name in _SCORERS_THAT_LOG_IT
         }
         known = sorted({public_url(address) for address in used if address is not None})
-        return cls(
-            given=public_url(spec.model_base_url or "") or None, used=listing(known) if known else None
-        )
+        return cls(given=_given(spec), used=listing(known) if known else None)
 
     @classmethod
     def running(cls, spec: EvalSpec, model: Model) -> Self:
         # The vllm provider finds its address only with its first request.
-        return cls(given=public_url(spec.model_base_url or "") or None, used=address_of(model) or None)
+        return cls(given=_given(spec), used=address_of(model) or None)
 
     def differences(self, other: Self) -> list[str]:
         """A phrase for how two addresses differ, if they do: those used where both are known."""
@@ -54,3 +52,7 @@ def address_of(model: Model) -> str:
     if getattr(model.api, "server_is_running", False):
         return ""
     return public_url(model.api.base_url or "")
+
+
+def _given(spec: EvalSpec) -> str | None:
+    return public_url(spec.model_base_url) if spec.model_base_url else None

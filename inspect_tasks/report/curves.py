@@ -37,8 +37,9 @@ class Retried(NamedTuple):
 class Rows:
     """A retry's rows, each with its epochs."""
 
-    def __init__(self, samples: Sequence[Retried], missing: Sequence[RowScore] = ()) -> None:
+    def __init__(self, samples: Sequence[Retried], missing: Sequence[RowScore]) -> None:
         """`samples` are those with a graded attempt, and `missing` has a row for each other epoch."""
+        self.samples = samples
         self._graded: defaultdict[str, list[Retried]] = defaultdict(list)
         self._rows: dict[str, RowScore] = {}
         for each in samples:
@@ -78,9 +79,8 @@ class Curves:
     """Why such a run still has none."""
 
     @classmethod
-    def of(cls, loop: History, samples: Sequence[Retried], missing: Sequence[RowScore] = ()) -> Self:
-        """The curves of the same rows as `Rows` takes. `loop` is any sample's history, for its settings."""
-        rows = Rows(samples, missing)
+    def of(cls, rows: Rows, loop: History) -> Self:
+        """The curves of these rows. `loop` is any sample's history, for its settings."""
         numbers = range(1, loop.max_attempts + 1)
 
         def curve(measure: Callable[..., float]) -> Curve:
@@ -89,7 +89,7 @@ class Curves:
         majority = []
         why_no_majority = None
         if loop.mode == "resample" and not loop.stop_early:
-            why_no_majority = _too_many_votes_in_doubt(samples, numbers)
+            why_no_majority = _too_many_votes_in_doubt(rows.samples, numbers)
             if not why_no_majority:
                 majority = [
                     rows.measured(partial(is_solved_by_vote, by=k), partial(is_vote_in_doubt, by=k))

@@ -48,8 +48,7 @@ def retry_report(log: Log) -> RetryReport:
     samples = retried_samples(log)
     histories = [each.history for each in samples]
     graded = [each for each in samples if each.is_graded]
-    missing = missing_rows(log, samples)
-    rows = Rows(graded, missing)
+    rows = Rows(graded, missing_rows(log, samples))
     loop = histories[0] if histories else None
     numbers = range(1, loop.max_attempts + 1 if loop else 0)
     penalty: float = reward_metadata(samples[0].sample)["retry_penalty"] if samples else 1.0
@@ -58,7 +57,7 @@ def retry_report(log: Log) -> RetryReport:
         return rows.measured(partial(History.reward, penalty=penalty, by=max_attempts))
 
     reward = rewards(penalty, len(numbers))
-    curves = Curves.of(loop, graded, missing) if loop else Curves()
+    curves = Curves.of(rows, loop) if loop else Curves()
     stopped_by = _stopped_by(histories)
     # Chance has its levels only where the loop stops at the right answer.
     options = _options(graded) if stopped_by == "answer key" else []

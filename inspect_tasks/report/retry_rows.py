@@ -46,12 +46,19 @@ def missing_rows(log: Log, retried: list[Retried]) -> list[RowScore]:
         for sample in log.samples
     }
     shares_clusters = len({row.cluster for row in logged.values()}) < len(logged)
+    epochs = log.header.eval.config.epochs or 1
     rows = []
     for id in sorted(selected_ids(log)):
         # The cluster of a row that never ran is not known. Taking such rows as alike errs wide.
-        never_ran = RowScore(id, None, "never ran" if shares_clusters else id, {}, None, ANY_SCORE, None)
-        rows += [logged.get(id, never_ran)] * ((log.header.eval.config.epochs or 1) - settled[id])
+        row = logged.get(id) or _never_ran(id, cluster="never ran" if shares_clusters else id)
+        rows += [row for _ in range(settled[id], epochs)]
     return rows
+
+
+def _never_ran(id: str, cluster: str) -> RowScore:
+    return RowScore(
+        id=id, fingerprint=None, cluster=cluster, metadata={}, value=None, bounds=ANY_SCORE, dealt_from=None
+    )
 
 
 def _until_the_last_grade(history: History) -> History:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
 
 from inspect_tasks.state.retry import Attempt, History
 
@@ -31,6 +32,8 @@ def is_vote_in_doubt(history: History, by: int) -> bool:
     return _winner_is_accepted(history, graded, joined) != _winner_is_accepted(history, graded, ballots)
 
 
+# Each vote after each number of attempts needs it, and an answer can be a whole response.
+@cache
 def spelling(answer: str) -> str:
     """An answer without its letter case, its spaces, its closing punctuation and the form of a number."""
     text = " ".join(unicodedata.normalize("NFKC", answer).casefold().split())

@@ -13,7 +13,8 @@ from inspect_ai.scorer import Score, Scorer, Target, Value, score
 from inspect_ai.solver import TaskState
 from inspect_ai.util import registry_info, suspend_limits
 
-from inspect_tasks.solvers.attempts.records import Meter, tokens_of
+from inspect_tasks.solvers.attempts.records import ANSWER_CHARS, Meter, tokens_of
+from inspect_tasks.state.retry import Attempt, deciding_score, named_numbers, scorer_of
 
 Scores = dict[str, Score | None]
 """Each scorer's result, under the name that the log gives it."""
@@ -28,6 +29,18 @@ class Graded:
     @property
     def values(self) -> dict[str, Value | None]:
         return {name: score.value if score else None for name, score in self.scores.items()}
+
+    def add_to(self, attempt: Attempt, score_key: str | None) -> None:
+        """Give an attempt's record these scores, and the answer of the deciding one."""
+        attempt.score = deciding_score(self.values, score_key)
+        attempt.scores = named_numbers(self.values)
+        scorer = scorer_of(self.values, score_key)
+        deciding = self.scores.get(scorer)
+        if deciding and deciding.answer:
+            attempt.answer = deciding.answer[:ANSWER_CHARS]
+        else:
+            # With several groups, `pattern` gives only a right answer. If wrong ones abstained, it would win.
+            attempt.has_answer = bool(deciding and scorer == "pattern" and not deciding.reason)
 
 
 class TaskGrader:

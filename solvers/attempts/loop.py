@@ -20,7 +20,7 @@ from inspect_tasks.solvers.attempts.feedback import explanation_of, without_stoc
 from inspect_tasks.solvers.attempts.graders import BaseGrader, Graded, Scores, TaskGrader
 from inspect_tasks.solvers.attempts.leaks import gives_away
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
-from inspect_tasks.solvers.attempts.records import Meter, add_grades, record
+from inspect_tasks.solvers.attempts.records import Meter, record
 from inspect_tasks.solvers.attempts.refusals import verdict_on
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.resampling import as_new_draws, check_not_greedy
@@ -188,7 +188,7 @@ class _Sample:
         self._meter.reset()
         self._history.take_the_bases_score_key(state, graded.values)
         attempt = record(state.output.completion, tokens, calls)
-        add_grades(attempt, graded.scores, self._history.score_key)
+        graded.add_to(attempt, self._history.score_key)
         if isinstance(self._loop.grader, BaseGrader):
             shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
             transcript().info(f"Attempt {number}: {shown}", source="retry")

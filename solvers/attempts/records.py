@@ -2,17 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
-from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.core.usage import prompt_tokens
-from inspect_tasks.state.retry import Attempt, deciding_score, named_numbers, scorer_of
+from inspect_tasks.state.retry import Attempt
 
-_ANSWER_CHARS = 20_000
+ANSWER_CHARS = 20_000
 
 
 class Meter:
@@ -52,23 +51,9 @@ def record(response: str, tokens: int, calls: Sequence[ModelEvent]) -> Attempt:
     hashed = hashlib.sha256(json.dumps(used, sort_keys=True, default=str).encode()).hexdigest()[:12]
     return Attempt(
         score=None,
-        answer=response[:_ANSWER_CHARS],
+        answer=response[:ANSWER_CHARS],
         tokens=tokens,
         input_tokens=sum(map(prompt_tokens, usages)),
         output_tokens=sum(usage.output_tokens for usage in usages),
         tool_calls=hashed if used else None,
     )
-
-
-def add_grades(attempt: Attempt, scores: Mapping[str, Score | None], score_key: str | None) -> None:
-    """Give an attempt's record its scores, and the answer of the deciding one."""
-    values = {name: score.value if score else None for name, score in scores.items()}
-    attempt.score = deciding_score(values, score_key)
-    attempt.scores = named_numbers(values)
-    scorer = scorer_of(values, score_key)
-    deciding = scores.get(scorer)
-    if deciding and deciding.answer:
-        attempt.answer = deciding.answer[:_ANSWER_CHARS]
-    else:
-        # With several groups, `pattern` gives only a right answer. If wrong ones abstained, it would win.
-        attempt.has_answer = bool(deciding and scorer == "pattern" and not deciding.reason)

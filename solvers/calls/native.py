@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from inspect_ai.model import Model
+from inspect_ai.model import Model, ModelAPI
+
+
+def openai_client(api: ModelAPI) -> Any:
+    """A provider's client if it is OpenAI's, and otherwise None."""
+    client = getattr(api, "client", None)
+    return client if type(client).__module__.startswith("openai") else None
 
 
 async def native_request(model: Model, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -11,8 +17,8 @@ async def native_request(model: Model, path: str, body: dict[str, Any] | None = 
     It goes through the provider's own client, and so has the run's key, headers and time limit. A provider
     that is not built on OpenAI's client gives None.
     """
-    client: Any = getattr(model.api, "client", None)
-    if not type(client).__module__.startswith("openai"):
+    client = openai_client(model.api)
+    if client is None:
         return None
     # Imported here, as only such providers need that package.
     from openai import APIError

@@ -10,6 +10,7 @@ from typing import Any
 from inspect_ai.model import ModelAPI
 
 from inspect_tasks.core.thinking import split_thinking
+from inspect_tasks.solvers.calls.native import openai_client
 
 _MANY_TAGS = 50
 
@@ -29,8 +30,8 @@ def spare_openais_provider(api: ModelAPI) -> Callable[[], object]:
 
     Returns what undoes that.
     """
-    client: Any = getattr(api, "client", None)
-    if hasattr(api, "chat_choices_from_completion") or not type(client).__module__.startswith("openai"):
+    client = openai_client(api)
+    if client is None or hasattr(api, "chat_choices_from_completion"):
         return lambda: None
     completions = client.chat.completions
     own = completions.create

@@ -43,9 +43,10 @@ def simulated(rng, chances, stop_early, firsts=None, effect=0, conversation_size
         samples.append(Retried(SimpleNamespace(id=id, epoch=1, metadata=metadata, scores={}), history))
     missing = [unmeasured_row(each.sample, None) for each in samples if each.sample.id in failing]
     samples = [each for each in samples if each.sample.id not in failing]
-    curves = Curves.of(history, samples, missing)
+    all_rows = Rows(samples, missing)
+    curves = Curves.of(all_rows, history)
     measures = {f"solved@{k}": rows for k, rows in enumerate(curves.solved, 1)}
-    measures["reward"] = Rows(samples, missing).measured(lambda history: history.reward(0.5, ATTEMPTS))
+    measures["reward"] = all_rows.measured(lambda history: history.reward(0.5, ATTEMPTS))
     return RetryReport(
         fields={"label": ""},
         pool="",

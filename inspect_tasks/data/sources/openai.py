@@ -92,27 +92,28 @@ def load(filters: Filters, revision: str, approve: Approve | None = None) -> Dat
 def _load_pinned(selection: Selection, origin: dict[str, str | int], approve: Approve | None) -> Data:
     files: dict[str, CachedFile] = {}
     rows = []
-    for entry in selection.apply(pinned_entries()):
+    table = list(pinned_entries())
+    for entry in selection.apply(table):
         part, index = divmod(entry.row, _ROWS_PER_FILE)
         name = f"{entry.needles}needle/{entry.needles}needle_{part}.parquet"
         if name not in files:
             files[name] = _file(PINNED, name, approve)
-            _check_against_the_table(files[name], name, entry.needles, part)
+            with_its_needles = [each for each in table if each.needles == entry.needles]
+            _check_against_the_table(files[name], name, with_its_needles[part * _ROWS_PER_FILE :])
         file = files[name]
         known = {field: value for field, value in vars(entry).items() if field != "conversation"}
         rows.append(file.row(file.records[index], **known))
     return Data(rows, origin)
 
 
-def _check_against_the_table(file: CachedFile, name: str, needles: int, part: int) -> None:
-    """Refuse a file whose rows cannot be those that the built-in bins are for, selected or not."""
+def _check_against_the_table(file: CachedFile, name: str, entries: list[Entry]) -> None:
+    """Refuse a file whose rows, selected or not, cannot be the first of these entries of the table."""
     remedy = f"Check HF_ENDPOINT, and delete {file.folder} and the downloaded file."
     if len(file.records) != _ROWS_PER_FILE:
         raise InputError(
             f"{name} has {len(file.records)} rows, but has {_ROWS_PER_FILE} in the pinned revision of "
             f"{REPOSITORY}. {remedy}"
         )
-    entries = [entry for entry in pinned_entries() if entry.needles == needles][part * _ROWS_PER_FILE :]
     for entry, record in zip(entries, file.records, strict=False):
         if record.chars > entry.bin.high * MOST_CHARS_PER_TOKEN:
             raise InputError(
