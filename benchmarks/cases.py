@@ -12,6 +12,7 @@ from benchmarks.measuring import ROOT, Bench, Cost
 from benchmarks.one_slot import one_slot
 from benchmarks.real_model import real_model
 from benchmarks.search import replay
+from benchmarks.truncation import error_rates
 from inspect_tasks.data.dialogue import read_dialogue
 from inspect_tasks.data.loading import DataRequest
 from inspect_tasks.data.selection import Filters
@@ -162,6 +163,10 @@ def diagnosis(bench: Bench) -> Iterator[str]:
     yield f"finding a distractor among {len(replies):,} replies: {spent:.3f} CPU s"
 
 
+def truncation(bench: Bench) -> Iterator[str]:
+    return _on_real_scores(error_rates)
+
+
 def search(bench: Bench) -> Iterator[str]:
     return _on_real_scores(replay)
 
@@ -215,6 +220,7 @@ CASES = {
         retry,
         csv,
         diagnosis,
+        truncation,
         search,
         compare,
         gate,

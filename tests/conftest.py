@@ -175,6 +175,8 @@ def served(chat):
         chat.behaviour, provider = behaviour or chat.behaviour, model.partition("/")[0]
         path = "" if provider in ("anthropic", "google", "groq", "bedrock") else "/v1"
         arguments = ({} if provider == "bedrock" else {"api_key": "none"}) | options.pop("model_args", {})
+        if provider == "sagemaker":
+            arguments = {"endpoint_url": chat.url}
         options = NO_LIVE_VIEW | options
         return eval(task, model=model, model_base_url=chat.url + path, model_args=arguments, **options)[0]
 

@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 from inspect_ai.model import Model
 
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.requests import openai_client
 from inspect_tasks.internals.context import is_routed
 
@@ -53,7 +54,7 @@ def adjust_client(model: Model, is_guarded: Callable[[], bool]) -> ExitStack:
         wrap_create(client.chat.completions)
         wrap_create(client.responses)
     is_users_timeout = "timeout" in model.model_args or "INSPECT_HTTP_REQUEST_TIMEOUT" in os.environ
-    if str(model).startswith("groq/") and hasattr(api, "client") and not is_users_timeout:
+    if route_of(model).client.name == "groq" and hasattr(api, "client") and not is_users_timeout:
         # Its client stops waiting after 60 seconds.
         timeout = httpx.Timeout(USUAL_TIMEOUT, connect=api.client.timeout.connect)
         wrap_create(api.client.chat.completions, timeout=timeout)

@@ -20,12 +20,13 @@ from inspect_ai.util import LimitExceededError, sample_limits
 from inspect_tasks.calls import wording
 from inspect_tasks.calls.clients import USUAL_TIMEOUT, adjust_client
 from inspect_tasks.calls.failures import ErrorInReply, Health, RequestFailed, Tries
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.remedies import TaskRemedies
 from inspect_tasks.calls.replies import Body
 from inspect_tasks.calls.requests import Reply, Request, Send
 from inspect_tasks.calls.sampling import with_every_option
 from inspect_tasks.calls.servers import Returned, server_of
-from inspect_tasks.calls.tokens import ASKED_OLLAMA
+from inspect_tasks.calls.tokens import ASKED_OLLAMA, with_the_cached_tokens
 from inspect_tasks.calls.verdicts import as_output, judge
 from inspect_tasks.internals.providers import methods_to_replace
 
@@ -107,7 +108,8 @@ class _Guard:
         self.users = 0
         self._api = api
         self._health = Health()
-        names = methods_to_replace(model)
+        client = route_of(model).client
+        names = methods_to_replace(model, client.needs, client.wants)
         self._own = {name: getattr(api, name) for name in names}
         self._on_instance = {name: vars(api)[name] for name in names if name in vars(api)}
         vars(api).update({name: getattr(self, name) for name in names})
@@ -178,6 +180,8 @@ class _Guard:
                     sample.when_stuck()
                 raise failure
             output = as_output(verdict, self._api.model_name, result, response)
+            if output.usage:
+                output.usage = with_the_cached_tokens(output.usage)
             if ollama_was_asked:
                 output.metadata = (output.metadata or {}) | {ASKED_OLLAMA: True}
             if verdict.kind == "answer":

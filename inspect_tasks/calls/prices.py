@@ -9,22 +9,12 @@ from typing import Any, Self
 
 from inspect_ai.model import GenerateConfig, ModelUsage, get_model_info
 
-from inspect_tasks.calls.tokens import prompt_tokens, written_tokens
+from inspect_tasks.calls.providers import route_of
+from inspect_tasks.calls.tokens import prompt_tokens, with_the_cached_tokens, written_tokens
 
-# Inspect's providers, by the names that genai-prices has for them. One's own server has no price.
-_NAMED_ALIKE = (
-    *("anthropic", "azure", "cerebras", "cloudflare", "deepseek", "fireworks", "google", "groq", "minimax"),
-    *("mistral", "openai", "openrouter", "perplexity", "together", "zai"),
-)
-_SELLERS = {
-    **{name: name for name in _NAMED_ALIKE},
-    **{"azureai": "azure", "bedrock": "aws", "cf": "cloudflare", "vertex": "google"},
-    **{"grok": "x-ai", "xai": "x-ai", "moonshot": "moonshotai"},
-}
-_HAVE_BATCHES = ("anthropic", "google", "grok", "openai", "together")
-_GPT = re.compile(
-    r"(openai/(azure/)?|openrouter/openai/|openai-api/(openai|azure)/)gpt-(?P<major>\d)(\.(?P<minor>\d+))?([-:].*)?"
-)
+_GPT = re.compile(r"(openai/)?gpt-(?P<major>\d)(\.(?P<minor>\d+))?([-:].*)?")
+_STANDARD_TIERS = (None, "auto", "default", "standard_only")
+_RESPONSES_BY_DEFAULT = re.compile(r"gpt-[5-9]|o\d|.*codex")
 _MOST_TOKENS = 1.21
 """The most tokens that a provider has been seen to count for each o200k token."""
 _MOST_BY_CLAUDES_NEWER_TOKENIZER = 1.35
@@ -51,13 +41,9 @@ class Prices:
         cls, model: str, date: datetime | None = None, tier: str | None = None, for_an_hour: bool = False
     ) -> Self | None:
         """The prices of a model, named as Inspect names it, on a date or else today; None if unknown."""
-        provider, _, name = model.removeprefix("openai-api/").partition("/")
-        # In a name such as anthropic/bedrock/claude, the seller is the cloud in the middle.
-        if provider != "openrouter" and name.partition("/")[0] in ("azure", "bedrock", "vertex"):
-            provider, _, name = name.partition("/")
-        if provider not in _SELLERS:
+        _, service, name = route_of(model)
+        if (seller := service.seller) is None:
             return None
-        seller = _SELLERS[provider]
         # Imported here, as it takes most of a second.
         from genai_prices import Usage, calc_price
 
@@ -66,7 +52,7 @@ class Prices:
         except LookupError:
             return None
         date = date or datetime.now(UTC)
-        if provider == "vertex" and found.model.id in _REROUTED:
+        if service.name == "vertex" and found.model.id in _REROUTED:
             date = min(date, _BEFORE_THE_REROUTING)
         window = _window(model, found.model.id, found.model.context_window)
         prices = cls(seller=seller, name=name, window=window, date=date, tier=tier, for_an_hour=for_an_hour)
@@ -97,6 +83,7 @@ class Prices:
 
     def of(self, usage: ModelUsage, requests: int = 1) -> tuple[float, float]:
         """The dollars for input and for output. A tier depends on a request's size, taken as the mean."""
+        usage = with_the_cached_tokens(usage)
         prompt, output = prompt_tokens(usage) // requests, written_tokens(usage) // requests
         read = (usage.input_tokens_cache_read or 0) // requests
         written = (usage.input_tokens_cache_write or 0) // requests
@@ -149,7 +136,23 @@ def _letters_and_digits(name: str) -> str:
 
 def is_batched(model: str, config: GenerateConfig) -> bool:
     """Whether a model's requests go to a batch API. Inspect's other providers ignore `--batch`."""
-    return bool(config.batch) and model.partition("/")[0] in _HAVE_BATCHES
+    return bool(config.batch) and route_of(model).client.has_batches
+
+
+def tier_of(model: str, config: GenerateConfig, arguments: dict[str, Any]) -> str | None:
+    """`batch`, or the service tier that is sent with these settings; None for the standard one."""
+    if is_batched(model, config):
+        return "batch"
+    client, _, name = route_of(model)
+    in_the_body = (config.extra_body or {}) if client.sends_extra_body else {}
+    by_default = _RESPONSES_BY_DEFAULT.match(name) and config.num_choices is None
+    # Where both give a tier, only OpenAI's chat API takes that of the body.
+    if client.name == "openai" and not arguments.get("responses_api", by_default):
+        sent = arguments | in_the_body
+    else:
+        sent = in_the_body | arguments | (arguments.get("extra_body") or {})
+    tier = sent.get("service_tier")
+    return None if tier in _STANDARD_TIERS else str(tier)
 
 
 def caches_only_at_marks(model: str) -> bool:
@@ -157,7 +160,8 @@ def caches_only_at_marks(model: str) -> bool:
 
     It then finds a prompt only where that is marked. If it is not told, it writes every prompt, and charges.
     """
-    gpt = _GPT.fullmatch(model)
+    _, service, name = route_of(model)
+    gpt = _GPT.fullmatch(name) if service.takes_cache_fields else None
     return gpt is not None and (int(gpt["major"]), int(gpt["minor"] or 0)) >= (5, 6)
 
 

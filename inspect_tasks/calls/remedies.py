@@ -7,20 +7,13 @@ from inspect import signature
 from inspect_ai.model import Model, ModelAPI
 
 from inspect_tasks.calls import wording
+from inspect_tasks.calls.providers import TIMEOUT_VARIABLE, route_of
 from inspect_tasks.calls.requests import openai_client
 from inspect_tasks.calls.tokens import MOST_CHARS_PER_TOKEN
 from inspect_tasks.calls.verdicts import Verdict
 
 _ROLES = r"roles? (must|should) alternate|alternating|(consecutive|successive) (user )?messages"
 _PROXY_TIMEOUTS = (504, 524)
-_TIMEOUT_VARIABLE = "the environment variable INSPECT_HTTP_REQUEST_TIMEOUT"
-_TIMEOUT_SETTINGS = {
-    "anthropic": _TIMEOUT_VARIABLE,
-    "groq": _TIMEOUT_VARIABLE,
-    "mistral": _TIMEOUT_VARIABLE,
-    "google": "--timeout",
-    "bedrock": "-M read_timeout",
-}
 
 
 @dataclass(frozen=True)
@@ -61,7 +54,7 @@ def remedy(verdict: Verdict, error: Exception | None, model: Model, task: TaskRe
     if verdict.status in (400, 422) and openai_client(model.api) and wording.says_cache_fields(said):
         # Only `openai/` takes that model argument.
         option = "-M explicit_prompt_cache=false"
-        if not str(model).startswith("openai/"):
+        if route_of(model).client.name != "openai":
             option = """--extra-body '{"explicit_prompt_cache": false}'"""
         return f"The server refuses the fields that control the prompt cache. Leave them out with {option}."
     if wording.says_out_of_memory(said):
@@ -117,4 +110,4 @@ def _timeout_setting(model: Model) -> str | None:
         if name in model.model_args:
             return f"-M {name}"
     built_on_openais_client = hasattr(model.api, "client_timeout")
-    return _TIMEOUT_VARIABLE if built_on_openais_client else _TIMEOUT_SETTINGS.get(str(model).split("/")[0])
+    return TIMEOUT_VARIABLE if built_on_openais_client else route_of(model).client.timeout_setting

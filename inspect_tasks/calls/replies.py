@@ -1,7 +1,9 @@
 """Finds a server's words, status and finish reason in the shapes that providers give them."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 Body = dict[str, Any]
@@ -60,9 +62,18 @@ def _bodies(sources: tuple[object, ...]) -> Iterator[object]:
         causes = list(causes_of(source))
         if not causes:
             yield source
+        yield from map(_sagemakers_container, causes)
         for name in ("body", "details", "response", "message", "provider_message"):
             yield from (getattr(cause, name, None) for cause in causes)
         yield from map(_gemini_batch_line, causes)
+
+
+def _sagemakers_container(error: BaseException) -> Body | None:
+    """What the model's own server said, which SageMaker passes on inside a 424 among words of its own."""
+    response = getattr(error, "response", None)
+    if not (isinstance(response, dict) and "OriginalStatusCode" in response):
+        return None
+    return {"message": response.get("OriginalMessage"), "code": response["OriginalStatusCode"]}
 
 
 def _gemini_batch_line(error: BaseException) -> Body | None:
@@ -80,6 +91,10 @@ def _words(body: object) -> str:
         return " ".join(dict.fromkeys(filter(None, map(_words, body))))
     if not isinstance(body, str):
         return ""
+    # Gateways, and some clients, pass a body on as text.
+    with suppress(ValueError, RecursionError):
+        if body.startswith("{") and (inner := _words(json.loads(body))):
+            return inner
     # The rest of a proxy's HTML page is styling and stock text.
     title = re.search(r"<title>([^<]+)</title>", body, re.IGNORECASE)
     return title[1].strip() if title else body

@@ -5,27 +5,23 @@ It does so without a warning, and the report would then show a setting that the 
 
 from inspect_ai.model import GenerateConfig, Model
 
+from inspect_tasks.calls.providers import LOST_BY_OPENAIS_CLIENT, route_of
 from inspect_tasks.calls.requests import openai_client
 from inspect_tasks.inputs.arguments import InputError
-
-_TAKE_TOP_K = (
-    *("cf", "cloudflare", "fireworks", "litellm-proxy", "llama-cpp-python", "openai-api", "openrouter"),
-    *("sambanova", "sglang", "together", "vllm"),
-)
-_WITH_THEIR_OWN_CLIENT = ("azureai", "groq")
 
 
 def with_every_option(config: GenerateConfig, model: Model, is_ollama: bool) -> GenerateConfig:
     """The settings in a form that reaches the server. Refuses an option that cannot be sent."""
-    provider = str(model).partition("/")[0]
-    if not (openai_client(model.api) or provider in (*_TAKE_TOP_K, *_WITH_THEIR_OWN_CLIENT)):
+    client, service, _ = route_of(model)
+    # Another package's provider may be built on OpenAI's client too.
+    lost = list(client.loses or (LOST_BY_OPENAIS_CLIENT if openai_client(model.api) else ()))
+    if not lost:
         return config
-    lost = ["best_of"]
-    # Ollama ignores both in a request.
-    if is_ollama or provider not in _TAKE_TOP_K:
-        lost.append("top_k")
-    if is_ollama or provider in _WITH_THEIR_OWN_CLIENT:
+    if is_ollama:
+        # It ignores both top_k and this in a request.
         lost.append("logit_bias")
+    elif client.takes_top_k and service.takes_top_k:
+        lost.remove("top_k")
     for name in lost:
         if getattr(config, name) is not None:
             otherwise = ", and set PARAMETER top_k in its Modelfile" if is_ollama and name == "top_k" else ""

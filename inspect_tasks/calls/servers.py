@@ -12,6 +12,7 @@ from anyio.lowlevel import RunVar
 from inspect_ai.model import Model, ModelCall, ModelOutput
 
 from inspect_tasks.calls.ollama import ask_whether_it_fits
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.requests import Request, native_request
 from inspect_tasks.calls.tokens import ASKED_OLLAMA
 from inspect_tasks.inputs.arguments import as_integer
@@ -95,7 +96,7 @@ def is_ollama(model: Model, call: ModelCall | None) -> bool:
     # Ollama's cloud bills each prompt that it reads, so it must not be asked.
     if str(model).endswith((":cloud", "-cloud")) or "//ollama.com" in str(model.api.base_url):
         return False
-    return str(model).startswith("ollama/") or _fingerprint(call) == "fp_ollama"
+    return route_of(model).service.name == "ollama" or _fingerprint(call) == "fp_ollama"
 
 
 def is_llama_cpp(call: ModelCall | None) -> bool:

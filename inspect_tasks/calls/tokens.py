@@ -30,18 +30,47 @@ def written_tokens(usage: ModelUsage) -> int:
     return max(usage.output_tokens, usage.total_tokens - prompt_tokens(usage))
 
 
-def reached_limit(output: ModelOutput, max_tokens: int | None) -> bool:
-    """Whether an output that gives no reason for its end is as long as its limit, as the hf provider's is."""
-    if output.empty or output.stop_reason != "unknown" or not output.usage or not max_tokens:
+def with_the_cached_tokens(usage: ModelUsage) -> ModelUsage:
+    """A usage put right, if its server left the cached tokens out of the prompt's.
+
+    Inspect subtracts them as if they were a part. It shows where too few are left, or the total has them.
+    """
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    whole = prompt_tokens(usage) + cached + usage.output_tokens
+    is_in_the_total = usage.total_tokens == whole and usage.reasoning_tokens != cached
+    if not cached or not (usage.input_tokens < 0 or is_in_the_total):
+        return usage
+    right = {"input_tokens": usage.input_tokens + cached, "total_tokens": max(whole, usage.total_tokens)}
+    return usage.model_copy(update=right)
+
+
+def reached_limit(output: ModelOutput, max_tokens: int | None, breaks_off: bool = False) -> bool:
+    """Whether a limit seems to have ended an output, though its finish reason does not say so.
+
+    The hf provider gives no reason, and some gateways give `stop`. A limit of the server's own is not known,
+    so it takes an output that has not reached its answer, and a round number of tokens.
+
+    Args:
+        output: The output.
+        max_tokens: The limit that was sent.
+        breaks_off: Whether the caller knows that the text is unfinished.
+    """
+    if output.empty or output.stop_reason not in ("unknown", "stop") or not output.usage:
         return False
-    return written_tokens(output.usage) >= max_tokens
+    written = written_tokens(output.usage)
+    if max_tokens and (written == max_tokens or (output.stop_reason == "unknown" and written > max_tokens)):
+        return True
+    text = output.completion.strip()
+    is_still_reasoning = not text or (text.startswith("<think>") and "</think>" not in text)
+    is_round = written > 0 and (written % 1000 == 0 or written % 1024 == 0 or written in (256, 512))
+    return is_round and (breaks_off or is_still_reasoning)
 
 
 def tokens_seen(output: ModelOutput) -> int | None:
     """The size of the prompt as the server counted it; None if it did not say."""
-    if output.input_context_tokens or output.usage is None:
+    if output.usage is None or (output.input_context_tokens and output.usage.input_tokens >= 0):
         return output.input_context_tokens
-    return prompt_tokens(output.usage)
+    return prompt_tokens(with_the_cached_tokens(output.usage))
 
 
 def is_far_below(counted: int | None, expected: float) -> bool:

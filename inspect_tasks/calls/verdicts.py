@@ -22,7 +22,7 @@ QUOTED_CHARS = 500
 
 _FINISH = "finish_reason"
 _MODEL_WROTE = "blocked_text_is_the_models"
-_OVERFLOW_STATUSES = (None, 400, 413, 422, 500)
+_OVERFLOW_STATUSES = (None, 400, 413, 422, 424, 500)
 _BLOCK_STATUSES = (None, 400, 403, 406, 422, 451, 500)
 # In order: the first that a finish reason matches. One that matches none is a failure.
 _FINISHES: list[tuple[str, Kind]] = [
@@ -136,8 +136,9 @@ def server_said(words: str | None) -> str:
 
 def _by_words(said: str, status: int | None) -> Verdict:
     """The verdict on a refusal, from what the server said and its HTTP status, if that is known."""
-    # A 500 that blames the window alone is the server's fault: llama.cpp's slots share one.
-    may_overflow = status in _OVERFLOW_STATUSES and (status != 500 or wording.names_the_prompt(said))
+    # Some servers give an overflow a 500, and so does Inspect for an error inside a stream of Anthropic's.
+    is_crowded = status in (None, 500) and wording.says_slots_are_crowded(said)
+    may_overflow = status in _OVERFLOW_STATUSES and not is_crowded
     if may_overflow and wording.says_too_long(said) and not wording.says_body_limit_only(said, status):
         return Verdict("overflow", said)
     if status in _BLOCK_STATUSES and wording.says_filtered(said):

@@ -59,6 +59,8 @@ _PROMPT_COUNT = (
     r"(\d+) (?:(?:input |prompt )?tokens(?! (?:of|for|in) (?:the )?(?:output|completion))|in the messages)"
 )
 _WINDOW_COUNT = r"(?:context (?:length|window) (?:is|of) (?:only )?|must be <= |\+ \d+ > )(\d+)"
+# vLLM and TensorRT-LLM subtract the prompt from the window, and then object to what is left.
+_NO_ROOM_LEFT = r"max tokens must be at least 1, got (-\d|0)|(default|deduced) max tokens\W{1,3}(-\d|0\b)"
 _OTHER_FIELD = (
     r"\b(images?|files?|audio|video|pdf|tools?|functions?|stop|name|id|ids|schema|metadata|headers?|uri|url"
     r"|key|logit|logprobs|temperature|top [kp]|penalty|seed|cache control|batch|choices|vocabulary|n)\b"
@@ -97,10 +99,9 @@ _BROKEN_FILTER = r"unavailable|not found|does not exist|internal error|failed to
 
 def says_too_long(words: str) -> bool:
     """Whether an error says that the model's window, or the size allowed to this request, was passed."""
-    # vLLM subtracts the prompt from the window, and then objects to what is left.
-    if re.search(r"max_tokens must be at least 1, got -\d", words):
-        return True
     text = _plain(words)
+    if re.search(_NO_ROOM_LEFT, text):
+        return True
     # LM Studio names the prompt's tokens and the window only by its engine's variables.
     if counts := re.search(r"\bn keep\W+(\d+)\D{1,40}n ctx\W+(\d+)", text):
         return int(counts[1]) >= int(counts[2])
@@ -118,10 +119,6 @@ def says_too_long(words: str) -> bool:
         or _has_all(text, _REQUEST, _SIZE)
         or _has_all(text, _REQUEST_TOKENS)
     )
-
-
-def names_the_prompt(words: str) -> bool:
-    return _has_all(_plain(words), f"{_PROMPT}|{_REQUEST}")
 
 
 def says_body_limit_only(words: str, status: int | None) -> bool:

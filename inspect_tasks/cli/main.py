@@ -1,6 +1,7 @@
 """The `inspect-tasks` command."""
 
 import errno
+import io
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,12 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Windows gives redirected output the local code page, which lacks most characters.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
         """Run a command, and give one line if its output cannot be written. Click handles a closed pipe."""
         try:

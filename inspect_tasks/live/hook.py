@@ -26,6 +26,7 @@ from inspect_ai.hooks import (
 )
 
 from inspect_tasks.calls.prices import is_batched
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.tokens import prompt_tokens
 from inspect_tasks.inputs.arguments import integer
 from inspect_tasks.internals.stack import show_as_the_total
@@ -144,8 +145,7 @@ def _new_run(data: TaskStart) -> LiveRun:
         ordered=bool(data.plan.config.cache_prompt),
         shared=record is not None and record.shares_conversations,
         connections=data.plan.config.max_connections or data.spec.model_generate_config.max_connections,
-        # llama.cpp and Ollama are reached through these.
-        may_have_slots=data.spec.model.startswith(("openai-api/", "ollama/")),
+        may_have_slots=route_of(data.spec.model).service.may_have_slots,
         forgets_soon="claude" in data.spec.model.lower(),
     )
     return LiveRun(

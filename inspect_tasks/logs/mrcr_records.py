@@ -1,12 +1,13 @@
 """What MRCR writes into a log. Its writers and its readers share these records."""
 
+import re
 from typing import Any, Self
 
 from inspect_ai.log import EvalSpec
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import SampleScore
 from inspect_ai.solver import TaskState
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from inspect_tasks.calls.tokens import ASKED_OLLAMA, written_tokens
 from inspect_tasks.data.bins import BY_LABEL, Cell
@@ -26,6 +27,7 @@ DECIDING_SCORE = "lenient_ratio"
 _RUN = "mrcr"
 _HAYSTACK = "mrcr:haystack"
 _SENT = "mrcr:sent"
+_FILLER = re.compile(r"keep.?alive|heart.?beat|ping", re.IGNORECASE)
 
 
 class GateRecord(BaseModel):
@@ -193,10 +195,23 @@ class ReplyRecord(BaseModel):
     model: str | None = None
     """The model that the reply names."""
     ollama_was_asked: bool = False
+    chars: int | None = None
+    """The characters of the request, with whatever a solver added to the conversation."""
     max_tokens: int | None = None
     limit_is_users: bool | None = None
     window: int | None = None
     base_url: str | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _is_no_filler(cls, name: str | None) -> str | None:
+        """A stream is named after its first chunk, which some servers send only to keep the connection."""
+        return None if name and _FILLER.fullmatch(name) else name
+
+    @property
+    def server_told_its_window(self) -> bool:
+        """Whether the server is one that refuses a long prompt, so that its count need not be checked."""
+        return self.ollama_was_asked or bool(self.window)
 
     @staticmethod
     def of(output: ModelOutput) -> "ReplyRecord":
@@ -224,6 +239,8 @@ class OutcomeRecord(ReplyRecord):
     seconds: float | None = None
     """How long the model took to answer the sample's calls; None if Inspect's cache answered one."""
     sent_share: float | None = None
+    control_token: str | None = None
+    """A token of the chat template that the server left in the response."""
     response_hash: str | None = None
     """Equal for one response, where the diagnosis does not account for it."""
     published: bool | None = None
@@ -238,9 +255,11 @@ class OutcomeRecord(ReplyRecord):
 
     @property
     def warnings(self) -> list[str]:
-        """The warnings to show. Where the cause of a truncation is unknown, `output_cut` names both."""
+        """The warnings to show, without those whose cause another of them names."""
         if self.is_cut_by_limit_or_window:
             return [kind for kind in self.troubles if kind != "window_full"]
+        if self.control_token:
+            return [kind for kind in self.troubles if kind != "bad_prefix"]
         return self.troubles
 
 

@@ -1,5 +1,6 @@
 """Reads a log through Inspect's API, with the latest scores of this package's scorers."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -108,7 +109,7 @@ def read_log(path: str, header: EvalLog) -> Log:
 
 def _earlier_tries(header: EvalLog) -> list[str]:
     """The logs beside one that have its task's id, and began before it. Their names start with the time."""
-    folder, _, name = header.location.rpartition("/")
+    folder, name = os.path.split(header.location)
     with suppress(UnreadableLog), inspect_reading():
         tries = list_eval_logs(folder or ".", recursive=False)
         own = [each.name for each in tries if each.task_id == header.eval.task_id]

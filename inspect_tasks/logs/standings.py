@@ -1,14 +1,14 @@
 """Decides the status of each MRCR sample, or its standing in the JSON. docs/scores.md has the rules."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from inspect_tasks.calls.tokens import ENOUGH_OUTPUT_TOKENS, ended_at_the_limit
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, digest
+from inspect_tasks.data.rows import digest
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, RowRecord
 from inspect_tasks.logs.samples import LoggedSample
+from inspect_tasks.logs.truncation import Ceiling, Counted, PromptCounts
 from inspect_tasks.stats.scores import ANY_SCORE, Bounds, exactly
 
 Standing = Literal["graded", "refused", "doubtful", "missing"]
@@ -18,24 +18,9 @@ STANDINGS: tuple[Standing, ...] = ("graded", "refused", "doubtful", "missing")
 
 REFUSALS = {"overflow", "blocked"}
 _NO_RESPONSE = {"no_response", "unrecorded", "empty_cell"}
-_FAULTY_SET_UP = {"input_cut", "in_reasoning", "no_usage"}
+_FAULTY_SET_UP = {"input_cut", "in_reasoning", "control_token", "no_usage"}
 
 _FEWEST_ROWS = 3
-# Two prompts that an honest server counted alike have differed by up to 21 times the root of their count.
-_SPREAD_OF_TWO = 50
-_SPREAD_OF_MANY = 2
-_FEWEST_GROUPS = 5
-
-
-class Counted(NamedTuple):
-    """A row, with the size of its prompt."""
-
-    id: str
-    conversation: str
-    group: str
-    chars: int
-    tokens: int
-    """The prompt tokens that the server reported."""
 
 
 class Evidence(NamedTuple):
@@ -51,10 +36,11 @@ class Evidence(NamedTuple):
     def counted(self) -> Counted | None:
         """The size of its prompt; None if that is not known, or is no evidence of a cut."""
         outcome = self.outcome
-        server_has_told = outcome.ollama_was_asked or outcome.window
-        if not outcome.tokens_seen or server_has_told or "shortened" in outcome.troubles:
+        if not outcome.tokens_seen or outcome.server_told_its_window or "shortened" in outcome.troubles:
             return None
-        return Counted(self.id, self.row.conversation, self.row.unit, self.row.chars, outcome.tokens_seen)
+        chars = outcome.chars or self.row.chars
+        is_truncated = "input_cut" in outcome.troubles
+        return Counted(self.row.conversation, self.row.unit, chars, outcome.tokens_seen, is_truncated)
 
 
 class Ruling(NamedTuple):
@@ -103,33 +89,40 @@ def standings(run: Sequence[Evidence]) -> Iterator[tuple[Standing, set[str]]]:
 class RunFindings(NamedTuple):
     """What shows only across a run's samples, and can change the standing of any."""
 
-    cut_to: int | None = None
-    """The number of tokens to which the server seems to truncate prompts."""
+    ceiling: Ceiling | None = None
+    """Where the server seems to truncate prompts."""
     repeated: frozenset[str] = frozenset()
     """The hashes of the responses that several rows got."""
     most_written: int = 0
 
     def may_differ(self, other: "RunFindings", sample: Evidence) -> bool:
         """Whether a sample's standing may differ under other findings. This is quick to tell."""
-        return self.cut_to != other.cut_to or bool(sample.outcome.troubles or sample.outcome.response_hash)
+        if sample.outcome.troubles or sample.outcome.response_hash:
+            return True
+        return self.ceiling != other.ceiling and self._is_truncated(sample) != other._is_truncated(sample)
 
     def standing_of(self, sample: Evidence) -> tuple[Standing, set[str]]:
         warnings = set(sample.outcome.warnings)
-        if (counted := sample.counted) and counted.tokens == self.cut_to:
+        if self._is_truncated(sample):
             warnings.add("input_cut")
         if sample.outcome.response_hash in self.repeated:
             warnings.add("same_response")
         if self.most_written and _has_no_counts(sample.outcome):
             warnings.add("no_usage")
-        return _standing(sample, warnings, self.most_written), warnings
+        standing = _standing(sample, warnings, self.most_written)
+        if standing == "graded" and not (sample.outcome.tokens_seen or sample.outcome.server_told_its_window):
+            warnings.add("unchecked")
+        return standing, warnings
+
+    def _is_truncated(self, sample: Evidence) -> bool:
+        return bool(self.ceiling and (counted := sample.counted) and self.ceiling.has_truncated(counted))
 
 
 class AcrossRows:
     """Gathers those findings, one sample at a time."""
 
     def __init__(self) -> None:
-        self.with_the_highest_count: list[Counted] = []
-        self._with_lower_counts: set[str] = set()
+        self._counts = PromptCounts()
         self._rows_by_response: defaultdict[str, set[str]] = defaultdict(set)
         self._repeated: frozenset[str] = frozenset()
         self._most_written = 0
@@ -141,27 +134,10 @@ class AcrossRows:
             if len(self._rows_by_response[response]) >= _FEWEST_ROWS:
                 self._repeated |= {response}
         if counted := sample.counted:
-            top = self.with_the_highest_count
-            if top and counted.tokens > top[0].tokens:
-                self._with_lower_counts.update(row.conversation for row in top)
-                top.clear()
-            if top and counted.tokens < top[0].tokens:
-                self._with_lower_counts.add(counted.conversation)
-            else:
-                top.append(counted)
+            self._counts.add(counted)
 
     def findings(self) -> RunFindings:
-        """Prompts are truncated if those with the highest count differ too much to be counted alike.
-
-        A server that truncates prompts to a fixed length gives that. Lower counts repeat by chance.
-        """
-        top = self.with_the_highest_count
-        counted_alike = defaultdict(list)
-        for row in top:
-            if row.conversation not in self._with_lower_counts:
-                counted_alike[row.conversation].append(row)
-        is_cut = top and (_conversations_differ(top) or any(map(_questions_differ, counted_alike.values())))
-        return RunFindings(top[0].tokens if is_cut else None, self._repeated, self._most_written)
+        return RunFindings(self._counts.ceiling(), self._repeated, self._most_written)
 
 
 def _standing(sample: Evidence, warnings: set[str], most_written: int) -> Standing:
@@ -207,22 +183,3 @@ def hash_of_response(response: str, prefix: str) -> str:
     if prefix not in response:
         response = " ".join(word for word in response.split(" ") if not any(map(str.isdigit, word)))
     return digest(ascii(response))[:12]
-
-
-def _conversations_differ(tied: Sequence[Counted]) -> bool:
-    """Whether these conversations are too far apart in length. The more of them tie, the less it takes."""
-    others = len({row.conversation for row in tied}) - 1
-    if not others:
-        return False
-    allowed = max(_SPREAD_OF_TWO / others**1.5, _SPREAD_OF_MANY) * math.sqrt(tied[0].tokens)
-    return _spread_in_tokens(tied) > allowed
-
-
-def _questions_differ(tied: Sequence[Counted]) -> bool:
-    """Whether all of one conversation's questions cannot count alike: each group has another prefix."""
-    return len({row.group for row in tied}) >= _FEWEST_GROUPS and _spread_in_tokens(tied) > 1
-
-
-def _spread_in_tokens(rows: Sequence[Counted]) -> float:
-    chars = [row.chars for row in rows]
-    return (max(chars) - min(chars)) / CHARS_PER_TOKEN

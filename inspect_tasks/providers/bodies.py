@@ -10,7 +10,7 @@ from inspect_ai.model import Content, ContentReasoning, ContentText, ModelOutput
 from pydantic.alias_generators import to_snake
 
 from inspect_tasks.calls.replies import Body, finish_reason, first_choice
-from inspect_tasks.calls.tokens import prompt_tokens
+from inspect_tasks.calls.tokens import prompt_tokens, with_the_cached_tokens
 from inspect_tasks.inputs.arguments import as_integer
 from inspect_tasks.internals.reasoning import split_thinking
 
@@ -78,7 +78,7 @@ def usage_of(given: Body) -> ModelUsage | None:
         reasoning_tokens=count("reasoning_tokens", "thoughts_token_count"),
     )
     usage.total_tokens = prompt_tokens(usage) + usage.output_tokens
-    return usage
+    return with_the_cached_tokens(usage)
 
 
 def _in_snake_case(fields: Body) -> Body:

@@ -1,5 +1,6 @@
 """A run's details as people read them: the CSV's tables in plainer words, and its worst misses."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Mapping
@@ -81,7 +82,7 @@ def _readable(row: Mapping[str, Any], marks: str) -> Line:
 
 def _misses(report: MrcrReport | RetryReport) -> Table:
     """Some rows that scored least, with how to open them in the viewer."""
-    folder = shlex.quote(report.run.parts[-1].path.rpartition("/")[0] or ".")
+    folder = shlex.quote(os.path.split(report.run.parts[-1].path)[0] or ".")
     logs = listing(part.name for part in report.run.parts)
     how = f"To read one, run: inspect view --log-dir {folder}. Open {logs}, and choose the id under Samples."
     rows = sorted(rows_of(report), key=lambda row: row["score"] or 0)

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from inspect_tasks.adaptive.effective_length import Effective, by_a_search, by_all_rows
 from inspect_tasks.calls.prices import is_batched
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.data.bins import Cell, by_needles
 from inspect_tasks.data.every_needle import is_published
 from inspect_tasks.data.rows import Origin, comparable, rows_by_cell_name
@@ -24,7 +25,6 @@ from inspect_tasks.runs.run import Run
 from inspect_tasks.stats.scores import ANY_SCORE, RowScore, mean_of_bounds
 
 _WORTH = {"missing": 0, "doubtful": 1, "refused": 2, "graded": 2}
-_NOT_MODELS = ("mrcr-recorded/", "mrcr-baseline/")
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class MrcrRun(Run):
 
     def seconds(self, rows: Iterable[MrcrRow]) -> float | None:
         """The median time that the model took to answer some of its rows; None if none was timed."""
-        if is_batched(self.model, self.header.plan.config) or self.model.startswith(_NOT_MODELS):
+        if is_batched(self.model, self.header.plan.config) or not route_of(self.model).service.is_a_model:
             return None
         answered = [epoch for row in rows for epoch in row.epochs if epoch.standing in ("graded", "doubtful")]
         times = [seconds for epoch in answered if (seconds := epoch.sample.outcome.seconds)]

@@ -4,17 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any
 
 import numpy as np
-from inspect_ai.model import GenerateConfig, ModelUsage
+from inspect_ai.model import ModelUsage
 
-from inspect_tasks.calls.prices import Prices, is_batched
+from inspect_tasks.calls.prices import Prices, tier_of
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.retry_records import ModelUse
 from inspect_tasks.logs.run_settings import retry_role
-
-_STANDARD_TIERS = (None, "auto", "default", "standard_only")
 
 
 class Pricing:
@@ -26,7 +23,7 @@ class Pricing:
         models = [(header.eval.model, header.plan.config, header.eval.model_args)]
         if role := retry_role(header.eval):
             models.append((role.model, role.config, role.args))
-        self._tiers = {model: _tier(model, config, arguments) for model, config, arguments in models}
+        self._tiers = {model: tier_of(model, config, arguments) for model, config, arguments in models}
         hourly = {model for model, _, arguments in models if arguments.get("cache_ttl") == "1h"}
         self._listed = cache(lambda model: Prices.find(model, date, self._tiers.get(model), model in hourly))
         priced = defaultdict(list)
@@ -101,10 +98,3 @@ def _tokens(usage: ModelUsage) -> np.ndarray:
         usage.input_tokens_cache_write,
     )
     return np.array([count or 0 for count in counts], float)
-
-
-def _tier(model: str, config: GenerateConfig, arguments: dict[str, Any]) -> str | None:
-    if is_batched(model, config):
-        return "batch"
-    tier = {**arguments, **(config.extra_body or {})}.get("service_tier")
-    return None if tier in _STANDARD_TIERS else str(tier)

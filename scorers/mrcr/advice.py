@@ -6,6 +6,7 @@ from typing import Literal
 from inspect_ai.model import ModelOutput
 
 from inspect_tasks.calls.verdicts import server_said
+from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, SentRequest
 
 MrcrWarning = Literal[
@@ -16,8 +17,10 @@ MrcrWarning = Literal[
     "window_full",
     "bad_prefix",
     "in_reasoning",
+    "control_token",
     "same_response",
     "no_usage",
+    "unchecked",
     "shortened",
     "no_response",
     "unrecorded",
@@ -40,10 +43,14 @@ ADVICE: dict[MrcrWarning, str] = {
     "parser. The log's lenient_ratio is the score if text before the prefix is forgiven.",
     "in_reasoning": "the answer came in the reasoning field, which is not graded. Check that the server's "
     "reasoning parser suits the model, or turn it off.",
+    "control_token": "the server left a control token of the chat template in the response, where it lowers "
+    "the score. Check the server's chat template, its stop tokens and its reasoning parser.",
     "same_response": "different rows got the same response. Read it: a proxy may be returning its errors "
     "as text.",
     "no_usage": "the response copies nothing in the conversation and came with no token counts, which other "
     "responses have. Read it: a proxy may have returned an error as text.",
+    "unchecked": "no count of the prompt's tokens came with the response, so truncation could not be "
+    "checked. Make sure that the server's context window holds the longest bin, or have it report its usage.",
     "shortened": "the solver sent less than the whole conversation, so the score is not MRCR's official one. "
     "If that is not on purpose, send state.messages: state.input holds only the question.",
     "no_response": "a limit or an error ended the sample before a response arrived, so it is unscored. "
@@ -53,6 +60,7 @@ ADVICE: dict[MrcrWarning, str] = {
     "empty_cell": "the response is an empty cell of a CSV file, which is how a missing one is written, so it "
     "is unscored. If the model wrote nothing, save the file as JSON Lines.",
 }
+_NAMED_TOKENS = 5
 _CUT_BY_EITHER = (
     "the response was truncated, and the server does not say whether by its own output limit or by a full "
     "context window. Set a higher --max-tokens. If that changes nothing, give the server a larger window, or "
@@ -64,6 +72,9 @@ def advice(kind: MrcrWarning, outcomes: Iterable[OutcomeRecord]) -> str:
     """The text of a warning about the rows that have these outcomes."""
     if kind == "output_cut" and any(outcome.is_cut_by_limit_or_window for outcome in outcomes):
         return _CUT_BY_EITHER
+    if kind == "control_token":
+        tokens = sorted({outcome.control_token for outcome in outcomes if outcome.control_token})
+        return f"{ADVICE[kind]} It left {listing(tokens[:_NAMED_TOKENS])} there."
     return ADVICE[kind]
 
 

@@ -1,5 +1,6 @@
 """Why a response got its score."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,6 +17,11 @@ _EXCERPT_CHARS = 40
 _LOOP_CHARS = 10_000
 _FEWEST_REPEATS = 8
 _WITHOUT_THE_PREFIX = "It does not start with the prefix, so it gets no partial credit."
+# Most templates write their tokens between <| and |>. DeepSeek's bars are the wide ones.
+_CONTROL_TOKEN = re.compile(
+    r"[<\[][|\uff5c][\w\u2581]{1,40}[|\uff5c][>\]]|<(turn|channel)\|>|<(end|start)_of_turn>|<eos>|</s>|\[/INST\]"
+    r"|</(\w{1,10}:)?think>|\[/THINK\]|\u25c1/think\u25b7|\[e~\["
+)
 
 Ending = Literal["own", "limit", "window", "limit or window"]
 """What ended a response: the model, the output limit, or a full context window."""
@@ -55,6 +61,7 @@ class Diagnosis(NamedTuple):
     """The needle that the response copies, from 1."""
     warnings: tuple[MrcrWarning, ...] = ()
     """Faults of the set-up that the response shows."""
+    control_token: str | None = None
 
 
 class WrongNeedle(NamedTuple):
@@ -104,6 +111,9 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
     wrong = as_published(case.needles, case.ordinal, found.returned, case.published)
     if wrong and wrong.is_published:
         found = found._replace(explanation=f"{found.explanation} That is the published answer to this row.")
+    if token := _control_token(case):
+        found = _with_warning(found, "control_token", f"The response holds the control token {token}.")
+        found = found._replace(control_token=token)
     if case.window and (case.tokens_seen or 0) + case.tokens_written > case.window:
         said = f"The prompt and the response together exceed the context window of {case.window:,} tokens."
         found = _with_warning(found, "window_full", said)
@@ -112,6 +122,15 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
         if found.outcome in _MISSES:
             found = found._replace(outcome=Outcome.INPUT_CUT)
     return found
+
+
+def _control_token(case: Case) -> str | None:
+    """The first token of a chat template that the grader would read, unless a needle holds that text too."""
+    # DeepMind's grader ignores whatever stands before the prefix.
+    read = case.response if case.format == "openai" else graded_text(case.format, case.response, case.prefix)
+    tokens = dict.fromkeys(found[0] for found in _CONTROL_TOKEN.finditer(read or ""))
+    copied = "\n".join([case.answer, *case.needles]) if tokens else ""
+    return next((token for token in tokens if token not in copied), None)
 
 
 def _input_cut(case: Case) -> str | None:

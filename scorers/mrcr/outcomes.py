@@ -62,6 +62,7 @@ def examine(state: TaskState, target: Target) -> tuple[Diagnosis, OutcomeRecord]
         tokens_seen=None if missing else tokens_seen(state.output),
         seconds=answering_time(str(state.model)),
         sent_share=share,
+        control_token=found.control_token,
         response_hash=None if _is_explained(found) else hash_of_response(response_of(state), haystack.prefix),
         published=wrong.is_published if wrong else None,
         published_chance=wrong.chance if wrong else None,
@@ -72,7 +73,7 @@ def _is_explained(found: Diagnosis) -> bool:
     """Whether the diagnosis accounts for the response's text. A cut prompt or a full window does not."""
     if found.returned is not None or found.outcome in (Outcome.DISTRACTOR, Outcome.OUTPUT_CUT):
         return True
-    return any(kind not in ("input_cut", "window_full") for kind in found.warnings)
+    return any(kind not in ("input_cut", "window_full", "control_token") for kind in found.warnings)
 
 
 @dataclass
@@ -83,7 +84,7 @@ class _Watcher:
     across_rows: AcrossRows = field(default_factory=AcrossRows)
 
     def add(self, state: TaskState, evidence: Evidence) -> None:
-        """Give a row's own warnings, and warn if several rows got one response or seem cut to one count."""
+        """Give a row's own warnings, and warn if several rows got one response or seem truncated."""
         outcome = evidence.outcome
         for kind in ADVICE:
             if kind in outcome.warnings:
@@ -93,9 +94,8 @@ class _Watcher:
         findings = self.across_rows.findings()
         if outcome.response_hash in findings.repeated:
             self._warn(state, outcome, "same_response", f" It reads {response_of(state)[:200]!r}.")
-        if findings.cut_to:
-            prompts = len(self.across_rows.with_the_highest_count)
-            detail = f" {prompts} different prompts were all counted as {findings.cut_to:,} tokens."
+        if ceiling := findings.ceiling:
+            detail = f" However long the prompt, it has counted at most {ceiling.highest:,} tokens."
             self._warn(state, outcome, "input_cut", detail)
 
     def _warn(self, state: TaskState, outcome: OutcomeRecord, kind: MrcrWarning, detail: str) -> None:

@@ -24,6 +24,7 @@ from inspect_tasks.live.live_run import running_row
 from inspect_tasks.logs.mrcr_records import EMPTY_CELL, UNRECORDED, Haystack, SentRequest
 from inspect_tasks.scorers.mrcr.copies import copied_from, shortlist
 from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
+from inspect_tasks.scorers.mrcr.grading import after_prefix
 
 _SUBMISSIONS = "mrcr:submissions"
 _DISTRACTORS = "mrcr:distractors"
@@ -104,14 +105,15 @@ def _case(state: TaskState, target: Target, haystack: Haystack) -> Case:
     sent = SentRequest.of(output)
     content = [] if output.empty else output.message.content
     written = written_tokens(output.usage) if output.usage else 0
+    response = response_of(state)
     return Case(
         format=haystack.format,
-        response=response_of(state),
+        response=response,
         answer=target.text,
         prefix=haystack.prefix,
         needles=haystack.needles,
         ordinal=haystack.ordinal,
-        ending=_ending(output, sent, written),
+        ending=_ending(output, sent, written, _breaks_off(response, haystack)),
         tokens_sent=_tokens_sent(output, sent, haystack),
         tokens_seen=tokens_seen(output),
         window=sent.window if sent else None,
@@ -130,14 +132,23 @@ def _tokens_sent(output: ModelOutput, sent: SentRequest | None, haystack: Haysta
     return by_chars if sent.words is None else min(by_chars, _TOKENS_PER_WORD * sent.words)
 
 
-def _ending(output: ModelOutput, sent: SentRequest | None, written: int) -> Ending:
+def _breaks_off(response: str, haystack: Haystack) -> bool:
+    """Whether a response has not come to the prefix, or ends in the middle of a needle."""
+    copy = after_prefix(response, haystack.prefix)
+    needles = [needle.strip() for needle in haystack.needles]
+    if copy in needles:
+        return False
+    return haystack.prefix not in response or any(needle.startswith(copy) for needle in needles)
+
+
+def _ending(output: ModelOutput, sent: SentRequest | None, written: int, breaks_off: bool) -> Ending:
     """What ended a response of `written` tokens."""
     reason = None if output.empty else output.stop_reason
     max_tokens = sent.max_tokens if sent else None
     if reason == "model_length":
         return "window"
-    if reason != "max_tokens":
-        return "limit" if reached_limit(output, max_tokens) else "own"
+    if reason != "max_tokens" and not reached_limit(output, max_tokens, breaks_off):
+        return "own"
     # Servers give this reason for a full window, and for a limit of their own, too.
     if sent and sent.window:
         is_full = (tokens_seen(output) or 0) + written >= sent.window

@@ -128,6 +128,8 @@ class _Sample:
             return "accepted"
         if number == self._settings.max_attempts:
             return "exhausted"
+        if attempt.doubtful and not self._may_go_on_despite_a_fault(number):
+            return "unscored"
         if not self._resample:
             with self._charged_to(attempt), self._sandboxes.during("check"):
                 await self._write_feedback(attempt, graded.scores, verified)
@@ -136,6 +138,14 @@ class _Sample:
             attempt.feedback, model_changes=number == 1 and bool(self._maker.stand_in)
         )
         return None
+
+    def _may_go_on_despite_a_fault(self, number: int) -> bool:
+        """Whether the next attempt can tell anything, after the server or a setting has spoilt this one.
+
+        It can if it goes to another model, or is one of several draws that are all wanted.
+        """
+        model_changes = number == 1 and self._maker.stand_in is not None
+        return model_changes or (self._resample and not self._settings.stop_early)
 
     async def _clean_the_sandbox(self) -> None:
         """Make the sandbox ready for another attempt. Raises an error if it cannot be."""

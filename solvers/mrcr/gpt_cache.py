@@ -8,6 +8,7 @@ from typing import Any
 from inspect_ai.model import ContentText, Model
 
 from inspect_tasks.calls.prices import caches_only_at_marks
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.requests import Request
 
 _EXPLICIT = {"mode": "explicit"}
@@ -15,13 +16,17 @@ _EXPLICIT = {"mode": "explicit"}
 
 def set_cache_fields(body: dict[str, Any], model: Model, request: Request, shared: str | None) -> None:
     """Add the cache's fields to a request's body. `shared` is its conversation, if other rows have it."""
+    if isinstance(body.get("input"), str):
+        # This is Inspect's own request, by which it learns whether the account gets summaries of reasoning.
+        return
     users_fields = {**model.model_args, **(request.config.extra_body or {})}
     if users_fields.get("explicit_prompt_cache") is False:
         # In `--extra-body` the setting is meant for this task, and a strict server would refuse it.
         (body.get("extra_body") or {}).pop("explicit_prompt_cache", None)
         return
     added: dict[str, Any] = {}
-    if shared and str(model).startswith(("openai/gpt-", "openai/azure/")):
+    client, service, name = route_of(model)
+    if shared and client.name == "openai" and (service.name == "azure" or name.startswith("gpt-")):
         added["prompt_cache_key"] = shared
     is_off = request.config.cache_prompt is False
     # With no mark, the explicit mode caches nothing.

@@ -1,8 +1,8 @@
 """The limit on output where the user set none.
 
 Inspect gives some providers 2,048 tokens, which hold an answer but no reasoning. Sending no limit does not
-help there: Together and Groq then stop at 2,048 tokens, Azure's partner models at 4,096, Cloudflare at 256
-and transformers at 20.
+help there: Together, Fireworks and Groq then stop at 2,048 tokens, Azure's partner models at 4,096,
+Cloudflare at 256 and transformers at 20.
 """
 
 import re
@@ -10,24 +10,33 @@ import re
 from inspect_ai.model import GenerateConfig, Model
 
 from inspect_tasks.calls.failures import RequestFailed
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.calls.requests import Reply, Request, Send
 from inspect_tasks.calls.tokens import ENOUGH_OUTPUT_TOKENS
 from inspect_tasks.calls.verdicts import judge
 from inspect_tasks.live.live_run import LiveRun
 from inspect_tasks.logs.run_settings import users_limit
 
-_NEED_A_LIMIT = ("azureai", "cf", "cloudflare", "groq", "hf", "sagemaker", "together")
-_OPENAIS_OWN = re.compile(r"azureai/(gpt-\d|o\d)", re.IGNORECASE)
+_OPENAIS_OWN = re.compile(r"gpt-\d|o\d", re.IGNORECASE)
 _ROOM_FOR_A_NEEDLE = 1000
-_TOO_MUCH_ASKED = (400, 413, 422, 429)
+_TOO_MUCH_ASKED = (400, 413, 422, 424, 429)
 
 
 def default_limit(model: Model, inspects: int | None) -> int | None:
     """The limit to send in place of Inspect's default for this model; None for no limit."""
-    if _OPENAIS_OWN.match(str(model)):
+    client, service, name = route_of(model)
+    if client.name == "azureai" and _OPENAIS_OWN.match(name):
         return None
-    provider = str(model).removeprefix("openai-api/").partition("/")[0]
-    return ENOUGH_OUTPUT_TOKENS if provider in _NEED_A_LIMIT else inspects
+    return ENOUGH_OUTPUT_TOKENS if service.needs_a_limit else inspects
+
+
+def may_be_refused(model: Model) -> bool:
+    """Whether a model's default limit was chosen with no knowledge of what its server allows.
+
+    That holds for ours, and for the one that Inspect's client for Claude sends to any other model.
+    """
+    client, _, name = route_of(model)
+    return default_limit(model, None) is not None or (client.name == "anthropic" and "claude" not in name)
 
 
 def is_users_limit(config: GenerateConfig, model: Model, run: LiveRun) -> bool:

@@ -7,6 +7,7 @@ from inspect_ai.model import ChatMessage, ContentText, Model
 from inspect_ai.util import warn_once
 
 from inspect_tasks.calls.prices import caches_only_at_marks
+from inspect_tasks.calls.providers import route_of
 from inspect_tasks.data.rows import Row
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,8 @@ def with_a_mark(messages: list[ChatMessage], model: Model, row: Row) -> list[Cha
     told. That is right where the question is a message of its own, as in OpenAI's format.
     """
     name = str(model)
-    if name.startswith("anthropic/") or caches_only_at_marks(name):
+    marks = route_of(model).client.marks_claude
+    if marks == "where told" or caches_only_at_marks(name):
         return _with_breakpoint(messages, row.question)
     at = _message_with(row.question, messages)
     if at is None or "claude" not in f"{name} {model.api.canonical_name()}".lower():
@@ -27,12 +29,12 @@ def with_a_mark(messages: list[ChatMessage], model: Model, row: Row) -> list[Cha
     shared = messages[at].text.removesuffix(row.question)
     if not shared.strip():
         return messages
-    if name.startswith("openrouter/"):
+    if marks == "last parts":
         return _with_content(messages, at, [[ContentText(text=shared), ContentText(text=row.question)]])
-    if name.startswith("litellm-proxy/"):
+    if marks == "last messages":
         # LiteLLM makes one turn of two user messages.
         return _with_content(messages, at, [shared, row.question])
-    if name.startswith("bedrock/"):
+    if marks == "whole messages":
         warn_once(
             logger,
             f"{name} cannot cache a conversation that is one message with its question, as Inspect marks "

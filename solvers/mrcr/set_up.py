@@ -1,5 +1,6 @@
 """Putting an MRCR conversation into its sample when the sample runs, and taking it out after."""
 
+import io
 import logging
 import sys
 from collections import Counter
@@ -134,6 +135,9 @@ def _begin(run: LiveRun, data: Data, rule: Rule | None) -> None:
         rule.begin(run)
     ids = set(run.spec.dataset.sample_ids or [])
     rows = data.rows if rule else [row for row in data.rows if row.id in ids]
+    if isinstance(sys.__stdout__, io.TextIOWrapper):
+        # Inspect prints a search's metric, whose name Windows's code pages cannot encode, and would crash.
+        sys.__stdout__.reconfigure(errors="backslashreplace")
     _announce(run.spec, data, rows, rule)
     if not rule:
         shard = digest(*sorted(row.id for row in rows))[:8]

@@ -15,7 +15,11 @@ from inspect_tasks.internals.context import request_unlogged, routed_by
 from inspect_tasks.live.live_run import LiveRun
 from inspect_tasks.logs.mrcr_records import SentRequest
 from inspect_tasks.solvers.mrcr.gpt_cache import set_cache_fields
-from inspect_tasks.solvers.mrcr.output_limit import default_limit, is_users_limit, send_with_an_accepted_limit
+from inspect_tasks.solvers.mrcr.output_limit import (
+    is_users_limit,
+    may_be_refused,
+    send_with_an_accepted_limit,
+)
 from inspect_tasks.solvers.mrcr.prompt_cache import with_a_mark
 from inspect_tasks.solvers.mrcr.reference import Conversation
 
@@ -53,7 +57,7 @@ class Transport:
                 while_it_is_sent.enter_context(routed_by(row.conversation))
             if expanded:
                 while_it_is_sent.enter_context(request_unlogged())
-            if limit and limit == default_limit(model, inspects=None) and not limit_is_users:
+            if limit and may_be_refused(model) and not limit_is_users:
                 (output, call), limit = await send_with_an_accepted_limit(changed, send, limit)
             else:
                 output, call = await send(changed)

@@ -35,6 +35,7 @@ def test_a_retry_sends_top_k_too_and_keeps_the_users_extra_body(served, chat):
     [
         ("openai/gpt-4o", {"top_k": 20}, "--top-k cannot be sent to openai/gpt-4o"),
         ("groq/m", {"top_k": 20}, "--top-k cannot be sent"),
+        ("openai-api/groq/m", {"top_k": 20}, "--top-k cannot be sent"),
         ("groq/m", {"logit_bias": {1: 2}}, "--logit-bias cannot be sent"),
         ("ollama/m", {"top_k": 20}, "set PARAMETER top_k in its Modelfile"),
         ("vllm/refused", {"best_of": 2}, "--best-of cannot be sent"),

@@ -33,7 +33,7 @@ def test_the_latest_of_our_scores_are_reported_and_never_a_namesakes():
     log.samples[0].output = ModelOutput.from_content("m", task.dataset[0].target)
     write_eval_log(log, log.location)
     appended(log, own_ratio())
-    assert report()["runs"][0]["mean_of_scored"] == 0
+    assert report()["runs"][0]["mean"] == 0
     appended(log, ratio(), outcome())
     appended(log, own_ratio())
     (found,) = report()["runs"]

@@ -30,7 +30,8 @@ def custom_ids(*arguments, per_bin=1):
 
 
 def kinds():
-    return [warning["kind"] for warning in report()["runs"][0]["warnings"]]
+    """The report's warnings, but for the one that any response with no usage draws."""
+    return [each["kind"] for each in report()["runs"][0]["warnings"] if each["kind"] != "unchecked"]
 
 
 def recorded(records, name="responses.jsonl"):

@@ -8,6 +8,7 @@ import pytest
 from support.chat import in_turn, nested
 from support.commands import cli, given
 from support.evals import command, only_log, report, synthetic
+from support.serving import Reply
 
 ROWS = given({"source": "synthetic", "needles": 2, "bins": "8k", "per_bin": 3})
 KINDS = ("input", "output", "input_cache_read", "input_cache_write")
@@ -44,6 +45,39 @@ def test_a_service_tier_has_its_own_price(served, tier, times):
     assert ("no price is known for openai/gpt-5.4 in the tier" in command("report", "logs").stdout) == (
         not times
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments"),
+    [
+        ("openai/gpt-5.4", {"service_tier": "priority"}),
+        ("openai/gpt-5.4", {"service_tier": "priority", "responses_api": False}),
+        ("openai/gpt-4.1", {"service_tier": "priority"}),
+        ("openai/gpt-4.1", {"service_tier": "priority", "responses_api": True}),
+        ("groq/openai/gpt-oss-120b", {}),
+    ],
+)
+def test_the_price_follows_the_tier_that_is_sent(served, chat, model, arguments):
+    def answer(request):
+        reply = request.reply(request.copy())
+        counts = {"input_tokens": 6000, "output_tokens": 9, "total_tokens": 6009}
+        details = {
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        }
+        return Reply({"usage": counts | details} | reply.body)
+
+    other = "default" if arguments else "flex"
+    served(synthetic(), answer, model, model_args=arguments, extra_body={"service_tier": other})
+    sent = chat.requests[-1].body.get("service_tier")
+    served(
+        synthetic(),
+        answer,
+        model,
+        model_args=arguments | ({"service_tier": sent} if sent else {}),
+        log_dir="one",
+    )
+    assert report()["runs"][0]["cost"] == report("one")["runs"][0]["cost"] > 0
 
 
 @pytest.mark.parametrize("model", ["openai-api/openai/gpt-4o", "groq/openai/gpt-oss-120b"])

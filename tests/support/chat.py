@@ -38,7 +38,7 @@ class Request:
     def reply(self, text, finish="stop", message=None, **usage):
         """A completion. `prompt_tokens=None` leaves the usage out."""
         usage = {"prompt_tokens": round(self.chars / 4.9), "completion_tokens": len(text) // 5 + 1} | usage
-        common = {"id": "1", "model": self.body.get("model")}
+        common = {"id": "1", "model": self.body.get("model", "m")}
         read, written = usage["prompt_tokens"], usage["completion_tokens"]
         counts = {"input_tokens": read, "output_tokens": written}
         ended = "end_turn" if finish == "stop" else finish
@@ -219,6 +219,17 @@ def nested(message, status=400, **fields):
     return Reply(
         {"error": {"message": message, "type": "invalid_request_error", "code": status} | fields}, status
     )
+
+
+def from_sagemaker(reply):
+    """A container's refusal, as SageMaker passes it on."""
+    said = json.dumps(reply.body)
+    message = (
+        f'Received client error ({reply.status}) from primary with message "{said}". See '
+        "https://console.example/logs in account 123456789012 for more information."
+    )
+    body = {"Message": message, "OriginalStatusCode": reply.status, "OriginalMessage": said}
+    return Reply(body, 424, {"x-amzn-ErrorType": "ModelError"})
 
 
 def in_turn(*replies):

@@ -4,7 +4,8 @@ import csv
 import glob
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ def read_users_rows(argument: str, path: Path, take: Callable[[object], None], k
     kind = kind_of(path)
     if kind is None or not path.is_file():
         raise InputError(f"{argument} names {path}, which is no file in one of the formats {FORMATS}.")
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         list(read_rows(path, kind, name=str(path), scratch=Path(scratch), parse=take, known=known))
 
 
@@ -52,17 +53,13 @@ def read_rows(
         known: The columns by which a header is recognised, and a row is told from a wrapper around the rows.
             An error about a missing header names the first three.
     """
-    if kind in TABLES:
-        rows = _table_rows(path, kind, scratch)
-    elif kind in (".csv", ".tsv"):
-        rows = _csv_rows(lines_of(path, parsing.MAX_ROW_CHARS), known)
-    else:
-        rows = _json_rows(lines_of(path, MAX_JSON_CHARS if kind == ".json" else parsing.MAX_ROW_CHARS), known)
     number = 1
     try:
-        for row in rows:
-            yield parse(row)
-            number += 1
+        # An error would keep the file open, and Windows could then not remove it.
+        with closing(_rows(path, kind, scratch, known)) as rows:
+            for row in rows:
+                yield parse(row)
+                number += 1
     except BadRecord as error:
         raise InputError(f"{name}, row {number}: {error}.") from None
     except RecursionError:
@@ -82,6 +79,14 @@ def read_rows(
         raise InputError(f"{name} has no rows.")
 
 
+def _rows(path: Path, kind: str, scratch: Path, known: Sequence[str]) -> Generator[object]:
+    if kind in TABLES:
+        yield from _table_rows(path, kind, scratch)
+        return
+    with closing(lines_of(path, MAX_JSON_CHARS if kind == ".json" else parsing.MAX_ROW_CHARS)) as lines:
+        yield from _csv_rows(lines, known) if kind in (".csv", ".tsv") else _json_rows(lines, known)
+
+
 def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
     import datasets
     import pyarrow.dataset
@@ -98,9 +103,10 @@ def _table_rows(path: Path, kind: str, scratch: Path) -> Iterator[object]:
     pool = pyarrow.default_memory_pool()
     pyarrow.set_memory_pool(pyarrow.system_memory_pool())
     try:
-        # Not load_dataset, which reports each call to a server, even for local files.
+        # Not load_dataset, which reports each call to a server, even for local files. Nothing is cached, but
+        # in a folder on disk it would make a lock file whose path is too long for Windows.
         yield from datasets.IterableDataset.from_parquet(
-            glob.escape(plain), cache_dir=str(scratch), batch_size=1, fragment_scan_options=scan
+            glob.escape(plain), cache_dir="memory://", batch_size=1, fragment_scan_options=scan
         )
     finally:
         pyarrow.set_memory_pool(pool)

@@ -7,7 +7,7 @@ UTF-16 in pieces, and takes a cut-off zstd file for a whole one.
 import io
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -38,7 +38,7 @@ def plain_table(path: Path, copy: Path) -> Path:
     return copy
 
 
-def lines_of(path: Path, max_chars: int) -> Iterator[str]:
+def lines_of(path: Path, max_chars: int) -> Generator[str]:
     """A file's lines, with their ends. A byte-order mark stays, as it does where files were joined."""
     import webencodings
 

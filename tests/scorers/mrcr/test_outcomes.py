@@ -28,7 +28,7 @@ def distractor(request):
 BEHAVIOURS = {
     "perfect": (lambda r: r.copy(), "exact", None),
     "blank line": (lambda r: "\n\n" + r.copy(), "bad_prefix", "reasoning parser"),
-    "lone think tag": (lambda r: "Four of them.</think>\n\n" + r.copy(), "bad_prefix", "reasoning parser"),
+    "reasoning": (lambda r: "Four of them.\n\n" + r.copy(), "bad_prefix", "reasoning parser"),
     "think tags": (lambda r: "<think>Four of them.</think>" + r.copy(), "exact", None),
     "typo": (lambda r: r.copy()[:99] + "#" + r.copy()[99:], "inexact", None),
     "next needle": (lambda r: r.copy(1), "wrong_nth", None),

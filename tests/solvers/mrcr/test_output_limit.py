@@ -11,7 +11,7 @@ from inspect_ai.solver import generate
 
 from inspect_tasks import with_retry
 from inspect_tasks.solvers.mrcr.output_limit import default_limit
-from support.chat import nested
+from support.chat import from_sagemaker, nested
 from support.evals import metrics, quiz, report, run, synthetic, values
 
 REASONING = 3000
@@ -29,7 +29,13 @@ def limits_sent(chat):
     return [request.body["max_tokens"] for request in chat.requests]
 
 
-@pytest.mark.parametrize("model", ["together/a/b", "groq/m", "openai-api/together/m"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("together/a/b", "groq/m", "openai-api/together/m", "fireworks/m", "openai-api/fireworks/m"),
+        *("hf-inference-providers/a/b:together", "hf-inference-providers/a/b"),
+    ],
+)
 @pytest.mark.parametrize("wrap", [lambda task: task, with_retry], ids=["mrcr", "retry"])
 def test_the_limit_leaves_room_to_reason(served, model, wrap, warnings):
     log = served(wrap(synthetic()), reasons, model=model)
@@ -44,6 +50,7 @@ def test_the_limit_leaves_room_to_reason(served, model, wrap, warnings):
         ("groq/m", nested("`max_tokens` must be less than or equal to `8192`")),
         ("groq/m", nested("Request too large on tokens per minute (TPM): Limit 15000, Requested 22000", 413)),
         ("groq/m", nested("Please reduce the length of the messages or completion.")),
+        ("sagemaker/m", from_sagemaker(nested("max_tokens must be at most 8192"))),
         ("together/a/b", nested("`inputs` tokens + `max_new_tokens` must be <= 16385. Given: 6000 `inputs`")),
     ],
 )
@@ -52,6 +59,15 @@ def test_a_limit_that_the_server_refuses_is_halved(served, chat, model, refusal)
     assert metrics(log, "ratio")["mean"] == 1
     assert limits_sent(chat) == [16_000, 8000]
     assert report()["runs"][0]["settings"]["max_tokens"] == 8000
+
+
+@pytest.mark.parametrize(("model", "outcome"), [("local", "exact"), ("claude-sonnet-4-5", "overflow")])
+def test_claudes_limit_is_halved_for_another_model_behind_its_client(served, model, outcome):
+    refusal = nested("'max_tokens' is too large. The context length is 16384, and you have 9000 input tokens")
+    log = served(
+        synthetic(), lambda r: refusal if r.body["max_tokens"] > 7000 else r.copy(), f"anthropic/{model}"
+    )
+    assert list(values(log, "outcome").values()) == [outcome]
 
 
 @pytest.mark.parametrize(("option", "sent"), [(None, [16_000, 8000, 4000, 2000, 1000]), (16_000, [16_000])])

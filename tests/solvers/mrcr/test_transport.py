@@ -61,6 +61,13 @@ def test_gpt_caches_a_shared_conversation_at_its_last_request_under_one_key(
         assert keys[0] == keys[1] != keys[2] == keys[3]
 
 
+def test_gpt_keeps_its_summaries_of_reasoning_on_a_shared_conversation(served, chat):
+    served(synthetic(needles=2, every_needle=True), model="openai/gpt-5.6", reasoning_effort="low")
+    probe, *sent = (request.body for request in chat.requests)
+    assert probe.keys() == {"model", "input", "reasoning"}
+    assert [body["reasoning"]["summary"] for body in sent] == ["auto"] * 2
+
+
 @pytest.mark.parametrize(
     ("model", "options", "is_off"),
     [
