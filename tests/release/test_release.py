@@ -21,11 +21,13 @@ from support.rows import deepmind_record
 FIRST = ["mrcr", "retry", "deepmind"]
 SECOND = [*FIRST, "dealt", "search", "revision", "overflow-mrcr", "overflow-retry"]
 THIRD = [*SECOND, "unscored", "output-limit", "ollama", "every-needle", "groups"]
+FOURTH = [*THIRD, "baseline", "gate", "two-models"]
 FINISHED = {
     "0.1.0": FIRST,
     "0.2.0": SECOND,
     "0.3.0": THIRD,
-    "0.4.0": [*THIRD, "baseline", "gate", "two-models"],
+    "0.4.0": FOURTH,
+    "0.5.0": FOURTH,
 }
 # The logs whose means differ from their release's report: graded, refused, doubtful and missing rows.
 READ_ANEW = {
@@ -56,7 +58,8 @@ def release(version):
 
 @pytest.fixture(autouse=True)
 def logs(release, version):
-    names = FINISHED[version] + sorted(file.stem for file in release.glob("unfinished-*.eval"))
+    others = [file.stem for kind in ("failed", "unfinished") for file in release.glob(f"{kind}-*.eval")]
+    names = FINISHED[version] + sorted(others)
     return [shutil.copy(release / f"{name}.eval", f"{name}.eval") for name in names]
 
 
@@ -119,10 +122,10 @@ def comparisons_by_logs(found):
     }
 
 
-def test_the_json_report_keeps_its_fields_and_the_figures_that_no_standing_changes(release, logs):
+def test_the_json_report_keeps_its_fields_and_the_figures_that_no_standing_changes(release, version, logs):
     found = command("report", *logs, "--format", "json").stdout.replace(f"{Path.cwd()}{os.sep}", "")
     old, new = json.loads((release / "report.json").read_bytes()), json.loads(found)
-    read_anew = {*READ_ANEW, *RETRIES_READ_ANEW, "unfinished-gate"}
+    read_anew = {*READ_ANEW, *RETRIES_READ_ANEW, "unfinished-gate"} if version < "0.5.0" else set()
     unchanged = {key: each for key, each in comparisons_by_logs(old).items() if not {*key} & read_anew}
     assert_kept(unchanged, comparisons_by_logs(new))
     for old_run, new_run in zip(old["runs"], new["runs"], strict=True):
@@ -199,7 +202,7 @@ def test_the_csv_report_keeps_its_columns_and_kinds_of_line(release, logs):
 @pytest.mark.parametrize(
     ("version", "name"), [(version, name) for version, names in FINISHED.items() for name in names]
 )
-def test_inspect_score_gives_the_same_scores(name):
+def test_inspect_score_gives_the_same_scores(name, version):
     cli("score", f"{name}.eval", "--action", "overwrite", "--output-file", "again.eval")
     old, new = read_eval_log(f"{name}.eval"), read_eval_log("again.eval")
     assert_kept(scores(old), scores(new))
@@ -207,7 +210,7 @@ def test_inspect_score_gives_the_same_scores(name):
     expected = metrics(old)
     for metric in ("effective@2n", "at_least@2n", "≥k@2n", "fail"):
         expected["ratio", None].pop(metric, None)
-    if doubtful := metrics(new, "outcome").get("doubtful"):
+    if version < "0.5.0" and (doubtful := metrics(new, "outcome").get("doubtful")):
         found = metrics(new, "ratio")
         assert found["mean_of_scored"] == expected["ratio", None]["mean"]
         assert found["at_most"] - found["at_least"] == doubtful / 4
@@ -238,20 +241,20 @@ def test_new_runs_are_paired_with_old_ones_unless_the_stricter_grader_scored_the
         assert bool(report(f"{name}.eval", new.location)["comparisons"]) == paired
 
 
-@pytest.mark.parametrize("version", ["0.4.0"])
+@pytest.mark.parametrize("version", ["0.4.0", "0.5.0"])
 def test_compare_gives_an_old_gate_its_verdict(release):
     found = command("compare", "baseline.eval", "gate.eval", "--format", "json", status=3).stdout
     assert_kept(json.loads((release / "compare.json").read_bytes()), json.loads(found))
 
 
-@pytest.mark.parametrize("version", ["0.4.0"])
+@pytest.mark.parametrize("version", ["0.4.0", "0.5.0"])
 def test_eval_retry_finishes_an_old_gate_with_the_rows_that_its_release_took():
     (finished,) = eval_retry("unfinished-gate.eval")
     assert_kept(scores(read_eval_log("gate.eval")), scores(finished))
     assert metrics(finished, "ratio") == metrics(read_eval_log("gate.eval"), "ratio")
 
 
-@pytest.mark.parametrize("version", ["0.3.0", "0.4.0"])
+@pytest.mark.parametrize("version", ["0.3.0", "0.4.0", "0.5.0"])
 def test_export_gives_the_ids_under_which_users_hold_their_batches(release):
     arguments = read_eval_log("every-needle.eval").eval.task_args_passed
     requests = command("export", *given(arguments), "--model", "m").stdout.splitlines()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from inspect_ai import eval
 from inspect_ai.model import ModelCost, ModelInfo, ModelOutput, get_model, set_model_info
@@ -40,8 +41,11 @@ RUNS = {
     "baseline": ("mrcr", GATED, {"model": READER}),
     "gate": ("mrcr", GATE, {}),
     "two-models": ("retry", RETRY, {"model_roles": {"retry": READER}, "priced": True}),
+    "failed-mrcr": ("mrcr", ROWS, {"failing_call": 2}),
+    "failed-retry": ("retry", RETRY, {"failing_call": 2}),
     "unfinished-gate": ("mrcr", GATE, {"calls_before_crash": 3}),
     "unfinished-mrcr": ("mrcr", ROWS, {"calls_before_crash": 3}),
+    "unfinished-priced": ("mrcr", ROWS, {"calls_before_crash": 3, "priced": True}),
     "unfinished-retry": ("retry", RETRY, {"calls_before_crash": 4}),
 }
 
@@ -51,6 +55,7 @@ def write_log(
     task,
     arguments,
     calls_before_crash=None,
+    failing_call=None,
     most_chars=None,
     providers_limit=None,
     ollamas_window=None,
@@ -66,6 +71,8 @@ def write_log(
         if len(calls) == calls_before_crash:
             os._exit(1)
         calls.append(request)
+        if len(calls) == failing_call:
+            raise RuntimeError("The server is down.")
         if most_chars and sum(len(message.text) for message in request["input"]) > most_chars:
             return ModelOutput.from_content(api.model_name, "The prompt is too long.", "model_length")
         output = await generate(**request)
@@ -76,6 +83,9 @@ def write_log(
         return output
 
     api.generate = faulty
+    # A traceback would hold the paths of the machine that wrote it.
+    for module in ("log._log", "model._model"):
+        patch(f"inspect_ai.{module}.format_traceback", return_value=("", "")).start()
     api.max_tokens = lambda: providers_limit
     options = {"model": MODEL, "max_samples": 1, "log_buffer": 1, "log_realtime": False, "display": "none"}
     options |= others
