@@ -13,9 +13,9 @@ from benchmarks.one_slot import one_slot
 from benchmarks.real_model import real_model
 from benchmarks.search import replay
 from benchmarks.truncation import error_rates
-from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.loading import DataRequest
-from inspect_tasks.data.selection import Filters
+from inspect_tasks.mrcr_data.dialogue import read_dialogue
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.selection import Filters
 from inspect_tasks.scorers.mrcr.copies import copied_from, shortlist
 
 MRCR = "inspect_tasks/mrcr.py"

@@ -7,8 +7,8 @@ from random import Random
 from statistics import fmean
 
 from benchmarks.search import ScoredRow, model_scores
-from inspect_tasks.data.bins import TO_128K, Bin
-from inspect_tasks.decision.findings import Margins, PairedRow, decide
+from inspect_tasks.mrcr_data.bins import TO_128K, Bin
+from inspect_tasks.regression.findings import Margins, PairedRow, decide
 from inspect_tasks.stats.scores import exactly
 
 _MARGIN = 0.05
@@ -73,7 +73,7 @@ def _rows_needed(models: list[list[ScoredRow]], margin: float, redrawn: float, r
 
 
 def _verdict(rows: list[PairedRow], margin: float) -> str:
-    return decide(rows, Margins(margin, 2 * margin)).decision
+    return decide(rows, Margins(margin, 2 * margin)).verdict
 
 
 def shares(found: list[str]) -> str:

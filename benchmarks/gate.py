@@ -13,12 +13,12 @@ from inspect_ai.scorer import Score
 
 from benchmarks.compare import candidate, shares
 from benchmarks.search import ScoredRow, model_scores
-from inspect_tasks.adaptive.gate import GateRule
-from inspect_tasks.adaptive.live_gate import Baseline, Gate
-from inspect_tasks.adaptive.sample_source import Progress
-from inspect_tasks.data.bins import TO_1M, TO_128K, Bin
-from inspect_tasks.data.rows import Data
-from inspect_tasks.decision.findings import Margins, PairedRow
+from inspect_tasks.mrcr_data.bins import TO_1M, TO_128K, Bin
+from inspect_tasks.mrcr_data.rows import Data
+from inspect_tasks.mrcr_stopping.gate import GateRule
+from inspect_tasks.mrcr_stopping.live_gate import Baseline, Gate
+from inspect_tasks.mrcr_stopping.sample_source import Progress
+from inspect_tasks.regression.findings import Margins, PairedRow
 from inspect_tasks.stats.scores import ANY_SCORE, exactly
 from tests.support import simulated
 
@@ -111,7 +111,7 @@ def _trial(rows: list[ScoredRow], make: Candidate, rng: Random) -> tuple[str, fl
         rule.record(row.id, row.candidate, refused=False)
     needed = set(rule.rows_needed())
     spent = sum(rows[int(group)].tokens for group in {row.group for row in paired if row.id in needed})
-    return rule.findings().decision, spent / sum(row.tokens for row in rows)
+    return rule.findings().verdict, spent / sum(row.tokens for row in rows)
 
 
 def time_for_a_reply() -> str:

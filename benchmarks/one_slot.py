@@ -13,7 +13,7 @@ from random import Random
 import httpx
 
 from benchmarks.measuring import Bench
-from inspect_tasks.data.sources import prose
+from inspect_tasks.mrcr_data.sources import prose
 from tests.support.real import GGUF, free_port
 
 _PROGRAM = os.environ.get("LLAMA_SERVER")

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.stats import BootstrapMethod, pearsonr
 
 from benchmarks.measuring import Bench
-from inspect_tasks.data.dialogue import as_nth
-from inspect_tasks.data.sources import prose
+from inspect_tasks.mrcr_data.dialogue import as_nth
+from inspect_tasks.mrcr_data.sources import prose
 from tests.support.real import OLLAMA, serving_ollama
 
 _MODEL = os.environ.get("LLAMA_LARGE_GGUF")

@@ -8,9 +8,9 @@ from random import Random
 from statistics import fmean, median
 from typing import NamedTuple
 
-from inspect_tasks.adaptive.search import Bins, Length, length_by_means, length_of, search
-from inspect_tasks.data.bins import TO_128K, Bin
-from inspect_tasks.data.sources.openai import pinned_entries
+from inspect_tasks.mrcr_data.bins import TO_128K, Bin
+from inspect_tasks.mrcr_data.sources.openai import pinned_entries
+from inspect_tasks.mrcr_stopping.search import Bins, Length, length_by_means, length_of, search
 from inspect_tasks.stats.scores import exactly, mean_of_bounds
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspect_tasks.data.bins import BY_LABEL
-from inspect_tasks.data.rows import Row
-from inspect_tasks.data.selection import NEEDLES, Selection
-from inspect_tasks.data.sources import openai, synthetic
+from inspect_tasks.mrcr_data.bins import BY_LABEL
+from inspect_tasks.mrcr_data.rows import Row
+from inspect_tasks.mrcr_data.selection import NEEDLES, Selection
+from inspect_tasks.mrcr_data.sources import openai, synthetic
 
 CSV_BYTES = 10**9
 

@@ -2,6 +2,6 @@
 
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.retry import retry
-from inspect_tasks.wrapper.task import with_retry
+from inspect_tasks.retry_task.task import with_retry
 
 __all__ = ["mrcr", "retry", "with_retry"]

@@ -15,13 +15,13 @@ from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 from inspect_ai.solver import generate
 
-from inspect_tasks.adaptive.sample_source import AdaptiveSamples
-from inspect_tasks.data.loading import DataRequest
-from inspect_tasks.data.selection import Filters
 from inspect_tasks.inputs.arguments import argument_names, check_unknown, flag
-from inspect_tasks.live.dataset import as_dataset, run_record
-from inspect_tasks.live.queue import QUEUED_SAMPLES
-from inspect_tasks.row_choice import RowChoice
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.selection import Filters
+from inspect_tasks.mrcr_rows import RowChoice
+from inspect_tasks.mrcr_run.dataset import as_dataset, run_record
+from inspect_tasks.mrcr_run.queue import QUEUED_SAMPLES
+from inspect_tasks.mrcr_stopping.sample_source import AdaptiveSamples
 from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view

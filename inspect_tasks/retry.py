@@ -10,12 +10,12 @@ from inspect_ai import Task, task
 from inspect_ai.scorer import Scorer
 
 from inspect_tasks.inputs.arguments import argument_names
+from inspect_tasks.retry_task.base_arguments import BaseArguments
+from inspect_tasks.retry_task.bases import Base, load_base
+from inspect_tasks.retry_task.task import wrap
 from inspect_tasks.scorers.reward import retry_reward
 from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
 from inspect_tasks.solvers.attempts.settings import DEFAULT_THRESHOLD, Settings
-from inspect_tasks.wrapper.base_arguments import BaseArguments
-from inspect_tasks.wrapper.bases import Base, load_base
-from inspect_tasks.wrapper.task import wrap
 
 
 @task

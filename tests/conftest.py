@@ -15,7 +15,7 @@ from hypothesis import settings
 from inspect_ai import eval
 from inspect_ai.util import warn_once
 
-from inspect_tasks.data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.sources.openai import PINNED
 from support.chat import Chat
 from support.evals import NO_LIVE_VIEW
 from support.hub import Hub
@@ -153,7 +153,7 @@ def no_waits(monkeypatch):
         await anyio.sleep(0)
 
     monkeypatch.setattr("inspect_ai.model._retry._sleep", sleep)
-    monkeypatch.setattr("inspect_tasks.calls.failures.monotonic", lambda: sum(waited))
+    monkeypatch.setattr("inspect_tasks.model_calls.failures.monotonic", lambda: sum(waited))
     for sdk in ("openai", "anthropic", "groq"):
         monkeypatch.setattr(f"{sdk}._base_client.BaseClient._calculate_retry_timeout", lambda *_, **__: 0)
     return waited
@@ -196,7 +196,7 @@ def source(request, monkeypatch, use_hub, byte_tokens):
     elif request.param == "deepmind":
         records = [deepmind_record(0, 1), deepmind_record(1, 2)]
         monkeypatch.setattr(
-            "inspect_tasks.data.sources.deepmind.download",
+            "inspect_tasks.mrcr_data.sources.deepmind.download",
             lambda url, target, approve: shutil.move(save(records, Path("rows.csv")), target),
         )
         yield {"source": "deepmind", "bins": "8k"}

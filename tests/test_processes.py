@@ -41,7 +41,7 @@ def test_a_wheel_works_beside_the_users_own_scorers_and_scores_its_log_again(tmp
         "site-packages",
     ]
     subprocess.run([sys.executable, "-m", "pip", *install, source], check=True, capture_output=True)
-    assert Path("site-packages/inspect_tasks/report/formats/page.html.jinja").exists()
+    assert Path("site-packages/inspect_tasks/commands/formats/page.html.jinja").exists()
     assert Path("site-packages/inspect_tasks/scorers/mrcr/ratios.py").exists()
     assert not Path("site-packages/scorers").exists()
     for name in ("scorers.py", "solvers.py"):
@@ -146,7 +146,15 @@ def test_an_evaluation_of_cached_data_imports_no_heavy_library():
         "print(log.status, *sys.modules)"
     )
     status, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    heavy = {"datasets", "pandas", "pyarrow", "matplotlib", "scipy", "tiktoken", "inspect_tasks.report"}
+    heavy = {
+        "datasets",
+        "pandas",
+        "pyarrow",
+        "matplotlib",
+        "scipy",
+        "tiktoken",
+        "inspect_tasks.commands.report",
+    }
     assert status == "success"
     assert heavy.intersection(loaded) == set()
 

@@ -12,9 +12,9 @@ import datasets
 import psutil
 import pytest
 
-from inspect_tasks.data.sources.openai import PINNED
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.mrcr import mrcr
+from inspect_tasks.mrcr_data.sources.openai import PINNED
 from support.evals import run, synthetic
 from support.hub import Hub
 from support.rows import deepmind_record, openai_record, rewrite, save
@@ -54,7 +54,7 @@ def test_the_first_run_on_openais_data_opens_no_path_that_is_too_long(tmp_path_f
 def test_a_report_that_is_redirected_is_in_utf_8():
     run(synthetic(per_bin=2))
     code = (
-        "from inspect_tasks.cli.main import main\n"
+        "from inspect_tasks.commands.main import main\n"
         "for format in ('table', 'markdown', 'csv'):\n"
         "    main(['report', 'logs', '--label', 'mrcr-baseline/reader=\\u0141', '--format', format], "
         "standalone_mode=False)"

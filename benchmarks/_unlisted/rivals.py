@@ -15,8 +15,8 @@ from inspect_ai.model import ChatMessageAssistant, ChatMessageUser
 from inspect_ai.scorer import Score, Scorer, Target, match, mean, scorer
 from inspect_ai.solver import TaskState, chain_of_thought, generate
 
-from inspect_tasks.data.loading import DataRequest
-from inspect_tasks.data.selection import Filters
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.selection import Filters
 
 
 @task

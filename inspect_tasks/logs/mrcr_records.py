@@ -7,13 +7,13 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import SampleScore
 from inspect_ai.solver import TaskState
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
-from inspect_tasks.calls.tokens import ASKED_OLLAMA, written_tokens
-from inspect_tasks.data.bins import BY_LABEL, Cell
-from inspect_tasks.data.rows import Format, Origin
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.logs import older
+from inspect_tasks.model_calls.tokens import ASKED_OLLAMA, written_tokens
+from inspect_tasks.mrcr_data.bins import BY_LABEL, Cell
+from inspect_tasks.mrcr_data.rows import Format, Origin
 
 UNRECORDED = "mrcr:unrecorded"
 """In an output's metadata: the file of recorded responses has none for this row."""
@@ -90,8 +90,8 @@ class RowRecord(NeedlePlace):
     row: int
     chars: int
     conversation: str
-    group: str | None = None
-    """Equal for rows that ask among the same needles."""
+    group: str = Field(default_factory=lambda row: row["conversation"])
+    """Equal for rows that ask among the same needles. Where a log lacks it, the conversation errs wide."""
     rows_in_bin: int
     dealt_from: str | None = None
     """Under `deal`, the published conversation."""
@@ -103,11 +103,6 @@ class RowRecord(NeedlePlace):
     @property
     def cell(self) -> Cell:
         return Cell(self.needles, BY_LABEL[self.bin])
-
-    @property
-    def unit(self) -> str:
-        """The unit of an interval: its group, or else its conversation, which errs wide."""
-        return self.group or self.conversation
 
     @classmethod
     def of(cls, score: SampleScore) -> Self:
@@ -167,8 +162,8 @@ class SentRequest(BaseModel):
     """Whether the user set `max_tokens`."""
     words: int | None = None
     """The words that were sent, where the server counted few tokens for so many characters."""
-    evidence_of_a_cut: str | None = None
-    """A sentence on a cut of the prompt that these counts would not show."""
+    evidence_of_truncation: str | None = None
+    """A sentence on a truncation of the prompt that these counts would not show."""
 
     def as_metadata(self) -> dict[str, Any]:
         return {_SENT: self.model_dump(exclude_unset=True)}
@@ -226,14 +221,14 @@ class ReplyRecord(BaseModel):
         )
 
 
-class OutcomeRecord(ReplyRecord):
+class OutcomeRecord(ReplyRecord, serialize_by_alias=True, validate_by_name=True):
     """The metadata of a sample's `outcome`."""
 
     returned: int | None = None
     """The needle that the response copies, from 1."""
     tools: bool = False
-    troubles: list[str] = []
-    """The warnings that the sample drew by itself."""
+    warnings: list[str] = Field(default=[], validation_alias="troubles", serialization_alias="troubles")
+    """Those that the sample drew by itself."""
     tokens_seen: int | None = None
     """The size of the prompt as the server counted it."""
     seconds: float | None = None
@@ -249,18 +244,18 @@ class OutcomeRecord(ReplyRecord):
     """The chance of that for a wrong needle picked at random."""
 
     @property
-    def is_cut_by_limit_or_window(self) -> bool:
+    def is_truncated_by_limit_or_window(self) -> bool:
         """Whether the response was truncated, and nothing tells if by an output limit or a full window."""
-        return "output_cut" in self.troubles and "window_full" in self.troubles and not self.window
+        return "output_cut" in self.warnings and "window_full" in self.warnings and not self.window
 
     @property
-    def warnings(self) -> list[str]:
+    def shown_warnings(self) -> list[str]:
         """The warnings to show, without those whose cause another of them names."""
-        if self.is_cut_by_limit_or_window:
-            return [kind for kind in self.troubles if kind != "window_full"]
+        if self.is_truncated_by_limit_or_window:
+            return [kind for kind in self.warnings if kind != "window_full"]
         if self.control_token:
-            return [kind for kind in self.troubles if kind != "bad_prefix"]
-        return self.troubles
+            return [kind for kind in self.warnings if kind != "bad_prefix"]
+        return self.warnings
 
 
 class MeanRecord(BaseModel):

@@ -11,7 +11,7 @@ SCORERS = ("ratio", "lenient_ratio", "outcome", "retry_reward")
 # What any task can tell a retry around it, in the sample's store.
 SCORE_KEY = "retry:score_key"
 """The scorer that decides, unless `score_key` names another."""
-CLUSTER_KEY = "retry:cluster"
+GROUP_KEY = "retry:cluster"
 """The field of the samples' metadata that is equal for those that are not independent."""
 DOUBT_KEY = "retry:doubtful"
 """True if the response that was last scored says nothing of the model, as the set-up was at fault."""

@@ -7,9 +7,9 @@ from inspect_ai.log import EvalLog, EvalSampleSummary, EvalSpec
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
-from inspect_tasks.calls.tokens import tokens_seen
-from inspect_tasks.data.dialogue import group_of
 from inspect_tasks.inputs.arguments import as_integer
+from inspect_tasks.model_calls.tokens import tokens_seen
+from inspect_tasks.mrcr_data.dialogue import group_of
 
 Fields = dict[str, Any]
 
@@ -62,14 +62,14 @@ def base_fields(spec: EvalSpec) -> Fields | None:
 
 
 def request_fields(stored: Fields, output: ModelOutput) -> Fields:
-    """The record of a request. A prompt that Ollama would cut was sent, and found to be cut afterwards."""
+    """The record of a request. A prompt that Ollama would truncate was sent, and checked afterwards."""
     if not stored.get("cut_to_window"):
         return stored
     window, seen = stored["window"], tokens_seen(output) or 0
     evidence = (
         f"The prompt seems truncated to fit a window of {window:,} tokens: the server counted {seen:,}."
     )
-    return stored | {"evidence_of_a_cut": evidence}
+    return stored | {"evidence_of_truncation": evidence}
 
 
 def lacks_its_reply(outcome: Score) -> bool:

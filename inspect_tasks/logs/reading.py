@@ -24,7 +24,7 @@ from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.names import LoggedScorer, our_scorers
 from inspect_tasks.logs.run_settings import users_limit
 from inspect_tasks.logs.samples import BULK, LoggedSample, add_reply
-from inspect_tasks.logs.standings import Ruling, rulings_of
+from inspect_tasks.logs.statuses import SampleStatus, statuses_of
 
 
 class UnreadableLog(Exception):
@@ -62,8 +62,8 @@ class Log:
         return earlier.name in named or earlier.header.eval.task_id in named
 
     @cached_property
-    def rulings(self) -> list[Ruling]:
-        return rulings_of(self.samples)
+    def statuses(self) -> list[SampleStatus]:
+        return statuses_of(self.samples)
 
 
 @contextmanager

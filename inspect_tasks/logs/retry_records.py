@@ -142,8 +142,8 @@ class History:
 
     def is_known(self, by: int) -> bool:
         """Whether the result after this many attempts is known. It is not from a failed attempt on."""
-        standing = self.attempts[:by][-1]
-        if standing.score is None or standing.doubtful:
+        latest = self.attempts[:by][-1]
+        if latest.score is None or latest.doubtful:
             return False
         return by <= len(self.attempts) or not self.is_unfinished
 

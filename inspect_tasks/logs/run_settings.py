@@ -8,13 +8,13 @@ from inspect_ai.log import EvalLog, EvalPlan, EvalSpec
 from inspect_ai.model import GenerateConfig, Model, ModelConfig
 from pydantic import JsonValue
 
-from inspect_tasks.calls.requests import RETRY_ROLE
-from inspect_tasks.calls.servers import address_of
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.inputs.secrets import public_url, short_hash, without_secrets
 from inspect_tasks.logs import older
 from inspect_tasks.logs.names import MRCR_SET_UP, RETRY_LOOP, our_scorers
 from inspect_tasks.logs.samples import LoggedSample
+from inspect_tasks.model_calls.requests import RETRY_ROLE
+from inspect_tasks.model_calls.servers import address_of
 
 RunSettings = dict[str, JsonValue]
 

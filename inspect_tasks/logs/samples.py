@@ -11,10 +11,10 @@ from inspect_ai.log import EvalSampleSummary, read_eval_log_samples_by_id
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
-from inspect_tasks.calls.tokens import prompt_tokens, written_tokens
 from inspect_tasks.logs import older
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, RatioRecord, ReplyRecord, RowRecord
 from inspect_tasks.logs.retry_records import History
+from inspect_tasks.model_calls.tokens import prompt_tokens, written_tokens
 
 BULK = {"messages", "events", "events_data", "attachments", "store", "timelines"}
 """The large fields of a sample, which its records do not need."""

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import replace
 
-from inspect_tasks.data.rows import Data, comparable, describe
 from inspect_tasks.inputs.arguments import InputError, items
 from inspect_tasks.inputs.paths import users_path
 from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.reading import Log, UnreadableLog, read_header, read_log, task_of
+from inspect_tasks.mrcr_data.rows import Data, comparable, describe
 
 
 def without_done(data: Data, skip: object) -> tuple[Data, list[Log]]:
@@ -16,7 +16,7 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[Log]]:
     logs = [_read(str(item).strip(), data) for item in items(skip)]
     done: set[str] = set()
     for log in logs:
-        results = Counter(ruling.sample.id for ruling in log.rulings if ruling.is_result)
+        results = Counter(each.sample.id for each in log.statuses if each.is_result)
         epochs = log.header.eval.config.epochs or 1
         done |= {id for id, count in results.items() if count >= epochs}
     rows = [row for row in data.rows if row.id not in done]

@@ -12,7 +12,7 @@ from itertools import islice
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from inspect_tasks.data.rows import CHARS_PER_TOKEN
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN
 
 _LONGEST_TURN = 4000
 """In tokens. OpenAI's rows open with about 3,000 tokens of worked examples."""

@@ -39,7 +39,7 @@ def arm_of(spent: Curve, solved: Curve, rows: Sequence[RowScore]) -> Arm:
     )
 
 
-def at_equal_cost(a: Arm, b: Arm, clusters: Sequence[str], among: int = 1) -> dict[float, Estimate]:
+def at_equal_cost(a: Arm, b: Arm, groups: Sequence[str], among: int = 1) -> dict[float, Estimate]:
     """The share that a solves minus that of b, for each mean cost of a sample that both reach, in order.
 
     The usual paired interval takes the costs as known, so it is widened to hold that of a bootstrap, in which
@@ -60,15 +60,15 @@ def at_equal_cost(a: Arm, b: Arm, clusters: Sequence[str], among: int = 1) -> di
     values = differences(a.solved, b.solved)
     least = differences(a.least_solved, b.most_solved)
     most = differences(a.most_solved, b.least_solved)
-    lows, highs = _bootstrap(budgets, scored_a, scored_b, np.array(clusters)[both_scored].tolist())
+    lows, highs = _bootstrap(budgets, scored_a, scored_b, np.array(groups)[both_scored].tolist())
     # The bootstrap has too few draws for a far tail, so its interval is stretched as a t interval would be.
-    cluster_count = max(len(set(clusters)), 2)
-    stretch = t_quantile(cluster_count, among) / t_quantile(cluster_count)
+    group_count = max(len(set(groups)), 2)
+    stretch = t_quantile(group_count, among) / t_quantile(group_count)
     estimates = {}
     for at, budget in enumerate(budgets):
         rows = [
-            RowScore("", cluster, value=None if math.isnan(value) else value, bounds=Bounds(low, high))
-            for cluster, value, low, high in zip(clusters, values[at], least[at], most[at], strict=True)
+            RowScore("", group, value=None if math.isnan(value) else value, bounds=Bounds(low, high))
+            for group, value, low, high in zip(groups, values[at], least[at], most[at], strict=True)
         ]
         paired = estimate_difference(rows, among)
         mean = np.nanmean(values[at])
@@ -108,17 +108,17 @@ def _solved_within(budgets: np.ndarray, solved: np.ndarray, costs: np.ndarray) -
     return chances
 
 
-def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, clusters: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, groups: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The lower and the upper bounds of a 95% percentile interval for the difference at each budget.
 
-    Each draw of clusters gives both runs new curves. A budget is one run's mean cost after some attempt, so
+    Each draw of groups gives both runs new curves. A budget is one run's mean cost after some attempt, so
     a draw gives it a new value too. There is therefore one interval at the observed budget, and one at the
     drawn budget. The result spans both, because either alone is too narrow where a curve ends.
     """
     # Imported here, as it takes longer to import than most reports take to make.
     from scipy.stats import bootstrap
 
-    names, cluster_of_row = np.unique(clusters, return_inverse=True)
+    names, group_of_row = np.unique(groups, return_inverse=True)
     if len(names) == 1:
         return np.full(len(budgets), -1.0), np.full(len(budgets), 1.0)
 
@@ -126,9 +126,9 @@ def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, clusters: Sequence[str]) -> 
     setting = sets_it / sets_it.sum(axis=0)
 
     def differences(drawn: np.ndarray, axis: int) -> np.ndarray:
-        """Two lines for each budget, and a column for each draw of clusters."""
+        """Two lines for each budget, and a column for each draw of groups."""
         times_drawn = np.array([np.bincount(draw, minlength=len(names)) for draw in np.atleast_2d(drawn)])
-        weights = times_drawn[:, cluster_of_row]
+        weights = times_drawn[:, group_of_row]
         weights = weights / weights.sum(axis=1, keepdims=True)
         costs_a, costs_b = weights @ a.spent, weights @ b.spent
         made_anew = np.hstack([costs_a, costs_b]) @ setting
@@ -149,7 +149,7 @@ def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, clusters: Sequence[str]) -> 
     return interval.low.reshape(2, -1).min(axis=0), interval.high.reshape(2, -1).max(axis=0)
 
 
-def _percentile_level(cluster_count: int) -> float:
-    """The level at which a percentile bootstrap over this many clusters gives a 95% interval (Hesterberg)."""
-    half_width = t_quantile(cluster_count) * math.sqrt(cluster_count / (cluster_count - 1))
+def _percentile_level(group_count: int) -> float:
+    """The level at which a percentile bootstrap over this many groups gives a 95% interval (Hesterberg)."""
+    half_width = t_quantile(group_count) * math.sqrt(group_count / (group_count - 1))
     return 2 * float(special.ndtr(half_width)) - 1

@@ -68,37 +68,37 @@ def weighted_estimate(
     if not all(parts) or not all(lowest <= value <= 1 for value in values_of(rows)):
         return Estimate(**mean)
     row_weights = [weight / len(part) for weight, part in zip(weights, parts, strict=True) for _ in part]
-    bounds, clusters = [row.bounds for row in rows], [row.cluster for row in rows]
-    return Estimate(**mean, **interval(bounds, clusters, lowest, row_weights, among)._asdict())
+    bounds, groups = [row.bounds for row in rows], [row.group for row in rows]
+    return Estimate(**mean, **interval(bounds, groups, lowest, row_weights, among)._asdict())
 
 
 def interval(
     values: Sequence[Bounds],
-    clusters: Sequence[Hashable],
+    groups: Sequence[Hashable],
     lowest: float = 0,
     weights: Sequence[float] | None = None,
     among: int = 1,
     times: float = 1,
     at_the_lowest: float = 1,
 ) -> Bounds:
-    """The 95% t interval over clusters for the weighted mean of values that lie from `lowest` to 1.
+    """The 95% t interval over groups for the weighted mean of values that lie from `lowest` to 1.
 
-    One cluster is added at each extreme, as heavy as the heaviest. Without them the interval would collapse
+    One group is added at each extreme, as heavy as the heaviest. Without them the interval would collapse
     where nearly all values agree, though rare ones may not have shown yet. Where values are known only within
     bounds, the interval holds that of any values within them.
 
     Args:
         values: One for each row.
-        clusters: Each row's. The rows of one cluster need not be independent.
+        groups: Each row's. The rows of one group need not be independent.
         lowest: 0 for scores, and -1 for differences of scores.
         weights: Each row's; by default all are equal.
         among: The number of intervals that are to hold together (Bonferroni's correction).
-        times: Give the interval that this many times as many such clusters would have.
-        at_the_lowest: How many clusters are added at the lowest value.
+        times: Give the interval that this many times as many such groups would have.
+        at_the_lowest: How many groups are added at the lowest value.
     """
     row_weights = np.ones(len(values)) if weights is None else np.array(weights, float)
     row_lows, row_highs = np.array(values, float).T * row_weights
-    own_lows, own_highs, own_sizes = (_sums(each, clusters) for each in (row_lows, row_highs, row_weights))
+    own_lows, own_highs, own_sizes = (_sums(each, groups) for each in (row_lows, row_highs, row_weights))
     heaviest = own_sizes.max()
     lows = np.append(own_lows, [lowest * heaviest, heaviest])
     highs = np.append(own_highs, [lowest * heaviest, heaviest])
@@ -108,25 +108,25 @@ def interval(
     total = counts @ sizes
     centre = Bounds(counts @ lows / total, counts @ highs / total)
     furthest = np.maximum(highs - centre.low * sizes, centre.high * sizes - lows)
-    # Kish's effective number of clusters, which is their number where all are equally heavy.
+    # Kish's effective number of groups, which is their number where all are equally heavy.
     effective = total**2 / (counts @ sizes**2)
     standard_error = math.sqrt(counts @ furthest**2 * effective / (effective - 1)) / total
     half_width = t_quantile(effective, among) * standard_error
-    # The added clusters pull the centre inwards, but the interval must still hold the mean.
+    # The added groups pull the centre inwards, but the interval must still hold the mean.
     low = min(centre.low - half_width, row_lows.sum() / row_weights.sum())
     high = max(centre.high + half_width, row_highs.sum() / row_weights.sum())
     return Bounds(float(max(low, lowest)), float(min(high, 1)))
 
 
 def cost_ratio(
-    costs: Sequence[float], others: Sequence[float], clusters: Sequence[Hashable], among: int = 1
+    costs: Sequence[float], others: Sequence[float], groups: Sequence[Hashable], among: int = 1
 ) -> Ratio | None:
-    """The ratio of some rows' costs to their other costs; None without two clusters and both costs.
+    """The ratio of some rows' costs to their other costs; None without two groups and both costs.
 
-    Its 95% interval is a t interval over clusters for the ratio's logarithm. Rows that cost much can be too
-    rare to have shown, so the upper bound is taken as if one more cluster had had both costs.
+    Its 95% interval is a t interval over groups for the ratio's logarithm. Rows that cost much can be too
+    rare to have shown, so the upper bound is taken as if one more group had had both costs.
     """
-    totals, other_totals = _sums(np.array(costs), clusters), _sums(np.array(others), clusters)
+    totals, other_totals = _sums(np.array(costs), groups), _sums(np.array(others), groups)
     if len(totals) < 2 or not (totals.sum() and other_totals.sum()):
         return None
     plain = _ratio_of(totals, other_totals, among)
@@ -146,12 +146,12 @@ def _ratio_of(totals: np.ndarray, others: np.ndarray, among: int) -> Ratio:
     return Ratio(ratio, ratio / factor, ratio * factor)
 
 
-def t_quantile(cluster_count: float, among: int = 1) -> float:
-    """The half-width of a 95% t interval over this many clusters, in standard errors."""
-    return float(special.stdtrit(cluster_count - 1, 1 - _RISK_ON_EACH_SIDE / among))
+def t_quantile(group_count: float, among: int = 1) -> float:
+    """The half-width of a 95% t interval over this many groups, in standard errors."""
+    return float(special.stdtrit(group_count - 1, 1 - _RISK_ON_EACH_SIDE / among))
 
 
-def _sums(values: np.ndarray, clusters: Sequence[Hashable]) -> np.ndarray:
-    """The sum of each cluster's values, in the order in which the clusters first occur."""
-    numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
-    return np.bincount([numbers[cluster] for cluster in clusters], values)
+def _sums(values: np.ndarray, groups: Sequence[Hashable]) -> np.ndarray:
+    """The sum of each group's values, in the order in which the groups first occur."""
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+    return np.bincount([numbers[group] for group in groups], values)

@@ -24,7 +24,7 @@ class RowScore(NamedTuple):
     """A row's value, averaged over its epochs, which are not independent."""
 
     id: str
-    cluster: str
+    group: str
     """Equal for rows that are not independent: MRCR's group of needles, or else the row's own id."""
     fingerprint: str | None = None
     """Differs where two logs give one id to different questions. A row that was not scored has none."""

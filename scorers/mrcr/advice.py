@@ -5,9 +5,9 @@ from typing import Literal
 
 from inspect_ai.model import ModelOutput
 
-from inspect_tasks.calls.verdicts import server_said
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, SentRequest
+from inspect_tasks.model_calls.reply_kinds import server_said
 
 MrcrWarning = Literal[
     "overflow",
@@ -61,7 +61,7 @@ ADVICE: dict[MrcrWarning, str] = {
     "is unscored. If the model wrote nothing, save the file as JSON Lines.",
 }
 _NAMED_TOKENS = 5
-_CUT_BY_EITHER = (
+_TRUNCATED_BY_EITHER = (
     "the response was truncated, and the server does not say whether by its own output limit or by a full "
     "context window. Set a higher --max-tokens. If that changes nothing, give the server a larger window, or "
     "leave out the longest bin with -T max_context=N."
@@ -70,8 +70,8 @@ _CUT_BY_EITHER = (
 
 def advice(kind: MrcrWarning, outcomes: Iterable[OutcomeRecord]) -> str:
     """The text of a warning about the rows that have these outcomes."""
-    if kind == "output_cut" and any(outcome.is_cut_by_limit_or_window for outcome in outcomes):
-        return _CUT_BY_EITHER
+    if kind == "output_cut" and any(outcome.is_truncated_by_limit_or_window for outcome in outcomes):
+        return _TRUNCATED_BY_EITHER
     if kind == "control_token":
         tokens = sorted({outcome.control_token for outcome in outcomes if outcome.control_token})
         return f"{ADVICE[kind]} It left {listing(tokens[:_NAMED_TOKENS])} there."

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from inspect_tasks.calls.tokens import is_far_below
-from inspect_tasks.data.rows import Format
+from inspect_tasks.model_calls.tokens import is_far_below
+from inspect_tasks.mrcr_data.rows import Format
 from inspect_tasks.scorers.mrcr.advice import MrcrWarning
 from inspect_tasks.scorers.mrcr.alterations import alterations, shared_length
 from inspect_tasks.scorers.mrcr.copies import copied_from
@@ -26,7 +26,7 @@ _CONTROL_TOKEN = re.compile(
 Ending = Literal["own", "limit", "window", "limit or window"]
 """What ended a response: the model, the output limit, or a full context window."""
 
-_CUTS: dict[Ending, tuple[str, tuple[MrcrWarning, ...]]] = {
+_TRUNCATIONS: dict[Ending, tuple[str, tuple[MrcrWarning, ...]]] = {
     "limit": ("The output limit", ("output_cut",)),
     "window": ("The full context window", ("window_full",)),
     "limit or window": (
@@ -87,7 +87,7 @@ class Case:
     tokens_seen: int | None = None
     window: int | None = None
     """The server's window, where it is known."""
-    evidence_of_a_cut: str | None = None
+    evidence_of_truncation: str | None = None
     tokens_written: int = 0
     reasoning: str = ""
     published: str | None = None
@@ -117,8 +117,8 @@ def diagnose(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
     if case.window and (case.tokens_seen or 0) + case.tokens_written > case.window:
         said = f"The prompt and the response together exceed the context window of {case.window:,} tokens."
         found = _with_warning(found, "window_full", said)
-    if said_of_cut := _input_cut(case):
-        found = _with_warning(found, "input_cut", said_of_cut)
+    if evidence := _prompt_truncation(case):
+        found = _with_warning(found, "input_cut", evidence)
         if found.outcome in _MISSES:
             found = found._replace(outcome=Outcome.INPUT_CUT)
     return found
@@ -133,13 +133,13 @@ def _control_token(case: Case) -> str | None:
     return next((token for token in tokens if token not in copied), None)
 
 
-def _input_cut(case: Case) -> str | None:
+def _prompt_truncation(case: Case) -> str | None:
     """A sentence with the evidence that the server truncated the prompt; None if there is none."""
     seen = case.tokens_seen or 0
     sent = case.tokens_sent or 0
     if is_far_below(seen, sent):
         return f"The server counted {seen:,} prompt tokens of about {sent:,.0f} sent."
-    return case.evidence_of_a_cut
+    return case.evidence_of_truncation
 
 
 def _with_warning(found: Diagnosis, kind: MrcrWarning, said: str) -> Diagnosis:
@@ -172,7 +172,7 @@ def _by_text(case: Case, find_distractor: Callable[[str], str | None]) -> Diagno
     match = copied_from(copy, needles)
     returned = case.ordinal if match == 0 else match
     if case.ending != "own" and needle not in case.response:
-        cause, warnings = _CUTS[case.ending]
+        cause, warnings = _TRUNCATIONS[case.ending]
         if looped := _repeated_text(case.response or case.reasoning):
             # More room would not have helped, so the set-up is not at fault.
             said = f"The model repeated {_excerpt(looped)} until {cause[0].lower()}{cause[1:]} stopped it."

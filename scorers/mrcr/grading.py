@@ -6,7 +6,7 @@ in what they strip and in the order of its arguments, and each detail moves a sc
 
 from difflib import SequenceMatcher
 
-from inspect_tasks.data.rows import Format
+from inspect_tasks.mrcr_data.rows import Format
 
 Compared = tuple[str, str]
 """`SequenceMatcher`'s `a` and `b`."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from inspect_ai.scorer import SampleScore
 
-from inspect_tasks.data.bins import Cell
-from inspect_tasks.live.live_run import current_run, in_progress
 from inspect_tasks.logs.mrcr_records import MeanRecord, RowRecord
-from inspect_tasks.logs.standings import Evidence, evidence_of, standings
+from inspect_tasks.logs.statuses import Evidence, decide_statuses, evidence_of
+from inspect_tasks.mrcr_data.bins import Cell
+from inspect_tasks.mrcr_run.live_run import current_run, in_progress
 from inspect_tasks.stats.scores import ANY_SCORE, RowScore, exactly, mean_of_bounds
 
 
@@ -28,8 +28,8 @@ def rows_by_cell(scores: Sequence[SampleScore]) -> dict[Cell, list[RowScore]]:
             evidence.append(Evidence(id, RowRecord.of(score), records[id].outcome))
 
     epochs = defaultdict(list)
-    for each, (standing, _) in zip(evidence, standings(evidence), strict=True):
-        epochs[each.row.cell, each.id].append(standing in ("graded", "refused"))
+    for each, (status, _) in zip(evidence, decide_statuses(evidence), strict=True):
+        epochs[each.row.cell, each.id].append(status in ("graded", "refused"))
     cells: defaultdict[Cell, list[RowScore]] = defaultdict(list)
     for (cell, id), are_known in epochs.items():
         value = values.get(id)

@@ -6,10 +6,10 @@ from typing import Any
 
 from inspect_ai.scorer import Metric, SampleScore, Value, metric, stderr
 
-from inspect_tasks.adaptive.metrics import stops_early
-from inspect_tasks.data.bins import Bin, by_needles
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, RowRecord
-from inspect_tasks.logs.standings import Evidence, standings
+from inspect_tasks.logs.statuses import Evidence, decide_statuses
+from inspect_tasks.mrcr_data.bins import Bin, by_needles
+from inspect_tasks.mrcr_stopping.metrics import stops_early
 from inspect_tasks.scorers.mrcr.metric_rows import rows_by_cell
 from inspect_tasks.stats.scores import Mean, RowScore, supported_mean, values_of
 
@@ -28,19 +28,21 @@ def overall_mean() -> Metric:
 
 @metric
 def conversation_stderr() -> Metric:
-    """The standard error of that mean, with the rows that share their needles as one cluster."""
+    """The standard error of that mean, with the rows that share their needles as one group."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        rows = list(map(RowRecord.of, scores))
-        unit = "group" if all(row.group for row in rows) else "conversation"
-        units = len({getattr(row, unit) for row in rows})
-        # One cluster gives no estimate, and Inspect's 0 would claim certainty.
-        if stops_early(scores) or (units < 2 and len(scores) != 1):
+        groups = [RowRecord.of(each).group for each in scores]
+        # One group gives no estimate, and Inspect's 0 would claim certainty.
+        if stops_early(scores) or (len(set(groups)) < 2 and len(scores) != 1):
             return {"stderr": None}
         if _mean_of_all(scores).mean is None:
             return {"stderr": math.nan}
-        estimate: Any = stderr(cluster=None if units == len(scores) else unit)
-        return {"stderr": float(estimate(scores))}
+        estimate: Any = stderr(cluster=None if len(set(groups)) == len(scores) else "group")
+        grouped = [
+            each.model_copy(update={"sample_metadata": {"group": group}})
+            for each, group in zip(scores, groups, strict=True)
+        ]
+        return {"stderr": float(estimate(grouped))}
 
     return compute
 
@@ -54,7 +56,7 @@ def doubtful_samples() -> Metric:
             Evidence(str(each.sample_id), RowRecord.of(each), OutcomeRecord(**each.score.metadata or {}))
             for each in scores
         ]
-        return {"doubtful": sum(standing == "doubtful" for standing, _ in standings(run)) or None}
+        return {"doubtful": sum(status == "doubtful" for status, _ in decide_statuses(run)) or None}
 
     return compute
 

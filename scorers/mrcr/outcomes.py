@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from inspect_ai.scorer import Score, Scorer, Target, frequency, scorer
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.calls.requests import answering_time
-from inspect_tasks.calls.tokens import tokens_seen
 from inspect_tasks.logs.mrcr_records import Haystack, OutcomeRecord, ReplyRecord, RowRecord, SentRequest
 from inspect_tasks.logs.names import DOUBT_KEY
-from inspect_tasks.logs.standings import (
+from inspect_tasks.logs.statuses import (
     AcrossRows,
     Evidence,
+    decide_statuses,
     hash_of_response,
-    standings,
 )
+from inspect_tasks.model_calls.requests import answering_time
+from inspect_tasks.model_calls.tokens import tokens_seen
 from inspect_tasks.scorers.mrcr.advice import ADVICE, MrcrWarning, advice, from_the_server
 from inspect_tasks.scorers.mrcr.diagnosis import Diagnosis, Outcome, as_published
 from inspect_tasks.scorers.mrcr.metrics import doubtful_samples
@@ -36,15 +36,15 @@ def outcome() -> Scorer:
         found, record = examine(state, target)
         evidence = Evidence(str(state.sample_id), RowRecord(**state.metadata), record)
         watchers[str(state.model)].add(state, evidence)
-        ((standing, _),) = standings([evidence])
-        state.store.set(DOUBT_KEY, standing == "doubtful")
+        ((status, _),) = decide_statuses([evidence])
+        state.store.set(DOUBT_KEY, status == "doubtful")
         return Score(value=found.outcome.value, explanation=found.explanation, metadata=record.model_dump())
 
     return score
 
 
 def examine(state: TaskState, target: Target) -> tuple[Diagnosis, OutcomeRecord]:
-    """A sample's diagnosis, and the record from which its standing is decided."""
+    """A sample's diagnosis, and the record from which its status is decided."""
     haystack = Haystack.load(state)
     sent = SentRequest.of(state.output)
     missing = no_response(state, haystack)
@@ -58,7 +58,7 @@ def examine(state: TaskState, target: Target) -> tuple[Diagnosis, OutcomeRecord]
         **dict(ReplyRecord.of(state.output)),
         returned=found.returned,
         tools=bool(state.tools or (sent and sent.tools)),
-        troubles=list(warnings),
+        warnings=list(warnings),
         tokens_seen=None if missing else tokens_seen(state.output),
         seconds=answering_time(str(state.model)),
         sent_share=share,
@@ -70,7 +70,7 @@ def examine(state: TaskState, target: Target) -> tuple[Diagnosis, OutcomeRecord]
 
 
 def _is_explained(found: Diagnosis) -> bool:
-    """Whether the diagnosis accounts for the response's text. A cut prompt or a full window does not."""
+    """Whether the diagnosis accounts for the response's text. Truncation alone does not."""
     if found.returned is not None or found.outcome in (Outcome.DISTRACTOR, Outcome.OUTPUT_CUT):
         return True
     return any(kind not in ("input_cut", "window_full", "control_token") for kind in found.warnings)
@@ -87,7 +87,7 @@ class _Watcher:
         """Give a row's own warnings, and warn if several rows got one response or seem truncated."""
         outcome = evidence.outcome
         for kind in ADVICE:
-            if kind in outcome.warnings:
+            if kind in outcome.shown_warnings:
                 share = f" It sent {outcome.sent_share:.1%} of the characters." if kind == "shortened" else ""
                 self._warn(state, outcome, kind, share)
         self.across_rows.add(evidence)

@@ -7,10 +7,10 @@ from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 
-from inspect_tasks.adaptive.metrics import effective_context, effective_k, gate_verdict
 from inspect_tasks.inputs.arguments import one_of
 from inspect_tasks.logs.mrcr_records import Haystack, MeanRecord, RatioRecord
-from inspect_tasks.logs.standings import REFUSALS
+from inspect_tasks.logs.statuses import REFUSALS
+from inspect_tasks.mrcr_stopping.metrics import effective_context, effective_k, gate_verdict
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.scorers.mrcr.grading import (
     DEEPMIND_GRADER,

@@ -8,20 +8,20 @@ from inspect_ai.model import ContentReasoning, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.calls.guard import bypassed_the_guard
-from inspect_tasks.calls.requests import is_evaluated, model_calls
-from inspect_tasks.calls.tokens import (
+from inspect_tasks.logs.mrcr_records import EMPTY_CELL, UNRECORDED, Haystack, SentRequest
+from inspect_tasks.model_calls.guard import bypassed_the_guard
+from inspect_tasks.model_calls.reply_kinds import classify
+from inspect_tasks.model_calls.requests import is_evaluated, model_calls
+from inspect_tasks.model_calls.tokens import (
     ASKED_OLLAMA,
     ended_at_the_limit,
     reached_limit,
     tokens_seen,
     written_tokens,
 )
-from inspect_tasks.calls.verdicts import judge
-from inspect_tasks.data.dialogue import read_dialogue
-from inspect_tasks.data.rows import digest
-from inspect_tasks.live.live_run import running_row
-from inspect_tasks.logs.mrcr_records import EMPTY_CELL, UNRECORDED, Haystack, SentRequest
+from inspect_tasks.mrcr_data.dialogue import read_dialogue
+from inspect_tasks.mrcr_data.rows import digest
+from inspect_tasks.mrcr_run.live_run import running_row
 from inspect_tasks.scorers.mrcr.copies import copied_from, shortlist
 from inspect_tasks.scorers.mrcr.diagnosis import Case, Diagnosis, Ending, Outcome, diagnose
 from inspect_tasks.scorers.mrcr.grading import after_prefix
@@ -42,17 +42,19 @@ def no_response(state: TaskState, haystack: Haystack) -> Diagnosis | None:
         return Diagnosis(Outcome.OTHER, "No response to this row was recorded.", warnings=("unrecorded",))
     if (output.metadata or {}).get(EMPTY_CELL):
         return Diagnosis(Outcome.OTHER, "The recorded response is an empty cell.", warnings=("empty_cell",))
-    verdict = judge(output)
-    if verdict.kind == "overflow":
+    classified = classify(output)
+    if classified.kind == "overflow":
         return Diagnosis(
-            Outcome.OVERFLOW, f"The prompt was refused as too long: {verdict.quote}", warnings=("overflow",)
+            Outcome.OVERFLOW,
+            f"The prompt was refused as too long: {classified.quote}",
+            warnings=("overflow",),
         )
-    if verdict.kind == "blocked":
+    if classified.kind == "blocked":
         return Diagnosis(
-            Outcome.BLOCKED, f"The provider's filter blocked it: {verdict.quote}", warnings=("blocked",)
+            Outcome.BLOCKED, f"The provider's filter blocked it: {classified.quote}", warnings=("blocked",)
         )
-    if verdict.kind == "failure":
-        raise RuntimeError(f"The model call failed: {verdict.quote}")
+    if classified.kind == "failure":
+        raise RuntimeError(f"The model call failed: {classified.quote}")
     sent = SentRequest.of(output)
     if haystack.by_reference and not (sent and sent.expanded):
         raise RuntimeError(
@@ -117,7 +119,7 @@ def _case(state: TaskState, target: Target, haystack: Haystack) -> Case:
         tokens_sent=_tokens_sent(output, sent, haystack),
         tokens_seen=tokens_seen(output),
         window=sent.window if sent else None,
-        evidence_of_a_cut=sent.evidence_of_a_cut if sent else None,
+        evidence_of_truncation=sent.evidence_of_truncation if sent else None,
         tokens_written=written,
         published=haystack.published,
         reasoning="".join(part.reasoning for part in content if isinstance(part, ContentReasoning)),

@@ -9,12 +9,12 @@ from inspect_ai.model import ChatMessage
 from inspect_ai.solver import TaskState
 from inspect_ai.util import LimitExceededError
 
-from inspect_tasks.calls.failures import RequestFailed
-from inspect_tasks.calls.guard import bypassed_the_guard
-from inspect_tasks.calls.requests import RETRY_ROLE, is_evaluated
-from inspect_tasks.calls.tokens import reached_limit
-from inspect_tasks.calls.verdicts import Verdict, as_output, judge
 from inspect_tasks.inputs.arguments import InputError
+from inspect_tasks.model_calls.failures import RequestFailed
+from inspect_tasks.model_calls.guard import bypassed_the_guard
+from inspect_tasks.model_calls.reply_kinds import Classified, as_output, classify
+from inspect_tasks.model_calls.requests import RETRY_ROLE, is_evaluated
+from inspect_tasks.model_calls.tokens import reached_limit
 from inspect_tasks.solvers.attempts.metering import answering_call
 from inspect_tasks.solvers.attempts.snapshot import set_messages
 from inspect_tasks.solvers.attempts.splicing import question_in
@@ -113,10 +113,10 @@ class Checks:
             )
 
 
-def was_cut(call: ModelEvent) -> bool:
+def was_truncated(call: ModelEvent) -> bool:
     """Whether the output limit, or a full window, ended an answer."""
     output = call.output
-    if output.empty or judge(output).kind != "answer":
+    if output.empty or classify(output).kind != "answer":
         return False
     return output.stop_reason in ("max_tokens", "model_length") or reached_limit(
         output, call.config.max_tokens
@@ -160,30 +160,30 @@ def _talked_with_a_user(calls: Sequence[ModelEvent]) -> set[Toolset]:
     return {speaker for speaker, listener in spoke_to if speaker and (listener, speaker) in spoke_to}
 
 
-def verdict_on(state: TaskState, error: Exception | None, calls: Sequence[ModelEvent]) -> Verdict:
-    """The verdict on an attempt's end. A failure is raised, and a refusal keeps only the model's own text.
+def kind_of_ending(state: TaskState, error: Exception | None, calls: Sequence[ModelEvent]) -> Classified:
+    """The kind of an attempt's end. A failure is raised, and a refusal keeps only the model's own text.
 
     Another model that the solver calls is not guarded, so its refusals still hold the server's words.
     """
     # Some tasks leave the output empty.
-    on_output = Verdict("answer") if state.output.empty else judge(state.output)
-    verdict = _on_error(error, calls) if error else on_output
-    if verdict.kind == "failure":
-        raise RuntimeError(f"The model call failed: {verdict.quote}")
-    if verdict.kind != "answer":
+    on_output = Classified("answer") if state.output.empty else classify(state.output)
+    classified = _on_error(error, calls) if error else on_output
+    if classified.kind == "failure":
+        raise RuntimeError(f"The model call failed: {classified.quote}")
+    if classified.kind != "answer":
         refusal = None if on_output.kind == "answer" else state.output
-        state.output = as_output(verdict, calls[-1].model if calls else str(state.model), refusal)
+        state.output = as_output(classified, calls[-1].model if calls else str(state.model), refusal)
         blank = {refusal.message.id: state.output.message} if refusal else {}
         set_messages(state, [blank.get(message.id, message) for message in state.messages])
-    return verdict
+    return classified
 
 
-def _on_error(error: Exception, calls: Sequence[ModelEvent]) -> Verdict:
-    """The verdict on an error that is an unguarded model's refusal. Any other error is raised."""
+def _on_error(error: Exception, calls: Sequence[ModelEvent]) -> Classified:
+    """The kind of an error that is an unguarded model's refusal. Any other error is raised."""
     from_a_call = bool(calls and calls[-1].error)
     if not from_a_call or isinstance(error, LimitExceededError | RequestFailed):
         raise error
-    verdict = judge(error)
-    if verdict.kind == "failure":
+    classified = classify(error)
+    if classified.kind == "failure":
         raise error
-    return verdict
+    return classified

@@ -11,11 +11,11 @@ from inspect_ai.scorer import Score
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import LimitExceededError, message_limit, span, suspend_turn_limit
 
-from inspect_tasks.calls.servers import address_of
-from inspect_tasks.calls.verdicts import server_said
 from inspect_tasks.inputs.arguments import InputError
-from inspect_tasks.logs.names import CLUSTER_KEY, DOUBT_KEY
+from inspect_tasks.logs.names import DOUBT_KEY, GROUP_KEY
 from inspect_tasks.logs.retry_records import RETRY_WARNINGS, Attempt, History, Stop
+from inspect_tasks.model_calls.reply_kinds import server_said
+from inspect_tasks.model_calls.servers import address_of
 from inspect_tasks.scorers.deciding_score import deciding_score, scorer_of
 from inspect_tasks.scorers.reward import graded_by_the_loop, looping
 from inspect_tasks.solvers.attempts.feedback import explanation_of, without_stock_texts
@@ -63,7 +63,7 @@ class _Sample:
         self._resample = loop.settings.mode == "resample"
         self._generate = generate
         self._grader = loop.grader or Grader.of_the_running_task()
-        cluster_key = state.store.get(CLUSTER_KEY) or self._grader.cluster_key
+        cluster_key = state.store.get(GROUP_KEY) or self._grader.cluster_key
         self._history = History(**loop.settings.for_the_log(), cluster_key=cluster_key)
         self._sandboxes = Sandboxes()
         self._replay = Replay(loop.steps, state, self._resample)
@@ -93,8 +93,8 @@ class _Sample:
 
     async def _attempt(self, number: int) -> Stop | None:
         """Make, grade and verify an attempt. Returns why the loop stops, or None if it goes on."""
-        verdict = await self._maker.make(number, self._generate)
-        refused = verdict.kind if verdict.kind in ("overflow", "blocked") else None
+        classified = await self._maker.make(number, self._generate)
+        refused = classified.kind if classified.kind in ("overflow", "blocked") else None
         if refused and number > 1:
             return refused
         for kind, detail in self._maker.check(number):
@@ -106,7 +106,7 @@ class _Sample:
             return "unscored"
         self._make_final(attempt, graded, number)
         if refused:
-            self._warn(refused, server_said(verdict.quote))
+            self._warn(refused, server_said(classified.quote))
             if self._maker.stand_in is None:
                 return refused
             # A base may leave a refusal unscored, but here it is a miss that the other model can mend.

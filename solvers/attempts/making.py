@@ -6,12 +6,12 @@ from dataclasses import replace
 from inspect_ai.model import Model
 from inspect_ai.solver import Generate, TaskState
 
-from inspect_tasks.calls.guard import SampleCalls, guarded, sample_calls
-from inspect_tasks.calls.requests import RETRY_ROLE
-from inspect_tasks.calls.verdicts import Verdict
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.retry_records import History
-from inspect_tasks.solvers.attempts.call_checks import Checks, verdict_on, was_cut
+from inspect_tasks.model_calls.guard import SampleCalls, guarded, sample_calls
+from inspect_tasks.model_calls.reply_kinds import Classified
+from inspect_tasks.model_calls.requests import RETRY_ROLE
+from inspect_tasks.solvers.attempts.call_checks import Checks, kind_of_ending, was_truncated
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.resampling import as_new_draws, check_not_greedy
@@ -41,8 +41,8 @@ class AttemptMaker:
                 if self._draws_again(2):
                     check_not_greedy(self.stand_in.config)
 
-    async def make(self, number: int, generate: Generate) -> Verdict:
-        """Run the base's solver once, and return the verdict on how it ended."""
+    async def make(self, number: int, generate: Generate) -> Classified:
+        """Run the base's solver once, and return the kind of its last reply."""
         failed = None
         try:
             limits = self._limits.apply(number, self._replay.added_messages)
@@ -60,7 +60,7 @@ class AttemptMaker:
             failed = error
         finally:
             self._history.tools |= any(call.tools for call in self._replay.model_events())
-        return verdict_on(self._state, failed, self._replay.model_events())
+        return kind_of_ending(self._state, failed, self._replay.model_events())
 
     def check(self, number: int) -> Iterator[tuple[str, str]]:
         """Raise an error if the attempt was no retry. Gives the kind and the detail of each warning on it."""
@@ -79,7 +79,7 @@ class AttemptMaker:
         # A reply from the cache, or from another model, has not passed the guard.
         if self._draws_again(number) and solvers_calls:
             check_not_greedy(solvers_calls[0].config)
-        if any(map(was_cut, solvers_calls)):
+        if any(map(was_truncated, solvers_calls)):
             yield "output_cut", ""
         may_find_too_much = self._resample or self._sandboxes.checks_ran_commands
         if number > 1 and self._sandboxes.used_by_attempts and may_find_too_much:

@@ -12,9 +12,9 @@ from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.calls.requests import is_evaluated, model_calls
-from inspect_tasks.calls.tokens import prompt_tokens
 from inspect_tasks.logs.retry_records import Attempt, ModelUse
+from inspect_tasks.model_calls.requests import is_evaluated, model_calls
+from inspect_tasks.model_calls.tokens import prompt_tokens
 
 ANSWER_CHARS = 20_000
 

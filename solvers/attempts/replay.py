@@ -17,7 +17,7 @@ from inspect_ai.model import CachePolicy, ChatMessage, ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import span
 
-from inspect_tasks.calls.requests import is_evaluated, model_calls
+from inspect_tasks.model_calls.requests import is_evaluated, model_calls
 from inspect_tasks.scorers.scales import registered_name
 from inspect_tasks.solvers.attempts.retry_model import for_another_model
 from inspect_tasks.solvers.attempts.snapshot import Snapshot, copies, set_messages

@@ -5,9 +5,9 @@ from random import Random
 
 from inspect_ai.model import GenerateConfig
 
-from inspect_tasks.calls.guard import SampleCalls
-from inspect_tasks.calls.requests import Reply, Request, Send
 from inspect_tasks.inputs.arguments import InputError
+from inspect_tasks.model_calls.guard import SampleCalls
+from inspect_tasks.model_calls.requests import Reply, Request, Send
 
 # Every provider takes a seed that fits a signed 32-bit integer.
 _SEEDS = 2**31

@@ -19,9 +19,9 @@ from inspect_ai.model import (
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import ToolFunction
 
-from inspect_tasks.calls.requests import RETRY_ROLE
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.internals.context import as_the_active_model
+from inspect_tasks.model_calls.requests import RETRY_ROLE
 
 _OF_THE_RUN = (
     # How requests are made. Inspect passes most of these on to any role.

@@ -7,9 +7,9 @@ from typing import Any
 
 from inspect_ai.model import ContentText, Model
 
-from inspect_tasks.calls.prices import caches_only_at_marks
-from inspect_tasks.calls.providers import route_of
-from inspect_tasks.calls.requests import Request
+from inspect_tasks.model_calls.prices import caches_only_at_marks
+from inspect_tasks.model_calls.providers import route_of
+from inspect_tasks.model_calls.requests import Request
 
 _EXPLICIT = {"mode": "explicit"}
 

@@ -9,13 +9,13 @@ import re
 
 from inspect_ai.model import GenerateConfig, Model
 
-from inspect_tasks.calls.failures import RequestFailed
-from inspect_tasks.calls.providers import route_of
-from inspect_tasks.calls.requests import Reply, Request, Send
-from inspect_tasks.calls.tokens import ENOUGH_OUTPUT_TOKENS
-from inspect_tasks.calls.verdicts import judge
-from inspect_tasks.live.live_run import LiveRun
 from inspect_tasks.logs.run_settings import users_limit
+from inspect_tasks.model_calls.failures import RequestFailed
+from inspect_tasks.model_calls.providers import route_of
+from inspect_tasks.model_calls.reply_kinds import classify
+from inspect_tasks.model_calls.requests import Reply, Request, Send
+from inspect_tasks.model_calls.tokens import ENOUGH_OUTPUT_TOKENS
+from inspect_tasks.mrcr_run.live_run import LiveRun
 
 _OPENAIS_OWN = re.compile(r"gpt-\d|o\d", re.IGNORECASE)
 _ROOM_FOR_A_NEEDLE = 1000
@@ -63,6 +63,6 @@ async def send_with_an_accepted_limit(request: Request, send: Send, limit: int) 
             if is_the_last or failure.decision or failure.status_code not in _TOO_MUCH_ASKED:
                 raise
         else:
-            if is_the_last or judge(output).kind != "overflow":
+            if is_the_last or classify(output).kind != "overflow":
                 return (output, call), limit
         limit //= 2

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from inspect_ai.model import ChatMessage, ContentText, Model
 from inspect_ai.util import warn_once
 
-from inspect_tasks.calls.prices import caches_only_at_marks
-from inspect_tasks.calls.providers import route_of
-from inspect_tasks.data.rows import Row
+from inspect_tasks.model_calls.prices import caches_only_at_marks
+from inspect_tasks.model_calls.providers import route_of
+from inspect_tasks.mrcr_data.rows import Row
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 
-from inspect_tasks.data.rows import Message, Row
+from inspect_tasks.mrcr_data.rows import Message, Row
 
 _MESSAGE_TYPES: dict[str, Any] = {
     "system": ChatMessageSystem,

@@ -13,12 +13,12 @@ from inspect_ai.model import get_model
 from inspect_ai.scorer import SampleScore
 from pydantic import JsonValue
 
-from inspect_tasks.data.rows import Row
 from inspect_tasks.inputs.arguments import InputError, listing
-from inspect_tasks.live.live_run import live_run
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.run_settings import Address, differences_from
-from inspect_tasks.providers.recorded import Recorded
+from inspect_tasks.mrcr_data.rows import Row
+from inspect_tasks.mrcr_models.recorded import Recorded
+from inspect_tasks.mrcr_run.live_run import live_run
 
 logger = logging.getLogger(__name__)
 

@@ -10,18 +10,18 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_tasks.adaptive.sample_source import Rule, check_options
-from inspect_tasks.calls.guard import SampleCalls, guarded
-from inspect_tasks.calls.remedies import TaskRemedies
-from inspect_tasks.data.dialogue import Dialogue, find_needles, read_dialogue
-from inspect_tasks.data.every_needle import is_published
-from inspect_tasks.data.rows import CHARS_PER_TOKEN, Data, Row, describe, digest
 from inspect_tasks.inputs.arguments import InputError
-from inspect_tasks.live.dataset import size_of
-from inspect_tasks.live.hook import register_hook
-from inspect_tasks.live.live_run import LiveRun, RunningSample, current_sample, live_run
 from inspect_tasks.logs.mrcr_records import DECIDING_SCORE, Haystack, NeedlePlace, Planned
-from inspect_tasks.logs.names import CLUSTER_KEY, SCORE_KEY
+from inspect_tasks.logs.names import GROUP_KEY, SCORE_KEY
+from inspect_tasks.model_calls.guard import SampleCalls, guarded
+from inspect_tasks.model_calls.remedies import TaskRemedies
+from inspect_tasks.mrcr_data.dialogue import Dialogue, find_needles, read_dialogue
+from inspect_tasks.mrcr_data.every_needle import is_published
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN, Data, Row, describe, digest
+from inspect_tasks.mrcr_run.dataset import size_of
+from inspect_tasks.mrcr_run.hook import register_hook
+from inspect_tasks.mrcr_run.live_run import LiveRun, RunningSample, current_sample, live_run
+from inspect_tasks.mrcr_stopping.sample_source import Rule, check_options
 from inspect_tasks.solvers.mrcr.output_limit import default_limit
 from inspect_tasks.solvers.mrcr.reference import Conversation
 from inspect_tasks.solvers.mrcr.transport import Transport
@@ -60,7 +60,7 @@ def load_conversation(data: Data, join_user_turns: bool = False, rule: Rule | No
         by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
         _record_needles(state, row, dialogue, by_reference, _chars_per_token(row, data), run.planned)
 
-        state.store.set(CLUSTER_KEY, "group")
+        state.store.set(GROUP_KEY, "group")
         state.store.set(SCORE_KEY, run.record.deciding_score if run.record else DECIDING_SCORE)
 
         conversation = Conversation(row, join_user_turns, may_be_compacted=not run.may_refer)

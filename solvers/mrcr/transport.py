@@ -6,14 +6,14 @@ from functools import partial
 
 from inspect_ai.model import ModelAPI, ModelCall, get_model
 
-from inspect_tasks.calls.clients import editing_the_body
-from inspect_tasks.calls.requests import Reply, Request, Send
-from inspect_tasks.calls.servers import address_of, is_llama_cpp, is_ollama, window_of
-from inspect_tasks.calls.tokens import count_words, is_far_below, tokens_seen
-from inspect_tasks.data.rows import estimated_tokens
 from inspect_tasks.internals.context import request_unlogged, routed_by
-from inspect_tasks.live.live_run import LiveRun
 from inspect_tasks.logs.mrcr_records import SentRequest
+from inspect_tasks.model_calls.clients import editing_the_body
+from inspect_tasks.model_calls.requests import Reply, Request, Send
+from inspect_tasks.model_calls.servers import address_of, is_llama_cpp, is_ollama, window_of
+from inspect_tasks.model_calls.tokens import count_words, is_far_below, tokens_seen
+from inspect_tasks.mrcr_data.rows import estimated_tokens
+from inspect_tasks.mrcr_run.live_run import LiveRun
 from inspect_tasks.solvers.mrcr.gpt_cache import set_cache_fields
 from inspect_tasks.solvers.mrcr.output_limit import (
     is_users_limit,
@@ -69,7 +69,7 @@ class Transport:
 
         chars = sum(len(message.text) for message in messages)
         words = None
-        # Counting takes time, and matters only where the characters suggest a cut.
+        # Counting takes time, and matters only where the characters suggest truncation.
         if is_far_below(tokens_seen(output), estimated_tokens(chars)):
             words = count_words(messages)
         sent = SentRequest(

@@ -41,7 +41,7 @@ def outside():
 hooks = []
 sys.addaudithook(lambda event, _: hooks.append(event) if event == "sys.addaudithook" else None)
 before, variables = outside(), dict(os.environ)
-import inspect_tasks._registry, inspect_tasks.cli.main
+import inspect_tasks._registry, inspect_tasks.commands.main
 assert (outside(), dict(os.environ), hooks) == (before, variables, [])
 inspect_tasks.mrcr("rows.csv")
 assert outside() == before

@@ -87,7 +87,7 @@ def test_metadata_named_mrcr_is_a_retrys_own_business_and_is_refused_in_mrcr_bef
 
 def test_a_fault_in_the_report_is_not_passed_off_as_a_bad_log(monkeypatch):
     run(synthetic())
-    monkeypatch.setattr("inspect_tasks.runs.mrcr.MrcrRow.score", lambda *_: {}["fault"])
+    monkeypatch.setattr("inspect_tasks.results.mrcr.MrcrRow.score", lambda *_: {}["fault"])
     with pytest.raises(KeyError):
         report()
 

@@ -6,10 +6,10 @@ from random import Random
 import pytest
 
 from inspect_tasks import with_retry
-from inspect_tasks.calls.tokens import is_far_below
-from inspect_tasks.data.rows import CHARS_PER_TOKEN
 from inspect_tasks.logs.truncation import Counted
+from inspect_tasks.model_calls.tokens import is_far_below
 from inspect_tasks.mrcr import mrcr
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN
 from support.chat import Request
 from support.evals import command, metrics, report, synthetic
 from support.rows import deepmind_groups, openai_record, save

@@ -98,8 +98,8 @@ def write_log(
 
 
 def write_cache():
-    from inspect_tasks.data.sources import deepmind
     from inspect_tasks.mrcr import mrcr
+    from inspect_tasks.mrcr_data.sources import deepmind
     from support.rows import deepmind_record, save
 
     records = [deepmind_record(conversation, ordinal) for ordinal in (1, 2) for conversation in range(2)]

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, multinomial, ttest_1samp
 
-from inspect_tasks.data.bins import TO_1M, TO_128K
-from inspect_tasks.data.sources import openai
-from inspect_tasks.report.mrcr.figures import area_weights
+from inspect_tasks.commands.report.mrcr.figures import area_weights
+from inspect_tasks.mrcr_data.bins import TO_1M, TO_128K
+from inspect_tasks.mrcr_data.sources import openai
 from inspect_tasks.stats.intervals import interval
 from inspect_tasks.stats.scores import exactly
 from support.shared import shared_records, shared_table

@@ -15,11 +15,11 @@ from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_ai.model import ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
 from inspect_ai.scorer import match
 
-from inspect_tasks.cli.main import main
+from inspect_tasks.commands.formats.images import images_of
+from inspect_tasks.commands.main import main
+from inspect_tasks.commands.report.assembly import Report
+from inspect_tasks.commands.report.mrcr.references import read_references
 from inspect_tasks.mrcr import mrcr
-from inspect_tasks.report.assembly import Report
-from inspect_tasks.report.formats.images import images_of
-from inspect_tasks.report.mrcr.references import read_references
 
 FEEDBACK = "Incorrect response. Try again!"
 # Inspect's live view takes a quarter of a run's time. The commands in test_processes.py keep it.

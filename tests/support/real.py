@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from inspect_tasks.report.assembly import Report
+from inspect_tasks.commands.report.assembly import Report
 
 from .commands import cli
 from .evals import only_log
@@ -88,7 +88,7 @@ def rows_around(window, url):
 def standings():
     """The standing of each row in the one log, as the report has it."""
     (found,) = Report(["logs"]).runs
-    return [each.standing for each in sorted(found.run.rows, key=lambda each: each.id)]
+    return [each.status for each in sorted(found.run.rows, key=lambda each: each.id)]
 
 
 def run_command(rows, model, url, *options):

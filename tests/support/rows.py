@@ -7,9 +7,9 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inspect_tasks.data.loading import DataRequest
-from inspect_tasks.data.selection import Filters
-from inspect_tasks.data.sources import prose
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.selection import Filters
+from inspect_tasks.mrcr_data.sources import prose
 
 ORDINALS = ["first", "second", "third", "fourth"]
 

@@ -6,12 +6,12 @@ from inspect_ai.log import EvalConfig, EvalDataset, EvalLog, EvalSampleSummary, 
 from inspect_ai.model import ModelUsage
 from inspect_ai.scorer import Score
 
-from inspect_tasks.data.bins import TO_128K
-from inspect_tasks.decision.findings import PairedRow
+from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.samples import LoggedSample
-from inspect_tasks.report.mrcr.figures import MrcrReport
-from inspect_tasks.runs.mrcr import MrcrRun
+from inspect_tasks.mrcr_data.bins import TO_128K
+from inspect_tasks.regression.findings import PairedRow
+from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.stats.scores import exactly
 
 
@@ -24,7 +24,7 @@ def sample(id, scores, bin="4k-8k", group=None):
         "chars": 1,
         "conversation": str(id),
         "rows_in_bin": 1,
-        "group": group,
+        "group": group or str(id),
     }
     summary = EvalSampleSummary(id=id, epoch=1, input="", target="", metadata=row, completed=True)
     # Set afterwards, as a summary thins its scores' metadata.
@@ -70,5 +70,5 @@ def reported(rows, group_size=1, bins=TO_128K[:2]):
         for at, bin in enumerate(bins)
     }
     record = {"data": {"source": "synthetic", "seed": 0}, "cells": cells}
-    with patch("inspect_tasks.report.mrcr.figures.mrcr_warnings", lambda run: []):
+    with patch("inspect_tasks.commands.report.mrcr.figures.mrcr_warnings", lambda run: []):
         return MrcrReport(MrcrRun([log(samples, {"mrcr": record})]), threshold=0.5)

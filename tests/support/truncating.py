@@ -4,9 +4,9 @@ import csv
 import math
 from collections import defaultdict
 
-from inspect_tasks.calls.tokens import is_far_below
-from inspect_tasks.data.rows import CHARS_PER_TOKEN
 from inspect_tasks.logs.truncation import Counted, PromptCounts
+from inspect_tasks.model_calls.tokens import is_far_below
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN
 
 TRUNCATED = "glm-5"
 """The one model whose server did truncate."""

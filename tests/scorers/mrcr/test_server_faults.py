@@ -9,7 +9,7 @@ from inspect_ai.log import write_eval_log
 from inspect_ai.model import ModelUsage, get_model
 
 from inspect_tasks import with_retry
-from inspect_tasks.calls.tokens import prompt_tokens, with_the_cached_tokens
+from inspect_tasks.model_calls.tokens import prompt_tokens, with_the_cached_tokens
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.scorers import lenient_ratio, openai_ratio, outcome, ratio
 from support.evals import command, metrics, quiz, report, reward, run, synthetic, values
@@ -151,7 +151,7 @@ def test_cached_tokens_that_stand_beside_the_prompts_are_added(served, wrap, sha
 
 def test_a_log_that_holds_such_counts_has_a_right_cost_and_is_scored_again_rightly(served, monkeypatch):
     with monkeypatch.context() as as_before:
-        as_before.setattr("inspect_tasks.calls.guard.with_the_cached_tokens", lambda usage: usage)
+        as_before.setattr("inspect_tasks.model_calls.guard.with_the_cached_tokens", lambda usage: usage)
         log = served(synthetic(), without_the_cached(0.99), "openai-api/openai/gpt-4o")
     assert log.samples[0].output.usage.input_tokens < 0
     monkeypatch.setenv("OPENAI_API_KEY", "none")

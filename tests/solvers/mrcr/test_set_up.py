@@ -12,11 +12,11 @@ from inspect_ai.model import BatchConfig, get_model
 from inspect_ai.solver import generate, solver, system_message
 
 from inspect_tasks import with_retry
-from inspect_tasks.calls.guard import send_as_it_is
-from inspect_tasks.data.loading import DataRequest
-from inspect_tasks.data.selection import Filters
-from inspect_tasks.live import hook
+from inspect_tasks.model_calls.guard import send_as_it_is
 from inspect_tasks.mrcr import mrcr
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.selection import Filters
+from inspect_tasks.mrcr_run import hook
 from inspect_tasks.solvers import retry
 from inspect_tasks.solvers.mrcr import set_up
 from support.chat import Batches, in_turn, nested

@@ -1,0 +1,1 @@
+"""`inspect-tasks`, and its four commands."""

@@ -1,0 +1,194 @@
+"""MRCR runs on the same data, side by side and best first: their tables and their curves."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from inspect_tasks.commands.formats.tables import (
+    Line,
+    Plot,
+    Section,
+    Shown,
+    Table,
+    figure_text,
+    rough,
+    with_interval,
+    without_empty_columns,
+)
+from inspect_tasks.commands.report.footnotes import Marks, letters
+from inspect_tasks.commands.report.mrcr.charts import draw_scores
+from inspect_tasks.commands.report.mrcr.figures import MrcrReport, Summary, auc_bins, with_published_questions
+from inspect_tasks.commands.report.mrcr.losses import lost_by_outcome, outcomes_key
+from inspect_tasks.commands.report.mrcr.official import score_name
+from inspect_tasks.commands.report.mrcr.ranking import best_first_by_needles, ranked_groups, whole_runs
+from inspect_tasks.commands.report.mrcr.references import Reference
+from inspect_tasks.commands.report.run_report import about_epochs, if_few
+from inspect_tasks.inputs.arguments import listing
+from inspect_tasks.mrcr_data.bins import TO_128K, Bin, Cell
+from inspect_tasks.mrcr_stopping.effective_length import length_text, sureness
+from inspect_tasks.scorers.mrcr.diagnosis import Outcome
+
+_TERMS = {
+    "": "The model must copy one of several look-alike replies, the needles. A score is official if it was "
+    "measured on a publisher's data, by their rules. Brackets hold 95% confidence intervals.",
+    "AUC": "AUC 128k, the area under the curve, is the mean of the length bins up to 128k, weighted by their "
+    "width, so long prompts count most.",
+    "usable length": "The usable length is the longest up to which every bin reaches the threshold. Its "
+    "brackets, if any, hold the shortest and the longest that it could be, given the noise.",
+    "by search": "A search runs only the rows that it needs, at a 5% risk of finding another length.",
+    "\N{EN DASH}": "A range with a dash is the mean if all rows with no reliable score got 0, or all got 1.",
+}
+"""The sentences of the table's key, each under a text that calls for it."""
+
+
+def side_by_side(
+    reports: Sequence[MrcrReport], marks: Marks, references: Sequence[Reference], percent: bool
+) -> Section:
+    tables = []
+    for needles, ordered in best_first_by_needles(reports).items():
+        tables += _by_bin(ordered, needles, marks, [each for each in references if each.needles == needles])
+        tables.append(_losses(ordered, needles, marks))
+        tables.append(_speed(ordered, needles))
+    plots = []
+    if curves := with_published_questions([each for each in reports if each.scored]):
+        draw = partial(draw_scores, reports=curves, references=references, percent=percent)
+        sources = [each.under_a_plot() for each in curves]
+        plots.append(Plot(f"score-{reports[0].number}", "MRCR score against context length", sources, draw))
+    return Section(f"MRCR on {reports[0].run.data}", tables=tables, plots=plots)
+
+
+def _by_bin(
+    reports: Sequence[MrcrReport], needles: int, marks: Marks, references: Sequence[Reference]
+) -> list[Table]:
+    """A line for each run. Published figures follow if a run is official, and else get their own table."""
+    sources = [each.under_a_table() for each in reports]
+    key = _about_the_order(reports, needles) + about_epochs(reports)
+    has_a_mean = any(not set(TO_128K) <= set(each.bins(needles)) for each in reports)
+    reports = [each for each in with_published_questions(reports) if each.bins(needles)]
+    bins = sorted({bin for each in reports for bin in each.bins(needles)})
+    most_rows = {bin: max(_rows_in_means(each, needles, [bin]) for each in reports) for bin in bins}
+    lines = [_line(each, needles, most_rows, reports[0].threshold, has_a_mean, marks) for each in reports]
+    reasons = [tuple(each.unofficial) for each in reports]
+    if len(set(reasons)) > 1:
+        for line, own in zip(lines, reasons, strict=True):
+            # The title has the reasons that all runs share.
+            further = listing(reason for reason in own if not all(reason in each for each in reasons))
+            line["official"] = f"no: {further}".removesuffix(": ") if own else "yes"
+    published: list[dict[str, object]] = [
+        {"run": f"{each.label} (published)", **{bin.label: Shown(each.scores.get(bin)) for bin in bins}}
+        for each in references
+    ]
+    if not all(reasons):
+        lines += [dict.fromkeys(lines[0], Shown(None)) | line for line in published]
+        published = []
+    title = f"{score_name(reasons)} with {needles} needles, by the prompt's length in tokens"
+    apart = f"Published figures with {needles} needles. No run above is official, so none is comparable"
+    shown = without_empty_columns(lines)
+    texts = " ".join([*shown[0], *(figure_text(cell, False) for line in shown for cell in line.values())])
+    key += [sentence for term, sentence in _TERMS.items() if term in texts]
+    return [Table("overview", title, shown, sources, key), Table("published", apart, published)]
+
+
+def _about_the_order(reports: Sequence[MrcrReport], needles: int) -> list[str]:
+    """The sentences that say by what a table's runs are ordered."""
+    groups = ranked_groups(whole_runs(reports, needles), needles)
+    if len(reports) < 2 or not groups:
+        return []
+    measure = f"AUC {groups[0].auc}" if groups[0].auc else "mean"
+    sentences = [f"The runs are ordered by their {measure}, best first."]
+    if len(groups[0].reports) < len(reports):
+        sentences.append("Runs with other length bins or with only some of the rows come after the rest.")
+    return sentences
+
+
+def _line(
+    report: MrcrReport,
+    needles: int,
+    most_rows: dict[Bin, int],
+    threshold: float,
+    has_a_mean: bool,
+    marks: Marks,
+) -> dict[str, object]:
+    """A run's AUCs, its mean if the table has that column, its usable length and its score in each bin.
+
+    `most_rows` holds the table's bins in order, each with the most rows that any run has there.
+    """
+    run = report.run
+    own = report.bins(needles)
+
+    def letters_of(bins: Iterable[Bin]) -> str:
+        return letters(report.warnings_in(Cell(needles, bin) for bin in bins), marks)
+
+    def remark_on(bins: Sequence[Bin]) -> str:
+        cells = [Cell(needles, bin) for bin in bins]
+        ran, listed = (sum(len(rows[cell]) for cell in cells) for rows in (run.cells, run.listed_cells))
+        if run.rows_before_limit and ran < listed:
+            return f"{ran:,} of {listed:,} rows"
+        return if_few(_rows_in_means(report, needles, bins), most=sum(most_rows[bin] for bin in bins))
+
+    line: dict[str, object] = {"run": report.name}
+    areas = report.areas(needles)
+    for edge, bins in auc_bins(most_rows, shortest=TO_128K[-1]).items():
+        line[f"AUC {edge}"] = Shown(None)
+        if edge in areas:
+            line[f"AUC {edge}"] = with_interval(areas[edge], letters_of(bins), remark_on(bins))
+    if has_a_mean:
+        line["mean"] = Shown(None)
+        if not run.stopped_early:
+            line["mean"] = with_interval(report.mean_with(needles), letters_of(own), remark_on(list(own)))
+
+    effective = report.effective[needles]
+    own_threshold = "" if report.threshold == threshold else f" at {report.threshold:g}"
+    line[f"usable length (score ≥ {threshold:g})"] = Shown(
+        length_text(effective.length) + own_threshold,
+        marks=letters(report.warnings_on_its_length(needles), marks),
+        remark=f"{sureness(effective)} {report.if_limited()}".strip(),
+    )
+    line |= {bin.label: Shown(None) for bin in most_rows}
+    for bin, summary in own.items():
+        figure = with_interval(
+            summary.estimate, letters_of([bin]), _if_no_row_is_graded(summary) or remark_on([bin])
+        )
+        line[bin.label] = figure._replace(anchor=f"{report.anchor}-misses" if report.is_low(summary) else "")
+    return line | report.cost_column(for_people=True)
+
+
+def _losses(reports: Sequence[MrcrReport], needles: int, marks: Marks) -> Table:
+    """A line for each run that has a mean, with what each outcome cost it."""
+    lines: list[Line] = []
+    for each in with_published_questions(reports):
+        cells = [cell for cell in each.cells if cell.needles == needles]
+        lost = lost_by_outcome(each.run, [row for cell in cells for row in each.run.cells[cell]])
+        if lost and any(lost.values()):
+            total = Shown(sum(lost.values()), marks=letters(each.warnings_in(cells), marks))
+            by_outcome = {kind.value: Shown(lost[kind] or None) for kind in Outcome}
+            lines.append({"run": each.name, "lost": total, **by_outcome})
+    shown = without_empty_columns(lines) if lines else []
+    title = f"Where the points went with {needles} needles: what each kind of miss took from the mean"
+    return Table("lost", title, shown, notes=outcomes_key(shown[0]) if shown else [])
+
+
+def _speed(reports: Sequence[MrcrReport], needles: int) -> Table:
+    """A line for each run that was timed, with its median seconds in each bin."""
+    bins = sorted({bin for each in reports for bin in each.bins(needles)})
+    lines: list[dict[str, object]] = []
+    for each in reports:
+        run = each.run
+        seconds = {bin.label: rough(run.seconds(run.cells.get(Cell(needles, bin), []))) for bin in bins}
+        if any(seconds.values()):
+            lines.append({"run": each.name, **seconds, "connections": run.connections})
+    title = f"Median seconds for an answer with {needles} needles, by the prompt's length in tokens"
+    if len({line["connections"] for line in lines}) > 1:
+        title += ". The runs had different numbers of connections, and a request takes longer beside others"
+    return Table("seconds", title, lines)
+
+
+def _rows_in_means(report: MrcrReport, needles: int, bins: Sequence[Bin]) -> int:
+    """How many of its source's own rows a run's means in some bins are about, without further questions."""
+    run = (report.published or report).run
+    return sum(len(run.in_means(run.cells.get(Cell(needles, bin), []))) for bin in bins)
+
+
+def _if_no_row_is_graded(summary: Summary) -> str:
+    """A remark such as `all refused`."""
+    occurring = [status for status, rows in summary.statuses.items() if rows]
+    return "" if "graded" in occurring else f"all {' or '.join(occurring)}"

@@ -1,0 +1,40 @@
+"""Where an MRCR run's points went: what each outcome cost its mean."""
+
+from collections.abc import Iterable, Sequence
+from math import fsum
+
+from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.scorers.mrcr.diagnosis import Outcome
+from inspect_tasks.stats.scores import mean_of
+
+_IN_WORDS = {
+    "overflow": "prompts that were refused as too long",
+    "blocked": "rows that a content filter blocked",
+    "exact": "right copies, apart from whitespace around them",
+    "output_cut": "truncated responses",
+    "bad_prefix": "right copies that do not start with the random prefix that the prompt asks for",
+    "inexact": "inexact copies of the right needle",
+    "input_cut": "prompts that the server truncated",
+    "wrong_nth": "wrong needles",
+    "distractor": "replies to other requests",
+    "other": "responses that are no close copy of any reply",
+}
+
+
+def lost_by_outcome(run: MrcrRun, rows: Sequence[MrcrRow]) -> dict[str, float] | None:
+    """What each outcome cost the mean of some rows. These add up to 1 minus the mean; None if it has none."""
+    if run.stopped_early or mean_of(run.scores(rows)) is None:
+        return None
+    losses: dict[str, list[float]] = {outcome.value: [] for outcome in Outcome}
+    scored = 0
+    for row in run.in_means(rows):
+        epochs = [(epoch.sample.label, score) for epoch in row.epochs if (score := epoch.score()) is not None]
+        scored += bool(epochs)
+        for outcome, score in epochs:
+            losses.setdefault(outcome or Outcome.OTHER, []).append((1 - score) / len(epochs))
+    return {outcome: fsum(each) / scored for outcome, each in losses.items()}
+
+
+def outcomes_key(names: Iterable[str]) -> list[str]:
+    """What each outcome among these names stands for."""
+    return [f"{name}: {_IN_WORDS[name]}." for name in names if name in _IN_WORDS]

@@ -1,0 +1,222 @@
+"""The figures of a retry."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
+from statistics import fmean
+from typing import Any, Literal, get_args
+
+from inspect_tasks.commands.report.retry.votes import is_solved_by_vote, is_vote_in_doubt, why_no_majority
+from inspect_tasks.commands.report.run_report import RunReport
+from inspect_tasks.inputs.arguments import listing
+from inspect_tasks.logs.retry_records import Attempt, History, Stop
+from inspect_tasks.results.pricing import Pricing
+from inspect_tasks.results.retry import RetryRun
+from inspect_tasks.results.warnings import retry_warnings
+from inspect_tasks.stats.intervals import Estimate, estimate, estimate_difference
+from inspect_tasks.stats.scores import Curve, RowScore, mean_of, row_differences
+
+Stopper = Literal["answer key", "verifier", "nothing"]
+"""What may stop a loop before its last attempt. `answer key` is the JSON's name for the ground truth."""
+
+_OTHER_PENALTIES = (1.0, 0.9, 0.75, 0.5)
+
+
+class RetryReport(RunReport):
+    run: RetryRun
+
+    def __init__(self, run: RetryRun) -> None:
+        self.run = run
+        loop = run.loop
+        self.numbers = range(1, loop.max_attempts + 1 if loop else 0)
+        self.penalty = loop.retry_penalty if loop else 1.0
+        self.is_resample = loop is not None and loop.mode == "resample"
+        self.is_single = len(self.numbers) == 1
+        self.stopped_by = _stopped_by(run.histories)
+        self.rewards = self._rewards(self.penalty, len(self.numbers))
+        self.spent = self._curve(History.spent)
+        self.dollars = self._dollars()
+        """Like `spent`; empty unless every price is known."""
+        self.solved = self._curve(History.solved)
+        self.any_solved = self._curve(History.any_solved)
+        # A vote is fair only if every attempt was made, each by itself.
+        may_vote = self.is_resample and self.stopped_by == "nothing"
+        self.why_no_majority = why_no_majority(run.histories) if may_vote else None
+        self.majority = self._votes() if may_vote and not self.why_no_majority else []
+        super().__init__(run, self.rewards, retry_warnings(run))
+
+    def caveats(self) -> list[str]:
+        found = self._changes()
+        if not (found["false_accepts"] or found["false_rejects"]):
+            return []
+        return [
+            f"The verifier of {self.name} accepted {found['false_accepts']:,} wrong answers and "
+            f"rejected {found['false_rejects']:,} right ones, in {found['verified']:,} verdicts on "
+            f"{self.scored:,} samples."
+        ]
+
+    @property
+    def by_chance(self) -> float | None:
+        """The share that guessing would solve in the end. With feedback, a wrong guess is not repeated."""
+        name = "guessing" if self.is_resample else "elimination"
+        return self.attempts[-1][name] if self.attempts else None
+
+    def other_curves(self) -> dict[str, Curve]:
+        """A resample's further curves, by name. If the answer key stops it, any solved is its own curve."""
+        curves = {}
+        if self.majority:
+            curves["majority"] = self.majority
+        if self.is_resample and self.stopped_by != "answer key":
+            curves["any solved"] = self.any_solved
+        return curves
+
+    @cached_property
+    def attempts(self) -> list[dict[str, Any]]:
+        """The figures of each attempt. Its interval is of the share solved after it."""
+        options = self._options()
+        figures = []
+        for k in self.numbers:
+            made = [history.attempts[k - 1] for history in self.run.histories if len(history.attempts) >= k]
+            figures.append(
+                {
+                    "attempt": k,
+                    "model": self._model_of(k, made),
+                    **estimate(self.solved[k - 1])._asdict(),
+                    "elimination": fmean(min(1, k / n) for n in options) if options else None,
+                    "guessing": fmean(1 - (1 - 1 / n) ** k for n in options) if options else None,
+                    "made": len(made),
+                    "mean_tokens": round(fmean(each.tokens for each in made)) if made else None,
+                    "tokens": sum(each.tokens for each in made),
+                    "feedback_tokens": sum(each.feedback_tokens for each in made),
+                    "spent": mean_of(self.spent[k - 1]),
+                    "dollars": mean_of(self.dollars[k - 1]) if self.dollars else None,
+                    "any_solved": mean_of(self.any_solved[k - 1]),
+                    "majority": mean_of(self.majority[k - 1]) if self.majority else None,
+                }
+            )
+        return figures
+
+    @cached_property
+    def steps(self) -> Counter[tuple[bool, bool]]:
+        """How often a graded attempt was followed by another, by whether each of the two was right."""
+        return Counter(
+            (history.accepts(before), history.accepts(after))
+            for history in self.run.histories
+            for before, after in _graded_steps(history)
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        """Its fields, which docs/reference.md describes. Its details and the CSV are made of them."""
+        histories = self.run.histories
+        stops = Counter(history.stop for history in histories)
+        gained = gain(self.solved)
+        return {
+            "task": "retry",
+            **self.provenance(),
+            **estimate(self.rewards)._asdict(),
+            "scored": self.scored,
+            "selected": self.selected,
+            "warnings": [warning.as_json() for warning in self.warnings],
+            "tokens": sum(history.tokens for history in histories),
+            "attempts": self.attempts,
+            "gain": gained.as_difference() if gained else None,
+            "stopped_by": self.stopped_by,
+            "why_no_majority": self.why_no_majority,
+            "stops": {stop: stops[stop] for stop in get_args(Stop)},
+            **self._changes(),
+            "rewards": [
+                {"penalty": penalty, "max_attempts": k, "reward": mean_of(self._rewards(penalty, k))}
+                for penalty in sorted({self.penalty, *_OTHER_PENALTIES}, reverse=True)
+                for k in self.numbers
+            ],
+        }
+
+    def _changes(self) -> dict[str, int]:
+        """How attempts differ from the one before, and a verifier from the deciding score."""
+        histories = self.run.histories
+        answers = [
+            [(each.answer.strip(), each.tool_calls) for each in history.attempts] for history in histories
+        ]
+        checks = [
+            (history.accepts(each.verified), history.accepts(each.score))
+            for history in histories
+            for each in history.attempts
+            if history.verifier and each.verified is not None and each.score is not None
+        ]
+        return {
+            "retries": sum(len(history.attempts) - 1 for history in histories),
+            "repeated": sum(len(given) - len(set(given)) for given in answers),
+            "worse": sum(after < before for history in histories for before, after in _graded_steps(history)),
+            "right_to_wrong": self.steps[True, False],
+            "wrong_to_right": self.steps[False, True],
+            "verified": len(checks),
+            "false_accepts": checks.count((True, False)),
+            "false_rejects": checks.count((False, True)),
+        }
+
+    def _rewards(self, penalty: float, max_attempts: int) -> list[RowScore]:
+        return self.run.measured(partial(History.reward, penalty=penalty, by=max_attempts), max_attempts)
+
+    def _curve(self, measure: Callable[..., float | None]) -> Curve:
+        return [self.run.measured(partial(measure, by=k), k) for k in self.numbers]
+
+    def _dollars(self) -> Curve:
+        pricing = Pricing(self.run.parts)
+        in_all = (each.history.usage(len(self.numbers)) for each in self.run.retried if each.is_graded)
+        if not self.run.loop or any(pricing.of_uses(uses) is None for uses in in_all):
+            return []
+        return self._curve(lambda history, by: pricing.of_uses(history.usage(by)))
+
+    def _model_of(self, number: int, made: Sequence[Attempt]) -> str | None:
+        """The models that answered in an attempt. Where no sample needed it, the one that would have."""
+        if not made:
+            return self.run.models[-1 if number > 1 else 0]
+        return listing(sorted({each.model for each in made if each.model})) or None
+
+    def _votes(self) -> Curve:
+        return [
+            self.run.measured(partial(is_solved_by_vote, by=k), k, partial(is_vote_in_doubt, by=k))
+            for k in self.numbers
+        ]
+
+    def _options(self) -> list[int]:
+        """Each sample's number of choices or needles, if all have some and the answer key stops the loop."""
+        graded = [each.sample for each in self.run.retried if each.is_graded]
+        counts = [
+            len(each.summary.choices or []) or (each.row.needles if each.is_mrcr else 0) for each in graded
+        ]
+        return counts if all(counts) and self.stopped_by == "answer key" else []
+
+
+def gain(curve: Curve) -> Estimate | None:
+    """A curve's last share minus its first; None if it has no row with a result."""
+    differences = row_differences(curve[-1], minus=curve[0]) if curve else []
+    return estimate_difference(differences) if differences else None
+
+
+def _graded_steps(history: History) -> list[tuple[float, float]]:
+    """The scores of each graded attempt and the next."""
+    scores = pairwise(attempt.score for attempt in history.attempts)
+    return [(before, after) for before, after in scores if before is not None and after is not None]
+
+
+def _stopped_by(histories: Sequence[History]) -> Stopper:
+    """What stopped the loop. A verifier that is the deciding score by another name is the answer key too."""
+    if not histories or not histories[0].stop_early:
+        return "nothing"
+    verifier = histories[0].verifier
+    if verifier is None:
+        return "answer key"
+    attempts = [attempt for history in histories for attempt in history.attempts]
+    score_names = (name for attempt in attempts for name in attempt.scores)
+    deciding = histories[0].score_key or next(score_names, "")
+    same_name = _last_name(verifier) == _last_name(deciding)
+    always_equal = all(attempt.verified in (None, attempt.score) for attempt in attempts)
+    return "answer key" if same_name and always_equal else "verifier"
+
+
+def _last_name(score: str) -> str:
+    """A score's name without its package, its file or, for a key, its scorer."""
+    return re.split(r"[/@.]", score)[-1]

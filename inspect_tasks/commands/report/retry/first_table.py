@@ -1,0 +1,161 @@
+"""Retries on the same data, side by side: their table and their curves."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+
+from inspect_tasks.commands.formats.tables import (
+    Line,
+    Plot,
+    Section,
+    Shown,
+    Table,
+    dollars_text,
+    signed,
+    with_interval,
+    without_empty_columns,
+)
+from inspect_tasks.commands.report.differences import Comparison
+from inspect_tasks.commands.report.footnotes import Marks, all_letters
+from inspect_tasks.commands.report.retry.alone import against_a_single_attempt
+from inspect_tasks.commands.report.retry.charts import draw_dollars, draw_solved
+from inspect_tasks.commands.report.retry.figures import RetryReport, gain
+from inspect_tasks.commands.report.run_report import RunReport, about_epochs, has_few, if_few
+from inspect_tasks.stats.intervals import estimate
+from inspect_tasks.stats.scores import Curve
+
+_TERMS = {
+    "run": "Brackets hold 95% confidence intervals. solved@k is the share of samples whose latest answer "
+    "after k attempts is right. The reward is the last answer's score, with any partial credit, times the "
+    "penalty for each further attempt (1 is no penalty).",
+    ", feedback": "With feedback, the model sees its earlier attempts and a message about each.",
+    ", resample": "With resample, each attempt starts afresh.",
+    "gain": "The gain is the last share minus the first.",
+    "ground truth": "A loop that is stopped by the ground truth (an oracle) knows which answers are right, "
+    "as a real user would not, and so gains by luck too.",
+    "nothing": "A loop that is stopped by nothing makes every attempt.",
+    "by chance": "By chance is what guessing would solve in the end; with feedback it repeats no guess.",
+    ": majority": "A line marked majority takes the commonest answer so far.",
+    ": any solved": "A line marked any solved takes the best answer so far (pass@k).",
+}
+"""The sentences of the table's key, each under a text that calls for it."""
+
+
+def side_by_side(
+    reports: Sequence[RetryReport],
+    comparisons: Sequence[Comparison],
+    marks: Marks,
+    baseline: RunReport | None,
+    percent: bool,
+) -> Section:
+    notes = [
+        f"No majority vote is shown for {each.name}. {each.why_no_majority}"
+        for each in reports
+        if each.why_no_majority
+    ]
+    if sum(not group[0].is_single for group in stopped_alike(reports, baseline)) > 1:
+        notes.append(
+            "Differences are tested only between runs that the same thing stopped. --baseline RUN tests all."
+        )
+    scored = [each for each in reports if each.scored]
+    plotted = [
+        ("dollars", "Share solved, by dollars", draw_dollars, [each for each in scored if each.dollars]),
+        ("solved", "Share solved, by attempts and by tokens", draw_solved, scored),
+    ]
+    plots = [
+        Plot(
+            name=f"{name}-{reports[0].number}",
+            title=title,
+            sources=[each.under_a_plot() for each in own],
+            draw=partial(draw, reports=own, percent=percent),
+        )
+        for name, title, draw, own in plotted
+        if own
+    ]
+    ordered = most_solved_first(reports)
+    tables = [_by_attempt(ordered, marks), *against_a_single_attempt(ordered, comparisons, marks)]
+    return Section(f"Retry on {reports[0].run.data}", tables=tables, notes=notes, plots=plots)
+
+
+def most_solved_first(reports: Sequence[RetryReport]) -> list[RetryReport]:
+    """Retries by the share that is surely solved at their end: whole ones, and then those with few rows."""
+    most = max(each.selected for each in reports)
+
+    def rank(report: RetryReport) -> tuple[bool, float]:
+        rows = report.solved[-1] if report.solved else []
+        return not has_few(report.selected, most), fmean(row.bounds.low for row in rows) if rows else 0
+
+    return sorted(reports, key=rank, reverse=True)
+
+
+def stopped_alike(reports: Sequence[RetryReport], baseline: RunReport | None) -> list[list[RetryReport]]:
+    """The runs in groups that were stopped alike, or in one if the user named one of them as the baseline."""
+    if baseline in reports:
+        return [list(reports)]
+    groups = defaultdict(list)
+    for report in reports:
+        groups[None if report.is_single else report.stopped_by].append(report)
+    return list(groups.values())
+
+
+def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
+    """A line for each retry, and for a resample also the lines of its other ways to choose an answer."""
+    most_attempts = max(len(each.numbers) for each in reports)
+    columns = ["run", *(f"solved@{k}" for k in range(1, most_attempts + 1))]
+    columns += [
+        "gain",
+        "stopped by",
+        "by chance",
+        "reward",
+        "dollars per sample",
+        "tokens per sample",
+        "cost",
+    ]
+    have_prices = all(each.dollars for each in reports)
+    if have_prices and len({model for each in reports for model in each.run.models}) > 1:
+        # Tokens of different models are not alike.
+        columns.remove("tokens per sample")
+    most_rows = max(each.scored for each in reports)
+    lines = [
+        {column: line.get(column, Shown(None)) for column in columns}
+        for each in reports
+        for line in _lines(each, most_rows, marks)
+    ]
+    shown = without_empty_columns(lines)
+    texts = " ".join([*shown[0], *(f"{line['run']} {line.get('stopped by')}" for line in shown)])
+    key = ["The runs are ordered by the share solved in the end, best first."] if len(reports) > 1 else []
+    key += about_epochs(reports) + [sentence for term, sentence in _TERMS.items() if term in texts]
+    sources = [each.under_a_table() for each in reports]
+    return Table("overview", "Share of the samples solved after each attempt", shown, sources, key)
+
+
+def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
+    own_marks = all_letters(report, marks)
+    remark = report.if_limited() or if_few(report.scored, most_rows)
+    last = report.attempts[-1] if report.attempts else {}
+    dollars = last.get("dollars")
+    first = {
+        "run": report.name,
+        **_shares(report.solved, own_marks, remark),
+        "stopped by": "-" if report.is_single else report.stopped_by.replace("answer key", "ground truth"),
+        "by chance": Shown(report.by_chance),
+        "reward": with_interval(estimate(report.rewards), own_marks, remark),
+        "dollars per sample": Shown(None if dollars is None else dollars_text(dollars, precise=True)),
+        "tokens per sample": Shown(None if last.get("spent") is None else f"{last['spent']:,.0f}"),
+        **report.cost_column(for_people=True),
+    }
+    others = [
+        {"run": f"{report.name}: {name}", **_shares(curve, own_marks, remark)}
+        for name, curve in report.other_curves().items()
+    ]
+    return [first, *others]
+
+
+def _shares(curve: Curve, marks: str, remark: str) -> dict[str, Shown]:
+    """The share solved after each attempt, and the gain if there is more than one."""
+    shares = {f"solved@{k}": with_interval(estimate(rows), marks, remark) for k, rows in enumerate(curve, 1)}
+    gained = gain(curve)
+    if gained and len(curve) > 1:
+        shares["gain"] = signed(gained, marks)
+    return shares

@@ -1,0 +1,183 @@
+"""What the report says of a run of either task: its label, warnings, data, settings and cost."""
+
+import json
+from collections.abc import Sequence
+from typing import TypeVar
+
+from inspect_tasks.commands.formats.tables import Line, Linked, Plain, Shown, dollars_text, text_of
+from inspect_tasks.inputs.arguments import counted, listing
+from inspect_tasks.logs.samples import usage_text
+from inspect_tasks.results.command import command_of, versions_of, why_no_command
+from inspect_tasks.results.run import Run
+from inspect_tasks.results.warnings import RunWarning
+from inspect_tasks.stats.scores import RowScore, values_of
+
+AnyReport = TypeVar("AnyReport", bound="RunReport")
+
+_FEW = 0.9
+
+
+class RunReport:
+    def __init__(self, run: Run, scores: Sequence[RowScore], warnings: list[RunWarning]) -> None:
+        """`scores` are the rows of the run's headline: MRCR's `ratio`, or a retry's reward."""
+        self.run = run
+        self.warnings = warnings
+        self.scored = len(values_of(scores))
+        self.selected = len(run.selected_ids)
+        # Read in this order, as their hidden values are numbered when they are first met.
+        self.settings = run.settings
+        self.selection = run.selection
+        self.basis = run.basis
+        self.why_no_command = next(filter(None, (why_no_command(part.header) for part in run.parts)), None)
+        self.command = (
+            None if self.why_no_command else " && ".join(command_of(part.header) for part in run.parts)
+        )
+        self.versions = versions_of(run.header)
+        self.cost = run.costs.to_make
+        # These depend on the report's other runs.
+        self.number = 0
+        self.label = run.model
+        """What the JSON and the CSV call it, such as `2: openai/gpt-5.4`."""
+        self.name = Linked(run.model)
+        """What people read. It has no number in front, which would look like a rank."""
+        self.colour = 0
+
+    @property
+    def anchor(self) -> str:
+        """The place of its details on the HTML page."""
+        return f"run-{self.number}"
+
+    def rename(self, label: str, name: str) -> None:
+        self.label, self.name = label, Linked(name)
+        self.name.anchor = self.anchor
+
+    def cost_column(self, for_people: bool) -> dict[str, object]:
+        if for_people:
+            return {"cost": Shown(None if self.cost is None else dollars_text(self.cost))}
+        return {} if self.cost is None else {"cost": Plain(self.cost)}
+
+    def provenance(self) -> dict[str, object]:
+        """The first fields of its JSON. docs/reference.md describes them."""
+        run = self.run
+        return {
+            "label": self.label,
+            "model": run.model,
+            "answered_by": run.answered_by,
+            "data": run.data,
+            "selection": self.selection,
+            "settings": self.settings,
+            "tools": run.has_tools,
+            "status": run.header.status,
+            "partial": run.is_partial,
+            "errors": run.errors,
+            "task_version": run.header.eval.task_version,
+            "command": self.command,
+            "why_no_command": self.why_no_command,
+            "versions": self.versions,
+            "log": run.parts[-1].path,
+            "logs": [part.path for part in run.parts],
+            "base_url": run.address.shown,
+            "tags": run.tags,
+            "cost": self.cost,
+            "paid": run.costs.paid,
+            "why_no_cost": run.costs.why_unknown,
+            "usage": run.usage,
+        }
+
+    def facts(self) -> dict[str, str]:
+        """The same for people, as texts by name."""
+        run = self.run
+        rows = f"{self.scored} of {self.selected} rows scored, {run.errors} failed"
+        facts = {
+            "model": run.model,
+            "data": run.data,
+            "selection": _assignments(self.selection) or "the source's default",
+            "settings": _assignments(self.settings) or "the provider's defaults",
+            "tools": "yes" if run.has_tools else "no",
+            "status": f"{self._completeness()} (log status {run.header.status}), {rows}",
+            "usage": "not reported" if run.usage["input_tokens"] is None else usage_text(run.usage),
+            "log": listing(part.name for part in run.parts),
+        }
+        if any(not f"/{run.model}".endswith(f"/{name}") for name in run.answered_by):
+            facts["answered by"] = listing(run.answered_by)
+        if "epochs" in self.settings:
+            facts["epochs"] = "averaged for each row in every figure here, whatever the log's reducer"
+        cost, paid, why_unknown = run.costs
+        if why_unknown:
+            facts["cost"] = f"not shown, as {why_unknown}"
+        if cost is not None and paid is not None and paid != cost:
+            facts["paid"] = (
+                f"{dollars_text(paid)} of the {dollars_text(cost)} that it cost; the cache gave the rest"
+            )
+        if run.address.shown:
+            facts["base_url"] = run.address.shown
+        if run.tags:
+            facts["tags"] = listing(run.tags)
+        facts["versions"] = listing(
+            f"{name} {version or 'unknown'}" for name, version in self.versions.items()
+        )
+        facts["command"] = self.command or f"none, as {self.why_no_command}"
+        return facts
+
+    def caveats(self) -> list[str]:
+        """Sentences that belong beside any difference between it and another run."""
+        return []
+
+    def if_limited(self) -> str:
+        """A remark for its figures, such as `5 of 60 rows`, if `--limit` or `--sample-id` left rows out."""
+        whole = self.run.rows_before_limit
+        return f"{self.selected:,} of {whole:,} rows" if whole else ""
+
+    def title(self, task: str) -> str:
+        return (
+            f"Details of {self.name} ({task}, run {self.number}{', partial' if self.run.is_partial else ''})"
+        )
+
+    def under_a_table(self) -> str:
+        """Its rows, selection and settings on one line."""
+        facts = self.facts()
+        rows = f"rows scored: {self.scored:,}"
+        return f"{self.name}: {rows}; selection: {facts['selection']}; settings: {facts['settings']}."
+
+    def under_a_plot(self) -> str:
+        """Its facts and warnings on one line."""
+        parts = [f"{name}: {value}" for name, value in self.facts().items() if name not in ("log", "command")]
+        parts += [f"the warning {warning.kind} in {warning.rows} rows" for warning in self.warnings]
+        return text_of(f"{self.name}. {'; '.join(parts)}.")
+
+    def _completeness(self) -> str:
+        if self.run.is_partial:
+            return "partial"
+        return "complete" if self.scored == self.selected else "finished"
+
+
+def by_data(reports: Sequence[AnyReport]) -> list[list[AnyReport]]:
+    """The runs in groups that can be compared, as they have the same task and data."""
+    groups = [[other for other in reports if other.basis == each.basis] for each in reports]
+    return [group for each, group in zip(reports, groups, strict=True) if group[0] is each]
+
+
+def about_epochs(reports: Sequence[RunReport]) -> list[str]:
+    """A sentence for a table's key, if a run's log reduces its epochs in another way than by their mean."""
+    reducers = listing(
+        sorted({str(each.settings.get("epochs_reducer", "mean")) for each in reports} - {"mean"})
+    )
+    return [f"Each figure averages a row's epochs. Only the log applies {reducers}."] if reducers else []
+
+
+def has_few(rows: int, most: int) -> bool:
+    """Whether a run has too few rows to stand beside one with the most. A few less make no difference."""
+    return rows < _FEW * most
+
+
+def if_few(rows: int, most: int) -> str:
+    """A remark that gives a figure's number of rows, if another run has far more there."""
+    return f"only {counted(rows, 'row')}" if rows and has_few(rows, most) else ""
+
+
+def _assignments(values: Line) -> str:
+    """Values as `name=value, name=value`."""
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for name, value in values.items()
+    )

@@ -1,0 +1,137 @@
+"""What is particular to a model's server: its address, and what Ollama and llama.cpp need and can tell."""
+
+import math
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
+from typing import NamedTuple
+
+import anyio
+from anyio.lowlevel import RunVar
+from inspect_ai.model import Model, ModelCall, ModelOutput
+
+from inspect_tasks.inputs.arguments import as_integer
+from inspect_tasks.inputs.secrets import public_url
+from inspect_tasks.model_calls.ollama import ask_whether_it_fits
+from inspect_tasks.model_calls.providers import route_of
+from inspect_tasks.model_calls.requests import Request, native_request
+from inspect_tasks.model_calls.tokens import ASKED_OLLAMA
+
+_LLAMA_BUILD = re.compile(r"b\d+-\w+")
+"""The fingerprint of llama.cpp's replies: the number and the commit of its build."""
+
+Returned = tuple[ModelOutput | Exception, ModelCall | None]
+"""A provider's output or error, and its record of the call."""
+
+
+class Exchange(NamedTuple):
+    """What came of one try."""
+
+    result: ModelOutput | Exception
+    call: ModelCall | None
+    ollama_was_asked: bool
+
+
+class Server:
+    """What the running evaluation has learnt of one model's server."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.is_ollama = is_ollama(model, call=None)
+        self._places = anyio.CapacityLimiter(math.inf)
+
+    def go_one_at_a_time(self) -> None:
+        """From now on, let a request wait until no other is at the server."""
+        self._places.total_tokens = 1
+
+    async def exchange(self, request: Request, generate: Callable[[], Awaitable[Returned]]) -> Exchange:
+        """Make one try. A prompt that Ollama cannot hold whole gets Ollama's refusal in place of a reply."""
+        if self.is_ollama and request.config.max_connections is None:
+            # Another request between the question and the prompt would push that out of Ollama's one slot.
+            self.go_one_at_a_time()
+        async with self._a_place():
+            began = monotonic()
+            fit = await ask_whether_it_fits(self._model, request) if self.is_ollama else None
+            asking = monotonic() - began
+            if fit and fit.refusal:
+                return Exchange(fit.refusal, None, ollama_was_asked=True)
+            result, call = await generate()
+            if fit and call and call.time:
+                # Ollama read the prompt when it was asked, so that is part of the answer's time.
+                call.time += asking
+            # Through another provider than its own, Ollama is known only by its first replies.
+            if fit is None and isinstance(result, ModelOutput) and is_ollama(self._model, call):
+                self.is_ollama = True
+                fit = await ask_whether_it_fits(self._model, request)
+        if fit and fit.refusal:
+            return Exchange(fit.refusal, None, ollama_was_asked=True)
+        return Exchange(result, call, ollama_was_asked=fit is not None)
+
+    @asynccontextmanager
+    async def _a_place(self) -> AsyncIterator[None]:
+        # Not in the name of the task, which may hold one already: a provider can call its own `generate`.
+        holder = object()
+        await self._places.acquire_on_behalf_of(holder)
+        try:
+            yield
+        finally:
+            self._places.release_on_behalf_of(holder)
+
+
+# Inspect keeps a model from one eval() to the next, but gives each its own event loop.
+_servers: RunVar[dict[int, Server]] = RunVar("servers")
+
+
+def server_of(model: Model) -> Server:
+    servers = _servers.get({})
+    _servers.set(servers)
+    if id(model.api) not in servers:
+        servers[id(model.api)] = Server(model)
+    return servers[id(model.api)]
+
+
+def is_ollama(model: Model, call: ModelCall | None) -> bool:
+    """Whether a model runs in the user's own Ollama, by its provider or by the reply to a call."""
+    # Ollama's cloud bills each prompt that it reads, so it must not be asked.
+    if str(model).endswith((":cloud", "-cloud")) or "//ollama.com" in str(model.api.base_url):
+        return False
+    return route_of(model).service.name == "ollama" or _fingerprint(call) == "fp_ollama"
+
+
+def is_llama_cpp(call: ModelCall | None) -> bool:
+    return bool(_LLAMA_BUILD.fullmatch(_fingerprint(call)))
+
+
+def _fingerprint(call: ModelCall | None) -> str:
+    response = (call.response if call else None) or {}
+    return str(response.get("system_fingerprint"))
+
+
+def address_of(model: Model) -> str:
+    """A model's address; empty for its provider's default, and for a server that Inspect itself started."""
+    # Such a server gets a new port in each run.
+    if getattr(model.api, "server_is_running", False):
+        return ""
+    return public_url(model.api.base_url or "")
+
+
+async def window_of(model: Model, output: ModelOutput, call: ModelCall | None) -> int | None:
+    """The window in tokens, where the output may have filled it and the server tells it.
+
+    It is asked after each such reply, as a server may be restarted with another window during a run.
+    """
+    if output.error or output.empty:
+        return None
+    # A server that does not tell gives an error, or a reply of another shape.
+    with suppress(LookupError, TypeError, AttributeError):
+        # Ollama writes on through a full window, and gives no sign of that.
+        if ASKED_OLLAMA in (output.metadata or {}):
+            loaded = {
+                each["name"].lower(): each for each in (await native_request(model, "/api/ps"))["models"]
+            }
+            name = output.model.lower()
+            return as_integer((loaded.get(name) or loaded[f"{name}:latest"])["context_length"])
+        if is_llama_cpp(call) and output.stop_reason == "max_tokens":
+            return as_integer((await native_request(model, "/props"))["default_generation_settings"]["n_ctx"])
+    return None

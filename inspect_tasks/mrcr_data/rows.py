@@ -1,0 +1,153 @@
+"""Rows of MRCR, light enough to hold all at once."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from inspect_tasks.mrcr_data.bins import Bin, Cell
+
+Format = Literal["openai", "deepmind"]
+"""Whose columns a row has, and so whose grader applies."""
+
+Origin = dict[str, str | int]
+"""Where data came from: its `source`, and a revision, seed or hash."""
+
+CHARS_PER_TOKEN = 4.9
+"""The o200k_base mean over OpenAI's release, whose rows range from 4.0 to 5.5."""
+
+
+MessageTuple = tuple[str, str]
+"""A `Message` as a plain tuple. Converting a file makes millions, and these cost a fraction."""
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What selection needs to know of a row."""
+
+    id: str
+    needles: int
+    row: int
+    bin: Bin
+    tokens: int
+    conversation: str
+    """Equal for rows that differ only in their question."""
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.needles, self.bin)
+
+
+class NeedleSet(NamedTuple):
+    """The replies to one repeated request, in the conversation's order, and the one that a row asks for."""
+
+    texts: tuple[str, ...]
+    ordinal: int | None
+    """Which needle is wanted, from 1; None where the needles cannot be found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Entry):
+    """A row, less its conversation, which `messages()` reads."""
+
+    format: Format
+    question: str
+    answer: str
+    prefix: str
+    chars: int
+    messages: Callable[[], list[Message]] = field(repr=False, compare=False)
+    own_needles: Callable[[], NeedleSet] = field(repr=False, compare=False)
+    """Reads this row's needles without the rest of its conversation, which is quick."""
+    all_needles: Callable[[], list[NeedleSet]] = field(repr=False, compare=False)
+    """Reads the needles of every row in its file that has its conversation, whether selected or not."""
+    dealt_from: "Row | None" = None
+    may_share_prefix: bool = False
+    """Whether another row of its source, selected or not, may have the same prefix."""
+
+    @property
+    def custom_id(self) -> str:
+        """The row's id with a hash of its text, which a batch API hands back with the response."""
+        return f"{self.id}-{digest(self.conversation, self.question)[:12]}"
+
+
+@dataclass(frozen=True)
+class Data:
+    """The selected rows in running order, and what the log records of where they came from."""
+
+    rows: Sequence[Row]
+    origin: Origin
+    rows_in_file: dict[str, int] = field(default_factory=dict)
+    """All the rows that the source has in each cell, by the cell's name, where only its files tell that."""
+
+    @property
+    def name(self) -> str:
+        return describe(self.origin)
+
+    @property
+    def shares_conversations(self) -> bool:
+        return share_conversations(self.rows)
+
+    @property
+    def task_version(self) -> int:
+        """The task's version on this data. It rises when a grader changes, as DeepMind's did."""
+        return 2 if self.rows[0].format == "deepmind" else 1
+
+
+def share_conversations(entries: Sequence[Entry]) -> bool:
+    return len({entry.conversation for entry in entries}) < len(entries)
+
+
+def ids_by_cell(entries: Iterable[Entry]) -> dict[Cell, list[str]]:
+    cells: dict[Cell, list[str]] = {}
+    for entry in entries:
+        cells.setdefault(entry.cell, []).append(entry.id)
+    return cells
+
+
+def rows_by_cell_name(entries: Iterable[Entry]) -> dict[str, int]:
+    """How many entries each cell has."""
+    return dict(Counter(entry.cell.name for entry in entries))
+
+
+def describe(origin: Origin) -> str:
+    """A short name for data, such as `openai/mrcr@f4c69fae7cf8`."""
+    if "deal" in origin:
+        published = {name: value for name, value in origin.items() if name != "deal"}
+        return f"{describe(published)}, with reshuffled needles (deal {origin['deal']})"
+    if origin["source"] == "openai":
+        return f"openai/mrcr@{origin['revision']:.12}"
+    if origin["source"] == "synthetic":
+        return f"synthetic, seed {origin['seed']}"
+    name = f"deepmind {origin['file']}" if "file" in origin else origin.get("name", origin["source"])
+    return f"{name}, sha256 {origin['sha256']:.12}"
+
+
+def comparable(origin: Origin) -> Origin:
+    """The fields of an origin that must be the same for two runs to hold the same rows."""
+    # DeepMind's hash covers just the files that a selection needed. The rows' own hashes tell the rest.
+    ignored = ("name", "sha256") if origin.get("source") == "deepmind" else ("name",)
+    return {name: value for name, value in origin.items() if name not in ignored}
+
+
+def with_question(messages: Sequence[Message], old: str, new: str) -> list[Message]:
+    """A conversation with another question in place of the one that ends it."""
+    *history, (role, last) = messages
+    return [*history, Message(role, last.removesuffix(old) + new)]
+
+
+def estimated_tokens(chars: int) -> int:
+    return round(chars / CHARS_PER_TOKEN)
+
+
+def row_id(needles: int, row: int) -> str:
+    return f"{needles}n-{row:04d}"
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()

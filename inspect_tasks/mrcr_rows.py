@@ -1,0 +1,70 @@
+"""From MRCR's arguments to its rows, and to the search or the gate that chooses among them while it runs."""
+
+from dataclasses import dataclass, field
+
+from inspect_tasks.inputs.arguments import InputError, path_text
+from inspect_tasks.logs.mrcr_records import GateRecord
+from inspect_tasks.logs.reading import Log
+from inspect_tasks.logs.skipping import without_done
+from inspect_tasks.mrcr_data.files.downloading import Approve
+from inspect_tasks.mrcr_data.loading import DataRequest
+from inspect_tasks.mrcr_data.rows import Data
+from inspect_tasks.mrcr_stopping.live_search import Search
+from inspect_tasks.mrcr_stopping.sample_source import Rule
+from inspect_tasks.mrcr_stopping.search import parse_threshold
+
+
+@dataclass(frozen=True)
+class Chosen:
+    data: Data
+    skipped: list[Log] = field(default_factory=list)
+    """The logs that hold the rows that `skip` left out."""
+    rule: Rule | None = None
+    gate: GateRecord | None = None
+
+
+class RowChoice:
+    def __init__(
+        self,
+        request: DataRequest,
+        threshold: object = None,
+        skip: object = None,
+        against: object = None,
+        margin: object = None,
+        bin_margin: object = None,
+    ) -> None:
+        """Take the task's arguments as they were given, and refuse those that do not go together."""
+        self.request = request
+        self.threshold = parse_threshold(threshold, skip, request.every_needle)
+        if against is None and (margin, bin_margin) != (None, None):
+            raise InputError("margin and bin_margin need a baseline to compare with: add -T against=LOG.")
+        if against is not None and self.threshold:
+            raise InputError("threshold cannot be used with against: each chooses the rows in its own way.")
+        self.reads_logs = skip is not None or against is not None
+        self.is_gate = against is not None and skip is None
+        """With `skip`, all of the baseline's other rows run, which completes a gate's run."""
+        self._skip = skip
+        self._against = against
+        self._margins = margin, bin_margin
+
+    def choose(self, approve: Approve | None = None) -> Chosen:
+        if self._against is not None:
+            return self._against_the_baseline(approve)
+        data = self.request.load(approve)
+        if self._skip is not None:
+            return Chosen(*without_done(data, self._skip))
+        return Chosen(data, rule=Search(data, self.threshold) if self.threshold else None)
+
+    def _against_the_baseline(self, approve: Approve | None) -> Chosen:
+        # Imported here, as they bring SciPy, and every `inspect` command imports this file.
+        from inspect_tasks.mrcr_stopping.live_gate import Gate
+        from inspect_tasks.regression.findings import Margins
+        from inspect_tasks.results.baseline import for_a_gate, read_baseline, rows_of
+
+        margins = Margins.parse(*self._margins, names=("margin", "bin_margin"))
+        baseline = read_baseline(self._against)
+        data = rows_of(baseline, self.request, approve)
+        if not self.is_gate:
+            return Chosen(*without_done(data, self._skip))
+        gate = Gate(for_a_gate(baseline, path_text(self._against), data), data, margins)
+        return Chosen(data, rule=gate, gate=gate.for_the_log)
