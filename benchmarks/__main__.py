@@ -7,7 +7,7 @@ import click
 
 from benchmarks.cases import CASES
 from benchmarks.measuring import Bench
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import PINNED
 from tests.support.chat import Chat, Request
 from tests.support.hub import Hub
 

@@ -26,7 +26,7 @@ from inspect_tasks.scorers.mrcr.outcomes import outcome
 from inspect_tasks.scorers.mrcr.ratios import lenient_ratio, ratio
 from inspect_tasks.scorers.mrcr.view import mrcr_view
 from inspect_tasks.solvers.mrcr.run_checks import RunChecks
-from inspect_tasks.solvers.mrcr.set_up import load_conversation, trim_conversation
+from inspect_tasks.solvers.mrcr.set_up import clean_up, load_conversation
 
 
 @task
@@ -101,7 +101,7 @@ def mrcr(
         dataset=AdaptiveSamples(dataset, rule) if rule else dataset,
         setup=load_conversation(data, joined, rule),
         solver=generate(),
-        cleanup=trim_conversation,
+        cleanup=clean_up,
         scorer=scorers,
         # Writing to a prompt cache can cost extra, and pays only if the prompt comes again.
         config=GenerateConfig(cache_prompt=data.shares_conversations),

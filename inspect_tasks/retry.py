@@ -14,8 +14,8 @@ from inspect_tasks.retry_task.base_arguments import BaseArguments
 from inspect_tasks.retry_task.bases import Base, load_base
 from inspect_tasks.retry_task.task import wrap
 from inspect_tasks.scorers.reward import retry_reward
-from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
-from inspect_tasks.solvers.attempts.settings import DEFAULT_THRESHOLD, Settings
+from inspect_tasks.solvers.attempts.feedback import Feedback
+from inspect_tasks.solvers.attempts.settings import Settings
 
 
 @task
@@ -23,9 +23,9 @@ def retry(
     base: Base | None = None,
     base_kwargs: dict[str, Any] | None = None,
     max_attempts: int = 3,
-    accept_threshold: float = DEFAULT_THRESHOLD,
+    accept_threshold: float | None = None,
     retry_penalty: float = 1.0,
-    feedback: Feedback = DEFAULT_FEEDBACK,
+    feedback: Feedback | None = None,
     score_key: str | None = None,
     mode: str = "feedback",
     base_env: Base | None = None,

@@ -3,12 +3,9 @@
 A log names its scorers without their package, and Inspect looks for them so (Inspect issue 4541).
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
-import click
-from inspect_ai.log import EvalLog, read_eval_log
+from inspect_ai.log import EvalLog
 from inspect_ai.scorer import Scorer, scorer
 from inspect_ai.util import registry_create, registry_info
 
@@ -17,19 +14,13 @@ from inspect_tasks.logs.names import SCORERS, is_ours
 from inspect_tasks.logs.retry_records import BaseRecord
 
 
-def register_scorers_of_log() -> None:
-    """Under `inspect score` on one of this package's logs, register its scorers under their bare names.
+def register_scorers_of(header: EvalLog) -> None:
+    """Register a log's packaged scorers under their bare names, if it is one of this package's.
 
-    At any other time those names could hide a user's own scorers.
+    For any other log those names could hide a user's own scorers.
     """
-    command = click.get_current_context(silent=True)
-    if command is None or command.info_name != "score":
-        return
-    # Whatever is wrong with the log or the scorer, Inspect meets next, and reports.
-    with suppress(Exception), ThreadPoolExecutor() as outside_event_loop:
-        reading = outside_event_loop.submit(read_eval_log, command.params["log_file"], header_only=True)
-        for name, options in _packaged_scorers(reading.result()).items():
-            _register_bare(name, options)
+    for name, options in _packaged_scorers(header).items():
+        _register_bare(name, options)
 
 
 def _packaged_scorers(header: EvalLog) -> dict[str, dict[str, Any]]:

@@ -15,7 +15,7 @@ from hypothesis import settings
 from inspect_ai import eval
 from inspect_ai.util import warn_once
 
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import PINNED
 from support.chat import Chat
 from support.evals import NO_LIVE_VIEW
 from support.hub import Hub

@@ -15,7 +15,7 @@ import pytest
 from inspect_tasks import mrcr
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.mrcr_data.bins import TO_1M
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import PINNED
 from support import simulated
 from support.chat import Request, in_turn, nested
 from support.commands import cli

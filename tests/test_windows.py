@@ -14,7 +14,7 @@ import pytest
 
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.mrcr import mrcr
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import PINNED
 from support.evals import run, synthetic
 from support.hub import Hub
 from support.rows import deepmind_record, openai_record, rewrite, save

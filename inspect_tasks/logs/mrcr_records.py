@@ -13,7 +13,8 @@ from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.logs import older
 from inspect_tasks.model_calls.tokens import ASKED_OLLAMA, written_tokens
 from inspect_tasks.mrcr_data.bins import BY_LABEL, Cell
-from inspect_tasks.mrcr_data.rows import Format, Origin
+from inspect_tasks.mrcr_data.origins import Origin
+from inspect_tasks.mrcr_data.rows import Format
 
 UNRECORDED = "mrcr:unrecorded"
 """In an output's metadata: the file of recorded responses has none for this row."""

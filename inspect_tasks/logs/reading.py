@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import PurePath
 from typing import Literal
@@ -51,6 +52,15 @@ class Log:
     def planned_ids(self) -> set[str]:
         """The rows that it set out to score, `--limit` applied. The header lacks those of a search."""
         return self.ids.union(map(str, self.header.eval.dataset.sample_ids or []))
+
+    @property
+    def was_resumed(self) -> bool:
+        """Whether it holds samples from an earlier try at its task, and is no merged log of shards."""
+        began = datetime.fromisoformat(self.header.eval.created)
+        starts = [
+            datetime.fromisoformat(start) for each in self.samples if (start := each.summary.started_at)
+        ]
+        return self.header.eval.shards is None and any(start < began for start in starts)
 
     def is_linked_to(self, other: "Log") -> bool:
         """Whether one of the two logs continues the other."""

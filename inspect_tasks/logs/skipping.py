@@ -8,7 +8,8 @@ from inspect_tasks.inputs.paths import users_path
 from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.reading import Log, UnreadableLog, read_header, read_log, task_of
-from inspect_tasks.mrcr_data.rows import Data, comparable, describe
+from inspect_tasks.mrcr_data.origins import comparable, describe
+from inspect_tasks.mrcr_data.rows import Data
 
 
 def without_done(data: Data, skip: object) -> tuple[Data, list[Log]]:

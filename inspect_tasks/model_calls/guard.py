@@ -9,12 +9,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from inspect_ai.event import ModelEvent
+from inspect_ai.hooks import BeforeModelGenerate, Hooks, hooks
 from inspect_ai.log import transcript
-from inspect_ai.model import Model, ModelAPI, ModelOutput, ModelUsage, get_model
+from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, ModelUsage, get_model
 from inspect_ai.util import LimitExceededError, sample_limits
 
 from inspect_tasks.internals.providers import methods_to_replace
@@ -43,6 +44,8 @@ class SampleCalls:
 
     model: Model
     """The evaluated model."""
+    adjust: Callable[[GenerateConfig], None] | None = None
+    """Changes a request's settings in place before each try, and so before Inspect logs or caches it."""
     transport: Callable[[Request, Send], Awaitable[Reply]] = send_as_it_is
     """Makes each try. It may change the request before, and the reply after."""
     default_limit: Callable[[Model, int | None], int | None] | None = None
@@ -74,6 +77,8 @@ def guarded(sample: SampleCalls) -> Iterator[None]:
     if not isinstance(guard, _Guard):
         guard = _Guard(sample.model)
     guard.users += 1
+    if sample.adjust:
+        _register_the_hook()
     outer = _running.get()
     _running.set(sample)
     try:
@@ -98,6 +103,18 @@ def _calls_to(api: ModelAPI) -> SampleCalls | None:
     """The running sample's calls, if this provider serves its evaluated model."""
     sample = _running.get()
     return sample if sample and sample.model.api is api else None
+
+
+class _Adjusting(Hooks):
+    async def on_before_model_generate(self, data: BeforeModelGenerate) -> None:
+        sample = _running.get()
+        if sample and sample.adjust and data.model_name == str(sample.model):
+            sample.adjust(data.config)
+
+
+@cache
+def _register_the_hook() -> None:
+    hooks("settings", "Adjusts the settings of a sample's requests")(_Adjusting)
 
 
 class _Guard:

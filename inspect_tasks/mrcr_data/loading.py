@@ -9,11 +9,12 @@ from inspect_tasks.inputs.paths import users_path
 from inspect_tasks.mrcr_data.dealing import dealt
 from inspect_tasks.mrcr_data.every_needle import with_every_entry, with_every_needle
 from inspect_tasks.mrcr_data.files.downloading import Approve
+from inspect_tasks.mrcr_data.origins import PINNED, SOURCES
 from inspect_tasks.mrcr_data.rows import Data, Entry
 from inspect_tasks.mrcr_data.selection import Filters
 from inspect_tasks.mrcr_data.sources import deepmind, local, openai, synthetic
 
-_NAMED = ("openai", "deepmind", "synthetic")
+_NAMED = [name for name, source in SOURCES.items() if not source.is_a_path]
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,13 @@ class DataRequest:
     def entries(self, approve: Approve | None = None) -> Sequence[Entry]:
         """The selected rows' sizes, which the pinned release gives with no download."""
         source, _ = self._checked()
-        if source == "openai" and self._revision() == openai.PINNED:
+        if source == "openai" and self._revision() == PINNED:
             entries = self.filters.resolve(openai.AVAILABLE).apply(openai.pinned_entries())
             return with_every_entry(entries) if flag("every_needle", self.every_needle) else entries
         return self.load(approve).rows
 
     def _revision(self) -> str:
-        return openai.PINNED if self.revision is None else str(self.revision)
+        return PINNED if self.revision is None else str(self.revision)
 
     def _checked(self) -> tuple[str, int]:
         """The source as text and the seed as a number. Refuses arguments that do not suit the source."""

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from inspect_tasks.mrcr_data.bins import Bin, Cell
+from inspect_tasks.mrcr_data.origins import Origin, describe
 
 Format = Literal["openai", "deepmind"]
 """Whose columns a row has, and so whose grader applies."""
-
-Origin = dict[str, str | int]
-"""Where data came from: its `source`, and a revision, seed or hash."""
 
 CHARS_PER_TOKEN = 4.9
 """The o200k_base mean over OpenAI's release, whose rows range from 4.0 to 5.5."""
@@ -113,26 +111,6 @@ def ids_by_cell(entries: Iterable[Entry]) -> dict[Cell, list[str]]:
 def rows_by_cell_name(entries: Iterable[Entry]) -> dict[str, int]:
     """How many entries each cell has."""
     return dict(Counter(entry.cell.name for entry in entries))
-
-
-def describe(origin: Origin) -> str:
-    """A short name for data, such as `openai/mrcr@f4c69fae7cf8`."""
-    if "deal" in origin:
-        published = {name: value for name, value in origin.items() if name != "deal"}
-        return f"{describe(published)}, with reshuffled needles (deal {origin['deal']})"
-    if origin["source"] == "openai":
-        return f"openai/mrcr@{origin['revision']:.12}"
-    if origin["source"] == "synthetic":
-        return f"synthetic, seed {origin['seed']}"
-    name = f"deepmind {origin['file']}" if "file" in origin else origin.get("name", origin["source"])
-    return f"{name}, sha256 {origin['sha256']:.12}"
-
-
-def comparable(origin: Origin) -> Origin:
-    """The fields of an origin that must be the same for two runs to hold the same rows."""
-    # DeepMind's hash covers just the files that a selection needed. The rows' own hashes tell the rest.
-    ignored = ("name", "sha256") if origin.get("source") == "deepmind" else ("name",)
-    return {name: value for name, value in origin.items() if name not in ignored}
 
 
 def with_question(messages: Sequence[Message], old: str, new: str) -> list[Message]:

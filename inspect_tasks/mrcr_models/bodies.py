@@ -3,6 +3,7 @@
 Inspect's own converters each need their provider's SDK, and refuse a finish reason that it does not list.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ from inspect_ai.model import Content, ContentReasoning, ContentText, ModelOutput
 from pydantic.alias_generators import to_snake
 
 from inspect_tasks.inputs.arguments import as_integer
-from inspect_tasks.internals.reasoning import split_thinking
 from inspect_tasks.model_calls.replies import Body, finish_reason, first_choice
 from inspect_tasks.model_calls.tokens import prompt_tokens, with_the_cached_tokens
 
@@ -22,6 +22,8 @@ _STOP_REASONS: dict[str, StopReason] = {
     "continuation": "max_tokens",
     "content_filter": "content_filter",
 }
+_END_OF_THINKING = "</think>"
+_THINK_TAG = re.compile(r"<think[^>]*>|</think>")
 
 
 class Choice(NamedTuple):
@@ -79,6 +81,25 @@ def usage_of(given: Body) -> ModelUsage | None:
     )
     usage.total_tokens = prompt_tokens(usage) + usage.output_tokens
     return with_the_cached_tokens(usage)
+
+
+def split_thinking(text: str) -> tuple[str | None, str]:
+    """A text's first block of reasoning if it has one, and the text around that, as in a live reply.
+
+    The block ends at the tag that balances its start, or else at the first closing tag.
+    """
+    tags = _THINK_TAG.finditer(text, 0, text.rfind(_END_OF_THINKING) + len(_END_OF_THINKING))
+    start = next((tag for tag in tags if tag[0] != _END_OF_THINKING), None)
+    depth, end = 1, None
+    for tag in tags:
+        depth += -1 if tag[0] == _END_OF_THINKING else 1
+        if tag[0] == _END_OF_THINKING and (end is None or depth == 0):
+            end = tag
+        if depth == 0:
+            break
+    if not (start and end):
+        return None, text
+    return text[start.end() : end.start()].strip(), (text[: start.start()] + text[end.end() :]).strip()
 
 
 def _in_snake_case(fields: Body) -> Body:

@@ -10,7 +10,6 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 
 from inspect_tasks.inputs.arguments import InputError, items, listing
 from inspect_tasks.inputs.paths import users_path
-from inspect_tasks.internals.reasoning import split_thinking
 from inspect_tasks.logs.mrcr_records import UNRECORDED
 from inspect_tasks.mrcr_data.rows import Row
 from inspect_tasks.mrcr_models.responses import Content, Response, read_responses
@@ -26,8 +25,6 @@ class Recorded(ModelAPI):
         super().__init__(model_name, **options)
         if file is None:
             raise InputError("mrcr-recorded needs the responses: -M file=responses.jsonl")
-        # Tried first, so that a change in Inspect is not taken for damage to the file.
-        split_thinking("")
         self._responses = [each for path in _paths(file) for each in read_responses(path, model_name)]
         if not self._responses:
             raise InputError(f"mrcr-recorded found no response in {listing(items(file))}: each one is null.")

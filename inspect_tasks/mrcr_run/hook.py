@@ -26,7 +26,6 @@ from inspect_ai.hooks import (
 )
 
 from inspect_tasks.inputs.arguments import integer
-from inspect_tasks.internals.stack import show_as_the_total
 from inspect_tasks.logs.mrcr_records import RowRecord, RunRecord
 from inspect_tasks.logs.names import MRCR_SET_UP
 from inspect_tasks.logs.samples import LoggedSample
@@ -75,10 +74,7 @@ class _Hook(Hooks):
         return False
 
     async def on_task_start(self, data: TaskStart) -> None:
-        run = _new_run(data) if _is_mrcr(data) else None
-        current_run.set(run)
-        if run and run.record and run.record.is_adaptive:
-            show_as_the_total(steps=sum(len(ids.split()) for ids in run.record.cells.values()))
+        current_run.set(_new_run(data) if _is_mrcr(data) else None)
 
     async def on_sample_init(self, data: SampleInit) -> None:
         in_progress.set(True)
@@ -101,8 +97,6 @@ class _Hook(Hooks):
         if run := current_run.get():
             for uuid in list(run.until_sample_ends):
                 _release(run, uuid)
-            if run.record and run.record.is_adaptive and data.log.results:
-                show_as_the_total(samples=data.log.results.total_samples)
             run.location = data.log.location
             run.until_task_ends.close()
             _warn_of_misses(run.spec.model, run.ended)

@@ -29,17 +29,6 @@ def by_all_rows(bins: Mapping[Bin, Sequence[RowScore]], threshold: float) -> Eff
     return Effective(length_by_means(means, threshold), allowed=(shortest, longest))
 
 
-def length_text(length: Length) -> str:
-    """Such as `32k`, `≥32k` or `<64k`. It makes no claim about a bin that never ran."""
-    if not length.decided:
-        return "undecided"
-    if not length.tokens:
-        return _upper_bound(length)
-    if length.exact:
-        return short(length.tokens)
-    return f"≥{short(length.tokens)} {_upper_bound(length)}".strip()
-
-
 def sureness(effective: Effective) -> str:
     """`by search`, or the range of lengths that a full run's intervals allow, if they allow several."""
     if not effective.length.decided:
@@ -53,11 +42,6 @@ def sureness(effective: Effective) -> str:
 def _end(length: Length, upper: bool) -> str:
     """One end of a range of lengths."""
     if length.exact or not length.tokens or not length.ends_below:
-        return length_text(length)
+        return length.as_text()
     # Between these two bounds lie bins that never ran.
-    return _upper_bound(length) if upper else short(length.tokens)
-
-
-def _upper_bound(length: Length) -> str:
-    """Such as `<64k`; empty if no bin was found to be below."""
-    return f"<{length.next_bin.edge}" if length.ends_below and length.next_bin else ""
+    return length._replace(tokens=0).as_text() if upper else short(length.tokens)

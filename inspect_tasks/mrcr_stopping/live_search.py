@@ -49,13 +49,13 @@ class Search:
         answer = Answer()
         for needles, placed in self._placed().items():
             tokens = {row.id: row.tokens for row in self._data.rows if row.needles == needles}
+            length = length_of(placed)
             answer.lines.append(
-                f"{needles} needles: the effective context length is {_length(placed)} "
+                f"{needles} needles: the effective context length is {length.in_words} "
                 f"({self._grounds(placed)}). The risk that a full run would give another length is at "
                 f"most 5%. The search ran {len(tokens.keys() & self._ended):,} of {len(tokens):,} rows. "
                 f"{what_it_took(tokens, self._ended.values())}"
             )
-            length = length_of(placed)
             if length.decided:
                 answer.effective_lengths[needles] = length.tokens, length.exact
         return answer
@@ -76,12 +76,3 @@ class Search:
             "open": f"{last.bin.label} is undecided, as the run ended early",
         }[last.side]
         return "; ".join([*passed[-1:], beyond])
-
-
-def _length(placed: Sequence[Placed]) -> str:
-    length = length_of(placed)
-    if length.exact:
-        return f"{length.tokens:,} tokens"
-    if length.tokens:
-        return f"at least {length.tokens:,} tokens"
-    return f"below {placed[-1].bin.high:,} tokens" if length.ends_below else "not known"

@@ -6,7 +6,7 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from inspect_tasks.inputs.arguments import InputError, flag, number, refusal
-from inspect_tasks.mrcr_data.bins import LONG, STANDARD, Bin
+from inspect_tasks.mrcr_data.bins import LONG, STANDARD, Bin, short
 from inspect_tasks.mrcr_data.rows import digest
 from inspect_tasks.stats.betting import BettingTest, Side
 from inspect_tasks.stats.scores import Bounds, exactly
@@ -54,6 +54,22 @@ class Length(NamedTuple):
     def decided(self) -> bool:
         """Whether any bin was placed. If none was, `tokens` says nothing."""
         return self.tokens > 0 or self.ends_below
+
+    def as_text(self, at_least: str = "≥", under: str = "<", but: str = " ") -> str:
+        """Such as `32k`, `≥32k` or `<64k`. It makes no claim about a bin that never ran."""
+        if not self.decided:
+            return "undecided"
+        if self.exact and self.tokens:
+            return short(self.tokens)
+        lower = [at_least + short(self.tokens)] if self.tokens else []
+        upper = [under + self.next_bin.edge] if self.ends_below and self.next_bin else []
+        return but.join(lower + upper)
+
+    @property
+    def in_words(self) -> str:
+        """Such as `at least 32k tokens`."""
+        words = self.as_text("at least ", "under ", but=" but ")
+        return f"{words} tokens" if self.decided else words
 
 
 def parse_threshold(

@@ -9,7 +9,8 @@ from inspect_tasks.inputs.paths import users_path
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.mrcr_data.files.downloading import Approve
 from inspect_tasks.mrcr_data.loading import DataRequest
-from inspect_tasks.mrcr_data.rows import Data, comparable
+from inspect_tasks.mrcr_data.origins import comparable, source_of
+from inspect_tasks.mrcr_data.rows import Data
 from inspect_tasks.mrcr_data.selection import Available, Filters
 from inspect_tasks.mrcr_data.sources.deepmind import UPTO_128K, without_upto_128k
 from inspect_tasks.mrcr_stopping.live_gate import Baseline
@@ -53,7 +54,7 @@ def _request(baseline: MrcrRun, asked: DataRequest) -> DataRequest:
         raise InputError("against: the baseline has no further questions, so leave out every_needle.")
     origin, passed = baseline.origin, baseline.header.eval.task_args_passed
     logged: dict[str, Any] = {
-        "source": passed.get("source", origin["name"]) if origin["source"] == "local" else origin["source"],
+        "source": passed.get("source", origin["name"]) if source_of(origin).is_a_path else origin["source"],
         "split": passed.get("split"),
         **{name: origin.get(name) for name in ("revision", "seed", "deal")},
     }
@@ -74,7 +75,7 @@ def _filters(baseline: MrcrRun, asked: Filters) -> Filters:
     selection = plain_bins.resolve(available)
     file = [UPTO_128K] if "file" in baseline.origin or asked != plain_bins else []
     per_bin = selection.per_bin or _logged_limit(baseline, "per_bin")
-    if per_bin is None and baseline.origin["source"] == "synthetic":
+    if per_bin is None and source_of(baseline.origin).is_generated:
         # This source makes only as many rows as it is asked for, and a task made from MRCR logs no per_bin.
         per_bin = max(sum(map(is_published, ids)) for ids in baseline.listed_cells.values())
     return Filters(

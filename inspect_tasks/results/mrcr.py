@@ -18,8 +18,9 @@ from inspect_tasks.model_calls.prices import is_batched
 from inspect_tasks.model_calls.providers import route_of
 from inspect_tasks.mrcr_data.bins import Cell, by_needles
 from inspect_tasks.mrcr_data.every_needle import is_published
-from inspect_tasks.mrcr_data.rows import Origin, comparable, rows_by_cell_name
-from inspect_tasks.mrcr_data.sources.openai import PINNED, pinned_entries
+from inspect_tasks.mrcr_data.origins import PINNED, Origin, comparable, source_of
+from inspect_tasks.mrcr_data.rows import rows_by_cell_name
+from inspect_tasks.mrcr_data.sources.openai import pinned_entries
 from inspect_tasks.mrcr_stopping.effective_length import Effective, by_a_search, by_all_rows
 from inspect_tasks.results.run import Run
 from inspect_tasks.stats.scores import ANY_SCORE, RowScore, mean_of_bounds
@@ -121,7 +122,7 @@ class MrcrRun(Run):
     def _rows_in_source(self) -> dict[str, int]:
         if self.origin.get("revision") == PINNED:
             return rows_by_cell_name(pinned_entries())
-        if self.origin["source"] == "synthetic":
+        if source_of(self.origin).is_generated:
             return {}
         listed = {cell.name: sum(map(is_published, ids)) for cell, ids in self.listed_cells.items()}
         sizes = dict(older.rows_in_file([part.header.eval for part in self.parts], listed))

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 
-import numpy as np
-from inspect_ai.model import ModelUsage
+from inspect_ai.model import ModelCost, ModelUsage
 
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.retry_records import ModelUse
 from inspect_tasks.logs.run_settings import retry_role
 from inspect_tasks.model_calls.prices import Prices, tier_of
+from inspect_tasks.model_calls.users_prices import PRICES_KEY
 
 
 class Pricing:
@@ -26,12 +26,14 @@ class Pricing:
         self._tiers = {model: tier_of(model, config, arguments) for model, config, arguments in models}
         hourly = {model for model, _, arguments in models if arguments.get("cache_ttl") == "1h"}
         self._listed = cache(lambda model: Prices.find(model, date, self._tiers.get(model), model in hourly))
-        priced = defaultdict(list)
-        for sample in (sample for log in logs for sample in log.samples):
-            for model, usage in sample.summary.model_usage.items():
-                if usage.total_cost is not None:
-                    priced[model].append(usage)
-        self._users = {model: _UsersPrices(usages) for model, usages in priced.items()}
+        self._users: defaultdict[str, list[dict[str, float] | None]] = defaultdict(list)
+        """Each of the user's price lists for a model; None for one that a log does not hold."""
+        for summary in (sample.summary for log in logs for sample in log.samples):
+            for model, usage in summary.model_usage.items():
+                prices = summary.metadata.get(PRICES_KEY, {}).get(model)
+                if usage.total_cost is not None and prices not in self._users[model]:
+                    self._users[model].append(prices)
+        self._was_resumed = any(log.was_resumed for log in logs)
         # A call is priced again for each later attempt.
         self._of_use = cache(
             lambda model, requests, usage: self.of(model, ModelUsage(**dict(usage)), requests)
@@ -41,19 +43,23 @@ class Pricing:
 
     def of(self, model: str, usage: ModelUsage, requests: int) -> float | None:
         """The dollars for this many requests to a model; None if they are not known."""
-        if model in self._users:
-            dollars = self._users[model].of(usage)
-            reason = f"parts of the run priced {model} differently. Give each the same --model-cost-config"
+        lists = self._users[model]
+        if None in lists and (self._was_resumed or usage.total_cost is None):
+            self.why_unknown = f"the run was made in parts, and its logs do not hold your prices for {model}"
+        elif len(list(filter(None, lists))) > 1:
+            self.why_unknown = (
+                f"parts of the run priced {model} differently. Give each the same --model-cost-config"
+            )
         elif usage.total_cost is not None:
             return usage.total_cost
+        elif lists and lists[0]:
+            return _dollars(usage, ModelCost(**lists[0]))
+        elif listed := self._listed(model):
+            return sum(listed.of(usage, max(requests, 1)))
         else:
-            listed = self._listed(model)
-            dollars = sum(listed.of(usage, max(requests, 1))) if listed else None
             tier = f" in the tier {self._tiers[model]}" if self._tiers.get(model) else ""
-            reason = f"no price is known for {model}{tier}. Give one with --model-cost-config"
-        if dollars is None:
-            self.why_unknown = reason
-        return dollars
+            self.why_unknown = f"no price is known for {model}{tier}. Give one with --model-cost-config"
+        return None
 
     def of_uses(self, uses: Sequence[ModelUse] | None) -> float | None:
         """The dollars for the calls in a retry's record; None if any is not known."""
@@ -67,34 +73,10 @@ def total(dollars: Sequence[float | None]) -> float | None:
     return None if None in dollars else sum(filter(None, dollars), 0.0)
 
 
-class _UsersPrices:
-    """The prices that a user gave Inspect for one model, solved for from the costs that it logged.
-
-    A log holds those costs but not the prices, and `eval-retry` forgets them.
-    """
-
-    def __init__(self, priced: Sequence[ModelUsage]) -> None:
-        tokens = np.array(list(map(_tokens, priced)))
-        costs = np.array([usage.total_cost for usage in priced])
-        inverse = np.linalg.pinv(tokens)
-        self._prices = inverse @ costs
-        self._onto_the_known = inverse @ tokens
-        self._are_one_list = np.allclose(tokens @ self._prices, costs, rtol=1e-6, atol=1e-12)
-
-    def of(self, usage: ModelUsage) -> float | None:
-        """The dollars for a usage; None if the costs come from two lists, or do not tell its prices."""
-        tokens = _tokens(usage)
-        if not (self._are_one_list and np.allclose(self._onto_the_known @ tokens, tokens, atol=1e-3)):
-            return None
-        return float(tokens @ self._prices) if usage.total_cost is None else usage.total_cost
-
-
-def _tokens(usage: ModelUsage) -> np.ndarray:
-    """The four counts that Inspect has a price for."""
-    counts = (
-        usage.input_tokens,
-        usage.output_tokens,
-        usage.input_tokens_cache_read,
-        usage.input_tokens_cache_write,
-    )
-    return np.array([count or 0 for count in counts], float)
+def _dollars(usage: ModelUsage, for_a_million: ModelCost) -> float:
+    return (
+        usage.input_tokens * for_a_million.input
+        + usage.output_tokens * for_a_million.output
+        + (usage.input_tokens_cache_read or 0) * for_a_million.input_cache_read
+        + (usage.input_tokens_cache_write or 0) * for_a_million.input_cache_write
+    ) / 1e6

@@ -15,7 +15,7 @@ from inspect_tasks.logs.retry_records import BaseRecord, History
 from inspect_tasks.logs.run_settings import RunSettings, mrcr_settings, retry_role, role_settings
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.logs.statuses import REFUSALS
-from inspect_tasks.mrcr_data.rows import comparable
+from inspect_tasks.mrcr_data.origins import comparable
 from inspect_tasks.results.run import Run
 from inspect_tasks.stats.scores import ANY_SCORE, RowScore, exactly, mean_of_bounds
 

@@ -18,7 +18,7 @@ from inspect_tasks.logs.run_settings import Address, RunSettings, connections_of
 from inspect_tasks.logs.samples import LoggedSample, usage_of
 from inspect_tasks.logs.statuses import STATUSES, SampleStatus, statuses_of
 from inspect_tasks.mrcr_data.every_needle import is_published
-from inspect_tasks.mrcr_data.rows import describe
+from inspect_tasks.mrcr_data.origins import describe
 from inspect_tasks.results.costs import Costs, costs_of
 
 _SELECTING_ARGUMENTS = (

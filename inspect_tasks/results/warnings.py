@@ -28,6 +28,11 @@ MEMORISED = (
     "reshuffled, so the model seems to have memorised these rows. Distrust its scores on the published ones."
 )
 _FAILED = "Some rows failed or never ran. Run them with inspect eval-retry."
+_PARTIAL = "--limit or --sample-id left out some of the task's rows, and the figures are about the rest."
+_REPEATED = (
+    "The resampled attempts nearly all repeat the one before, so they are not independent samples. "
+    "Check the temperature, and whether the server has a fixed seed or a cache."
+)
 _NEARLY_ALL = 0.9
 _FEWEST_RETRIES = 5
 """Fewer attempts than this can all be copies by chance."""
@@ -36,9 +41,16 @@ _FEWEST_RETRIES = 5
 class RunWarning(NamedTuple):
     kind: str
     rows: int
-    message: str
+    advice: str
+    """What it means and what to do, which is the same for most runs."""
     ids: Collection[str] = ()
     """The rows whose figures it marks."""
+    detail: str = ""
+    """Further sentences that are about this run alone, each behind a space."""
+
+    @property
+    def message(self) -> str:
+        return self.advice + self.detail
 
     def as_json(self) -> dict[str, object]:
         return {"kind": self.kind, "rows": self.rows, "message": self.message}
@@ -63,7 +75,7 @@ def retry_warnings(run: RetryRun) -> list[RunWarning]:
     for kind, message in RETRY_WARNINGS.items():
         if touched := [each.sample for each in run.retried if kind in each.history.warnings]:
             said = server_said(touched[0].read_output().error) if kind in REFUSALS else ""
-            warnings.append(_about({sample.id for sample in touched}, kind, message + said))
+            warnings.append(_about({sample.id for sample in touched}, kind, message, said))
     own_kinds = {warning.kind for warning in warnings}
     warnings += [warning for warning in _of_the_statuses(run) if warning.kind not in own_kinds]
     return [*warnings, *_repeated(run), *_about_absent_rows(run)]
@@ -73,15 +85,12 @@ def _about_absent_rows(run: Run) -> Iterator[RunWarning]:
     if run.unfinished_ids:
         yield _about(run.unfinished_ids, "failed", _FAILED)
     if run.rows_before_limit:
-        message = (
-            "--limit or --sample-id left out some of the task's rows, and the figures are about the rest. "
-            f"The run has {len(run.selected_ids):,} of {run.rows_before_limit:,} rows."
-        )
-        yield _about(run.selected_ids, "partial", message)
+        detail = f" The run has {len(run.selected_ids):,} of {run.rows_before_limit:,} rows."
+        yield _about(run.selected_ids, "partial", _PARTIAL, detail)
 
 
-def _about(ids: set[str], kind: str, message: str) -> RunWarning:
-    return RunWarning(kind, len(ids), message, ids)
+def _about(ids: set[str], kind: str, advice: str, detail: str = "") -> RunWarning:
+    return RunWarning(kind, len(ids), advice, ids, detail)
 
 
 def _of_the_statuses(run: Run) -> Iterator[RunWarning]:
@@ -90,12 +99,10 @@ def _of_the_statuses(run: Run) -> Iterator[RunWarning]:
         if not touched:
             continue
         text = advice(kind, (each.sample.outcome for each in touched))
-        message = text[0].upper() + text[1:]
         # A retry counts its rows by their attempts.
-        if isinstance(run, MrcrRun):
-            message += _how_they_count(run, touched)
-        message += from_the_server(kind, touched[0].sample.read_output())
-        yield _about({each.sample.id for each in touched}, kind, message)
+        detail = _how_they_count(run, touched) if isinstance(run, MrcrRun) else ""
+        detail += from_the_server(kind, touched[0].sample.read_output())
+        yield _about({each.sample.id for each in touched}, kind, text[0].upper() + text[1:], detail)
 
 
 def _how_they_count(run: MrcrRun, touched: Sequence[SampleStatus]) -> str:
@@ -122,12 +129,10 @@ def _repeated(run: RetryRun) -> list[RunWarning]:
     copies = sum(_copies_in(each.history) for each in resampled)
     if retries < _FEWEST_RETRIES or copies < _NEARLY_ALL * retries:
         return []
-    message = (
-        "The resampled attempts nearly all repeat the one before, so they are not independent samples. "
-        "Check the temperature, and whether the server has a fixed seed or a cache. "
-        f"It was {copies:,} of {retries:,} attempts after the first."
-    )
-    return [_about({each.sample.id for each in resampled if _copies_in(each.history)}, "repeated", message)]
+    ids = {each.sample.id for each in resampled if _copies_in(each.history)}
+    return [
+        _about(ids, "repeated", _REPEATED, f" It was {copies:,} of {retries:,} attempts after the first.")
+    ]
 
 
 def _copies_in(history: History) -> int:

@@ -14,11 +14,11 @@ from inspect_tasks.internals.registry import unregistered_copy
 from inspect_tasks.logs.names import NO_RETRY
 from inspect_tasks.logs.retry_records import BaseRecord
 from inspect_tasks.scorers.reward import retry_reward
-from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
+from inspect_tasks.solvers.attempts.feedback import Feedback
 from inspect_tasks.solvers.attempts.graders import Grader
 from inspect_tasks.solvers.attempts.limits import Limits
 from inspect_tasks.solvers.attempts.replay import step_name
-from inspect_tasks.solvers.attempts.settings import DEFAULT_THRESHOLD, Settings
+from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.solver import retry, retry_base, steps_of
 
 VERSION = 2
@@ -28,9 +28,9 @@ _LOOPS = (registry_info(retry).name, registry_info(retry_base).name)
 def with_retry(
     task: Task,
     max_attempts: int = 3,
-    accept_threshold: float = DEFAULT_THRESHOLD,
+    accept_threshold: float | None = None,
     retry_penalty: float = 1.0,
-    feedback: Feedback = DEFAULT_FEEDBACK,
+    feedback: Feedback | None = None,
     score_key: str | None = None,
     mode: str = "feedback",
     verifier: str | Scorer | None = None,
@@ -42,9 +42,10 @@ def with_retry(
     Args:
         task: The base. It keeps its data, set-up, sandbox, configuration, scorers and metrics.
         max_attempts: Attempts in all.
-        accept_threshold: The score from which an attempt is accepted, and counts as solved.
+        accept_threshold: The score from which an attempt is accepted, and counts as solved; by default 1.
         retry_penalty: What each attempt after the first multiplies the reward by, from 0 to 1.
-        feedback: A user message, or a function of the state and the list of scores that returns one.
+        feedback: A user message, or a function of the state and the list of scores that returns one. The
+            default says that the response was incorrect, or under `stop_early=False` asks for a revision.
         score_key: The score that gives the reward: `scorer`, `key` or `scorer.key`. By default, the first.
         mode: `feedback`, or `resample` for independent attempts with no history.
         verifier: What decides to stop, if not that score: another of the base's, or a scorer, also as

@@ -13,12 +13,6 @@ from inspect_tasks.inputs.arguments import InputError, refusal
 from inspect_tasks.inputs.python_files import function_in, running, split_reference
 from inspect_tasks.logs.names import INCORRECT
 
-
-class _Default(str):
-    """The type of the default feedback, which tells it from the same text given on purpose."""
-
-
-DEFAULT_FEEDBACK: str = _Default(INCORRECT)
 REVISION_FEEDBACK = "Check your answer, and give your final answer."
 
 FeedbackFunction = Callable[[TaskState, list[Score]], str | Awaitable[str]]
@@ -46,7 +40,7 @@ class FeedbackWriter:
         reference = split_reference(feedback_from) if isinstance(feedback_from, str) else None
         if reference is None:
             raise refusal("feedback_from", feedback_from, "explanation, or file.py@function")
-        if feedback != DEFAULT_FEEDBACK:
+        if feedback is not None:
             raise InputError("feedback_from names a function that writes the feedback. Leave out feedback.")
         path, name = reference
         with running("feedback_from", path) as module:
@@ -60,8 +54,8 @@ class FeedbackWriter:
             name = getattr(feedback, "__name__", type(feedback).__name__)
             source = f"{name} and explanation" if explains else name
             return cls(function=_checked("feedback", feedback), explains=explains, source=source)
-        asks_for_revision = isinstance(feedback, _Default) and not stop_early
-        text = REVISION_FEEDBACK if asks_for_revision else _text(feedback)
+        default = INCORRECT if stop_early else REVISION_FEEDBACK
+        text = default if feedback is None else _text(feedback)
         return cls(text=text, explains=explains, source="explanation" if explains else None)
 
     async def write(self, state: TaskState, scores: list[Score]) -> str:
@@ -88,7 +82,7 @@ def explanation_of(score: Score | None) -> str:
 
 
 def without_stock_texts(feedback: str) -> str:
-    return feedback.replace(DEFAULT_FEEDBACK, "").replace(REVISION_FEEDBACK, "")
+    return feedback.replace(INCORRECT, "").replace(REVISION_FEEDBACK, "")
 
 
 def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:
@@ -103,8 +97,7 @@ def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:
 def _text(value: object) -> str:
     """The argument `feedback` as a plain text, put together again if the command line split it."""
     if isinstance(value, str) and value.strip():
-        # A slice is a plain str, even of the default.
-        return value[:]
+        return value
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         # -T splits text at its commas, quoted or not. A part that starts with a space shows that this
         # happened, since the members of a YAML list have none.

@@ -16,6 +16,7 @@ from inspect_tasks.logs.names import DOUBT_KEY, GROUP_KEY
 from inspect_tasks.logs.retry_records import RETRY_WARNINGS, Attempt, History, Stop
 from inspect_tasks.model_calls.reply_kinds import server_said
 from inspect_tasks.model_calls.servers import address_of
+from inspect_tasks.model_calls.users_prices import record_prices
 from inspect_tasks.scorers.deciding_score import deciding_score, scorer_of
 from inspect_tasks.scorers.reward import graded_by_the_loop, looping
 from inspect_tasks.solvers.attempts.feedback import explanation_of, without_stock_texts
@@ -249,6 +250,7 @@ class _Sample:
             self._history.attempts.append(record(state, spent, self._replay.model_events()))
         self._history.base_url = address_of(get_model())
         self._history.save(state)
+        record_prices(state)
 
     def _warn(self, kind: str, detail: str = "") -> None:
         """Record a warning for this sample, and log it if it is the task's first of its kind."""

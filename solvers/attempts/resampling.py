@@ -1,4 +1,4 @@
-"""Makes each resampled attempt a new draw. This is done beneath the model, which an agent calls itself."""
+"""Makes each resampled attempt a new draw. This works on requests, as an agent calls the model itself."""
 
 from dataclasses import replace
 from random import Random
@@ -16,25 +16,31 @@ _SEEDS = 2**31
 def as_new_draws(calls: SampleCalls, attempt: int) -> SampleCalls:
     """A sample's calls, changed to refuse a greedy first request, and to send this attempt's own seeds.
 
-    With the run's one seed, a server would repeat attempt 1. The request's config is the object that the log
-    holds, so the log shows the seed that was sent.
+    With the run's one seed, a server would repeat attempt 1.
     """
     is_first = True
     derived: set[int] = set()
+
+    def has_the_runs_seed(config: GenerateConfig) -> bool:
+        # A request that is tried again has its derived seed already.
+        return attempt > 1 and config.seed is not None and config.seed not in derived
+
+    def derive_the_seed(config: GenerateConfig) -> None:
+        if has_the_runs_seed(config):
+            config.seed = Random(f"{config.seed}/{attempt}").randrange(_SEEDS)
+            derived.add(config.seed)
 
     async def transport(request: Request, send: Send) -> Reply:
         nonlocal is_first
         if is_first:
             check_not_greedy(request.config)
             is_first = False
-        seed = request.config.seed
-        # A request that is tried again has its derived seed already.
-        if attempt > 1 and seed is not None and seed not in derived:
-            request.config.seed = Random(f"{seed}/{attempt}").randrange(_SEEDS)
-            derived.add(request.config.seed)
+        # Inspect only warns if a hook fails.
+        if has_the_runs_seed(request.config):
+            raise RuntimeError("The hook that gives each attempt its own seed did not run.")
         return await calls.transport(request, send)
 
-    return replace(calls, transport=transport)
+    return replace(calls, adjust=derive_the_seed, transport=transport)
 
 
 def check_not_greedy(config: GenerateConfig) -> None:

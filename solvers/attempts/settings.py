@@ -11,13 +11,6 @@ from inspect_tasks.solvers.attempts.feedback import Feedback, FeedbackWriter
 from inspect_tasks.solvers.attempts.verifier import Verifier
 
 
-class _Default(float):
-    """The type of the default threshold, which tells it from the same number given on purpose."""
-
-
-DEFAULT_THRESHOLD: float = _Default(1.0)
-
-
 @dataclass(frozen=True)
 class Settings:
     max_attempts: int
@@ -33,8 +26,8 @@ class Settings:
     def parse(
         cls,
         max_attempts: int,
-        accept_threshold: float,
-        feedback: Feedback,
+        accept_threshold: float | None,
+        feedback: Feedback | None,
         score_key: str | None,
         mode: str,
         verifier: str | Scorer | None,
@@ -48,8 +41,10 @@ class Settings:
         stop_early = flag("stop_early", stop_early)
         return cls(
             max_attempts=integer("max_attempts", max_attempts, 1),
-            accept_threshold=number("accept_threshold", accept_threshold),
-            threshold_was_given=not isinstance(accept_threshold, _Default),
+            accept_threshold=1.0
+            if accept_threshold is None
+            else number("accept_threshold", accept_threshold),
+            threshold_was_given=accept_threshold is not None,
             feedback=FeedbackWriter.parse(feedback, feedback_from, stop_early),
             score_key=score_key,
             mode=one_of("mode", mode, get_args(Mode)),

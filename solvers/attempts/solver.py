@@ -8,19 +8,19 @@ from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver, chain, generate
 from inspect_ai.solver import solver as register
 
-from inspect_tasks.solvers.attempts.feedback import DEFAULT_FEEDBACK, Feedback
+from inspect_tasks.solvers.attempts.feedback import Feedback
 from inspect_tasks.solvers.attempts.graders import Grader
 from inspect_tasks.solvers.attempts.limits import Limits
 from inspect_tasks.solvers.attempts.loop import Loop
-from inspect_tasks.solvers.attempts.settings import DEFAULT_THRESHOLD, Settings
+from inspect_tasks.solvers.attempts.settings import Settings
 
 
 @register
 def retry(
     solver: Solver | Agent | Sequence[Solver] | None = None,
     max_attempts: int = 3,
-    accept_threshold: float = DEFAULT_THRESHOLD,
-    feedback: Feedback = DEFAULT_FEEDBACK,
+    accept_threshold: float | None = None,
+    feedback: Feedback | None = None,
     score_key: str | None = None,
     mode: str = "feedback",
     verifier: str | Scorer | None = None,

@@ -15,9 +15,11 @@ from inspect_tasks.logs.mrcr_records import DECIDING_SCORE, Haystack, NeedlePlac
 from inspect_tasks.logs.names import GROUP_KEY, SCORE_KEY
 from inspect_tasks.model_calls.guard import SampleCalls, guarded
 from inspect_tasks.model_calls.remedies import TaskRemedies
+from inspect_tasks.model_calls.users_prices import record_prices
 from inspect_tasks.mrcr_data.dialogue import Dialogue, find_needles, read_dialogue
 from inspect_tasks.mrcr_data.every_needle import is_published
-from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN, Data, Row, describe, digest
+from inspect_tasks.mrcr_data.origins import describe, source_of
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN, Data, Row, digest
 from inspect_tasks.mrcr_run.dataset import size_of
 from inspect_tasks.mrcr_run.hook import register_hook
 from inspect_tasks.mrcr_run.live_run import LiveRun, RunningSample, current_sample, live_run
@@ -82,8 +84,9 @@ def load_conversation(data: Data, join_user_turns: bool = False, rule: Rule | No
     return solve
 
 
-async def trim_conversation(state: TaskState) -> None:
-    """The clean-up step: a long conversation that was loaded in full stays in the model events only."""
+async def clean_up(state: TaskState) -> None:
+    """Record the prices. A long conversation that was loaded in full stays in the model events only."""
+    record_prices(state)
     stored = [message for message in state.messages if str(message.id).startswith(f"{state.sample_id}-")]
     if len(stored) > 1 and sum(len(message.text) for message in stored) > LOGGED_CHARS:
         dropped = {message.id for message in stored[1:-1]}
@@ -123,7 +126,7 @@ def _record_needles(
 def _chars_per_token(row: Row, data: Data) -> float:
     """The ratio by which a request's tokens are estimated: the usual one, or the row's own if higher."""
     # The pinned rows' token counts are their bins' means, and DeepMind's are another tokenizer's.
-    counted = row.format == "openai" and data.origin["source"] == "local"
+    counted = row.format == "openai" and source_of(data.origin).is_a_path
     return max(CHARS_PER_TOKEN, row.chars / row.tokens) if counted else CHARS_PER_TOKEN
 
 

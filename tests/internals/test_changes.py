@@ -58,14 +58,6 @@ NEEDED = {
 }
 
 
-def test_without_inspects_rule_for_reasoning_recorded_responses_are_not_graded(remove):
-    remove("model._reasoning:parse_content_with_reasoning")
-    body = {"choices": [{"message": {"content": "<think>Hm.</think>Ode"}, "finish_reason": "stop"}]}
-    file = save([{"custom_id": "4n-0000", "response": {"body": body}}], Path("batch.jsonl"))
-    with pytest.raises(RuntimeError, match=VERSIONS):
-        get_model("mrcr-recorded/m", file=str(file))
-
-
 def why_it_stopped(make_the_task, model):
     try:
         task = make_the_task()
@@ -103,12 +95,6 @@ def test_without_what_only_cost_or_speed_depends_on_there_is_one_warning(remove,
     task = os.path.relpath(ROOT / "inspect_tasks/mrcr.py")
     log = run(task, task_args={"source": str(source)})
     assert metrics(log, "ratio")["mean"] == 1
-    assert [VERSIONS in each for each in warnings] == [True]
-
-
-def test_without_the_displays_totals_a_search_warns_once(remove, warnings):
-    remove("_eval.task.run:task_run")
-    assert metrics(run(synthetic(threshold=0.5)), "ratio")["effective@4n"] == 8192
     assert [VERSIONS in each for each in warnings] == [True]
 
 

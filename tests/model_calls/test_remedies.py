@@ -202,7 +202,7 @@ def test_the_report_quotes_each_runs_server_and_gives_the_remedy_once(served):
         refusal = nested(f"The prompt is too long for {name}.")
         served(synthetic(), in_turn(refusal), model=f"openai-api/stub/{name}")
     printed = " ".join(command("report", "logs").stdout.split())
-    (footnote,) = re.findall(r"The server refused the prompt as too long \(.*?for b\.", printed)[:1]
+    (footnote,) = re.findall(r"The server refused the prompt as too long\. .*?for b\.", printed)[:1]
     assert footnote.count("leave out the length bins") == 1
     assert "too long for a." in footnote
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from inspect_ai.model import model_output_from_openai
 
-from inspect_tasks.internals.reasoning import split_thinking
+from inspect_tasks.mrcr_models.bodies import split_thinking
 from support.chat import Request
 from support.evals import synthetic
 

@@ -300,11 +300,9 @@ def test_a_bound_never_reads_as_the_margin_that_it_passed(baseline):
     assert f"[{low:+.3f}," not in screen
 
 
-def test_the_plain_display_counts_all_the_rows_that_a_gate_may_run(baseline):
+def test_the_plain_display_shows_no_verdict_before_there_is_one(baseline):
     shown = cli("eval", "inspect_tasks/mrcr", "-Tagainst=a", *given(WIDE), "--model", "mrcr-baseline/reader")
-    ran = re.search(r"The gate ran (\d+) of 24", shown)[1]
-    assert set(re.findall(r"Steps: +\d+/(\d+)", shown)) == {"24"}
-    assert f"mrcr ({ran} samples)" in shown
+    assert re.search(r"The gate ran \d+ of 24", shown)
     assert "undecided" not in shown
 
 

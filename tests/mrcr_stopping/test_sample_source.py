@@ -29,9 +29,7 @@ def test_a_search_finds_the_length_and_the_rest_makes_it_a_full_run(served, chat
     log = served(mrcr(**SEARCH), good_to_8k)
     assert metrics(log, "ratio")["effective@4n"] == 8192
     assert len(chat.requests) == 16
-    assert (
-        "is 8,192 tokens (4k-8k is at or above 0.5; 8k-16k is below 0.5). The risk" in capsys.readouterr().err
-    )
+    assert "is 8k tokens (4k-8k is at or above 0.5; 8k-16k is below 0.5). The risk" in capsys.readouterr().err
     (found,) = report()["runs"]
     assert found["search"] is True
     assert found["effective_context"] == {"4": 8192}
@@ -47,7 +45,7 @@ def test_a_search_finds_the_length_and_the_rest_makes_it_a_full_run(served, chat
 
 def test_a_search_has_no_area_or_mean_to_128k_and_a_length_that_no_bin_ends_is_a_lower_bound(capsys):
     run(synthetic("8k,16k,32k,64k,128k", threshold=0.5))
-    assert "at least 131,072 tokens" in capsys.readouterr().err
+    assert "at least 128k tokens" in capsys.readouterr().err
     (found,) = report()["runs"]
     assert found["auc"] == {"4": {}}
     assert found["to_128k"] == {}
@@ -92,7 +90,7 @@ def test_a_killed_search_resumes_to_the_same_answer_from_the_same_rows(served, c
     served(mrcr(**SEARCH), good_to_8k, log_dir="unbroken")
     unbroken = prefixes(chat.requests)
     answered = killed_mrcr_run(chat, good_to_8k, SEARCH, after=11)
-    assert "is 8,192 tokens" in cli("eval-retry", list_eval_logs("logs")[0].name)
+    assert "is 8k tokens" in cli("eval-retry", list_eval_logs("logs")[0].name)
     assert prefixes(answered + chat.requests) == unbroken
     assert [(found["effective_context"], found["partial"]) for found in report()["runs"]] == [
         ({"4": 8192}, False)

@@ -260,3 +260,15 @@ def test_export_gives_the_ids_under_which_users_hold_their_batches(release):
     requests = command("export", *given(arguments), "--model", "m").stdout.splitlines()
     stored = json.loads((release / "custom_ids.json").read_bytes())
     assert [json.loads(request)["custom_id"] for request in requests] == stored
+
+
+@pytest.mark.parametrize("version", ["0.5.0"])
+@pytest.mark.parametrize("priced_again", [False, True])
+def test_an_old_log_with_the_users_prices_has_a_cost_until_it_is_resumed(priced_again):
+    assert report("unfinished-priced.eval")["runs"][0]["cost"] > 0
+    prices = dict.fromkeys(("input", "output", "input_cache_read", "input_cache_write"), 7)
+    Path("prices.json").write_text(json.dumps({"mrcr-baseline/random-needle": prices}))
+    cli("eval-retry", "unfinished-priced.eval", *(["--model-cost-config", "prices.json"] * priced_again))
+    (found,) = report()["runs"]
+    assert (found["scored"], found["cost"]) == (4, None)
+    assert "do not hold your prices" in found["why_no_cost"]

@@ -295,3 +295,16 @@ def test_around_a_judged_task_by_others_with_a_message_limit():
     task = retry("agentic_misalignment", {"grader_model": str(model)}, score_key="classifier_verdict")
     log = run(task, model)
     assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 1]
+
+
+@pytest.mark.parametrize("stop_early", [True, False])
+def test_a_run_from_an_exported_config_has_the_same_feedback_and_check_of_the_scale(stop_early):
+    arguments = {"base": "mrcr", "source": "synthetic", "needles": 2, "bins": "8k", "per_bin": 1}
+    model = ["--model", "mrcr-baseline/random-reply"]
+    cli("eval", "inspect_tasks/retry", *given(arguments | {"stop_early": stop_early}), *model)
+    cli("log", "export-config", only_log().location, "--output", "run.yaml")
+    cli("eval", "--run-config", "run.yaml", "--log-dir", "again")
+    first, again = only_log(), only_log("again")
+    assert reward(again)["feedback"] == reward(first)["feedback"]
+    assert ("Incorrect" in reward(again)["feedback"]) == stop_early
+    assert again.eval.task_args["accept_threshold"] is None

@@ -137,6 +137,8 @@ class Chat(Server):
     def answer(self, method, path, body):
         if path == "/v1/models":
             return Reply({"data": []})
+        if path.startswith("/api/"):
+            return Reply({"error": "Only Ollama has this."}, 404)
         request = Request(json.loads(body or "{}"), path)
         if self.keep:
             self.requests.append(request)

@@ -37,6 +37,7 @@ class Server(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, request, client_address):
+        """Raise it in the server's thread, where it fails the test, unless the client has merely gone."""
         with suppress(ConnectionError):
             raise
 

@@ -64,6 +64,7 @@ class _Means(NamedTuple):
     difference: Mean
     recovery: float | None
     """The candidate's mean as a share of the baseline's."""
+    scored: list[_Scored]
 
 
 def write_findings(pairing: Pairing, findings: Findings, format: str) -> None:
@@ -82,15 +83,14 @@ def _section(pairing: Pairing, findings: Findings) -> Section:
     means = _means(pairing, pairing.rows)
     low, high = _bounds(findings.overall, -findings.margins.overall)
     shown = text_of(Shown(mean_or_range(means.difference), signed=True))
-    paired = _scored(pairing, pairing.rows)
-    better, worse, changed = _flipped(paired).values()
+    better, worse, changed = _flipped(means.scored).values()
     facts = {
         "difference": f"{shown} (candidate minus baseline), with the 95% confidence interval [{low}, {high}]",
         "score kept": "not known"
         if means.recovery is None
         else f"{means.recovery:.1%} of the baseline's mean",
-        "rows": f"{len(paired):,} scored in both runs. Of these, {len(changed):,} have a different answer, "
-        f"{len(better):,} got better by more than {_MOVED} and {len(worse):,} got worse",
+        "rows": f"{len(means.scored):,} scored in both runs. Of these, {len(changed):,} have a different "
+        f"answer, {len(better):,} got better by more than {_MOVED} and {len(worse):,} got worse",
     }
     if findings.own_mean and findings.floor is not None:
         low, high = (bound.removeprefix("+") for bound in _bounds(findings.own_mean, findings.floor))
@@ -182,13 +182,13 @@ def _means(pairing: Pairing, rows: Sequence[PairedRow]) -> _Means:
     recovery = None
     if baselines_sum and difference.mean is not None:
         recovery = sum(row.candidate for row in scored) / baselines_sum
-    return _Means(supported_mean([before]), supported_mean([after]), difference, recovery)
+    return _Means(supported_mean([before]), supported_mean([after]), difference, recovery, scored)
 
 
 def _figures(pairing: Pairing, rows: Sequence[PairedRow], finding: Finding) -> dict[str, float | None]:
     means = _means(pairing, rows)
     difference = Estimate(**means.difference._asdict(), **finding.interval._asdict()).as_difference()
-    return {**difference, "recovery": means.recovery, "rows": len(_scored(pairing, rows))}
+    return {**difference, "recovery": means.recovery, "rows": len(means.scored)}
 
 
 def _flipped(scored: list[_Scored]) -> dict[str, list[_Scored]]:
@@ -213,12 +213,11 @@ def _outcomes(row: MrcrRow) -> str:
 
 
 def _bin_line(pairing: Pairing, bin: Bin, findings: Findings) -> Line:
-    rows = _in_bin(pairing, bin)
-    means = _means(pairing, rows)
+    means = _means(pairing, _in_bin(pairing, bin))
     low, high = _bounds(findings.bins[bin], -findings.margins.in_a_bin)
     return {
         "bin": bin.label,
-        "rows": len(_scored(pairing, rows)),
+        "rows": len(means.scored),
         "baseline": Shown(mean_or_range(means.baseline)),
         "candidate": Shown(mean_or_range(means.candidate)),
         "difference": Shown(mean_or_range(means.difference), signed=True),

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from pylatexenc.latexencode import unicode_to_latex
+
 from inspect_tasks.commands.formats.tables import (
     Section,
     Table,
@@ -25,24 +27,13 @@ _CHAR_POINTS = 4.4
 _SMALL_CHAR_POINTS = 3
 _GAP_POINTS = 4
 _ROWS_ON_A_PAGE = 10
-_ESCAPES = {
-    **{char: f"\\{char}" for char in "{}$&#%_"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"\textpm{}",
-    "≥": r"$\geq$",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    '"': r"\texttt{\char34}",
-    "`": r"\`{}",
-}
-# What pdflatex can set in its default fonts.
-_SETTABLE = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿ\u2013\u2014\u2018\u2019\u201c\u201d]")
+# pylatexenc leaves these as they are, though a table or the default font would read them otherwise.
+_ESCAPES = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", '"': r"\texttt{\char34}", "`": r"\`{}"}
+# Latin and Greek letters and the usual signs. Its commands for other characters need further packages.
+_SETTABLE = re.compile(
+    r"[ -\u00b7\u00b9-\u0148\u014a-\u017e\u0391-\u03c9\u2013\u2014\u2018\u2019\u201c\u201d\u2026≥]"
+)
+_ONLY_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų"
 
 
 def latex(sections: Sequence[Section], percent: bool) -> str:
@@ -83,19 +74,21 @@ def _tabulars(table: Table, percent: bool) -> Iterator[str]:
     texts = [] if fits else [name for name in widths if name == first or table.is_text(name)]
     figures = {name: width for name, width in widths.items() if name not in texts}
     for _, *names in split_columns({"": 0, **figures}, _PAGE_POINTS):
-        alignment = "".join("l" if table.is_text(name) else "r" for name in names)
+        alignment = "".join("l" if table.is_text(name) else "r" for name in names) or "l"
         yield rf"\begin{{tabular*}}{{\textwidth}}{{@{{\extracolsep{{\fill}}}}{alignment}@{{}}}}"
         yield r"\toprule"
-        yield " & ".join(map(_escaped, names)) + r" \\"
-        yield r"\midrule"
+        if names:
+            yield " & ".join(map(_escaped, names)) + r" \\"
+            yield r"\midrule"
         for row in table.rows:
             if texts:
                 said = [text_of(row[first])] + [
                     f"{name}: {row[name]}" for name in texts[1:] if isinstance(row[name], str)
                 ]
                 heading = rf"\parbox[t]{{\textwidth}}{{\raggedright {_breakable('; '.join(said))}\strut}}"
-                yield rf"\multicolumn{{{len(names)}}}{{@{{}}l@{{}}}}{{\rlap{{{heading}}}}} \\"
-            yield " & ".join(_cell(row[name], percent) for name in names) + r" \\"
+                yield rf"\multicolumn{{{len(alignment)}}}{{@{{}}l@{{}}}}{{\rlap{{{heading}}}}} \\"
+            if names:
+                yield " & ".join(_cell(row[name], percent) for name in names) + r" \\"
         yield r"\bottomrule"
         yield r"\end{tabular*}\par\smallskip"
 
@@ -150,6 +143,7 @@ def _escaped(text: str) -> str:
 
 def _escaped_char(char: str) -> str:
     """LaTeX for a character, or for its number if the default fonts lack it."""
-    if char in _ESCAPES:
-        return _ESCAPES[char]
-    return char if _SETTABLE.match(char) else f"(U+{ord(char):04X})"
+    if not _SETTABLE.match(char):
+        return f"(U+{ord(char):04X})"
+    command = _ESCAPES.get(char) or str(unicode_to_latex(char, replacement_latex_protection="braces"))
+    return rf"{{\fontencoding{{T1}}\selectfont {command}}}" if char in _ONLY_IN_T1 else command

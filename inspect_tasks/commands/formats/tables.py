@@ -166,7 +166,7 @@ def interval_of(value: object, percent: bool) -> str:
     if figure.low is None or figure.high is None:
         return figure.remark
     if figure.low <= -1 and figure.high >= 1:
-        return "too few rows"
+        return "(too few rows)"
     low, high = (f"{100 * end:z.0f}" if percent else f"{end:z.2f}" for end in (figure.low, figure.high))
     return f"[{low}, {high}] {figure.remark}".strip()
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inspect_tasks.commands.formats.tables import Line, Section, Table
-from inspect_tasks.commands.report.details import for_people
+from inspect_tasks.commands.report.details import for_people, misses_of
 from inspect_tasks.commands.report.differences import difference_tables
 from inspect_tasks.commands.report.footnotes import assign_marks, footnote
 from inspect_tasks.commands.report.labels import colour_runs, find_baseline, label_runs
@@ -15,7 +15,6 @@ from inspect_tasks.commands.report.mrcr.figures import (
     mark_published_scores,
     with_published_questions,
 )
-from inspect_tasks.commands.report.mrcr.leads import leads_by_bin
 from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.commands.report.retry import details as retry_details
 from inspect_tasks.commands.report.retry import differences as retry_differences
@@ -72,13 +71,16 @@ class Report:
     def sections(self) -> list[Section]:
         """The whole report, as people read it."""
         details = [for_people(self._details(each), each, self._marks) for each in self.runs]
+        for section, report in zip(details, self.runs, strict=True):
+            section.tables += misses_of(report)
         return [*self._overview(), *self._differences(), *details]
 
     def terminal_sections(self) -> list[Section]:
         """The summary, the warnings and the main tables. One run gets its details too."""
+        sections = self._overview() + (self._differences() if self._baseline else [])
         if len(self.runs) == 1:
-            return shortened(self.sections(), runs=1)
-        return shortened(self._overview() + (self._differences() if self._baseline else []), len(self.runs))
+            sections.append(for_people(self._details(self.runs[0]), self.runs[0], self._marks))
+        return shortened(sections, len(self.runs))
 
     def _overview(self) -> list[Section]:
         marks, comparisons = self._marks, self._comparisons
@@ -98,14 +100,12 @@ class Report:
 
     def _differences(self) -> list[Section]:
         shown = []
-        leads: list[Table] = []
         for runs in self._mrcr:
             shown += mrcr_differences.to_show(runs, self._comparisons, self._baseline)
-            leads += leads_by_bin(runs, self._comparisons, self._marks)
         for retries in self._retries:
             shown += retry_differences.to_show(retries, self._comparisons, self._baseline)
         tables = difference_tables(shown + self._deals, self._marks)
-        return [Section("Differences", notes=[_ABOUT_DIFFERENCES], tables=tables + leads)] if tables else []
+        return [Section("Differences", notes=[_ABOUT_DIFFERENCES], tables=tables)] if tables else []
 
     def csv_sections(self) -> list[Section]:
         """All of each run's tables, with its label and warnings, and then the differences of every pair."""

@@ -23,7 +23,7 @@ from inspect_tasks.commands.report.rows import rows_of
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.stats.intervals import Estimate
 
-_IN_THE_FIRST_TABLE = ("effective_context", "gain")
+_ONLY_IN_THE_CSV = ("effective_context", "gain", "rewards")
 _HEADINGS = {
     "lenient": "lenient score",
     "scored": "rows scored",
@@ -44,7 +44,7 @@ _ANSWER_CHARS = 100
 
 
 def for_people(details: Section, report: MrcrReport | RetryReport, marks: Marks) -> Section:
-    """A run's details with its misses, and without what the first table has or what never occurred."""
+    """A run's details, without what the first table has or what never occurred."""
 
     def marks_of(row: Line) -> str:
         return (
@@ -54,11 +54,11 @@ def for_people(details: Section, report: MrcrReport | RetryReport, marks: Marks)
     tables = []
     for table in details.tables:
         rows = [row for row in table.rows if table.name not in ("outcomes", "stops") or row["count"]]
-        if rows and table.name not in _IN_THE_FIRST_TABLE:
+        if rows and table.name not in _ONLY_IN_THE_CSV:
             tables.append(
                 table._replace(rows=without_empty_columns([_readable(row, marks_of(row)) for row in rows]))
             )
-    return replace(details, tables=[*tables, _misses(report)])
+    return replace(details, tables=tables)
 
 
 def _readable(row: Mapping[str, Any], marks: str) -> Line:
@@ -75,13 +75,13 @@ def _readable(row: Mapping[str, Any], marks: str) -> Line:
         elif name == "lenient":
             value = Shown(value, marks=marks)
         if name != "warnings" and not name.endswith(beside):
-            heading = name if "=" in name else name.replace("auc_", "AUC ").replace("_", " ")
+            heading = name.replace("auc_", "AUC ").replace("_", " ")
             line[_HEADINGS.get(name, heading)] = Shown(None) if value is None else value
     return line
 
 
-def _misses(report: MrcrReport | RetryReport) -> Table:
-    """Some rows that scored least, with how to open them in the viewer."""
+def misses_of(report: MrcrReport | RetryReport) -> list[Table]:
+    """A table of some rows that scored least, if any missed, with how to open them in the viewer."""
     folder = shlex.quote(os.path.split(report.run.parts[-1].path)[0] or ".")
     logs = listing(part.name for part in report.run.parts)
     how = f"To read one, run: inspect view --log-dir {folder}. Open {logs}, and choose the id under Samples."
@@ -93,7 +93,7 @@ def _misses(report: MrcrReport | RetryReport) -> Table:
         )
     else:
         title, lines = f"Some samples that {report.name} did not solve", _of_a_retry(report, rows)
-    return Table("misses", title, lines, notes=[how])
+    return [Table("misses", title, lines, notes=[how])] if lines else []
 
 
 def _of_mrcr(report: MrcrReport, worst_first: list[dict[str, Any]]) -> list[Line]:

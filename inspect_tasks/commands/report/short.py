@@ -6,7 +6,7 @@ from dataclasses import replace
 from inspect_tasks.commands.formats.tables import Section, Shown, Table
 from inspect_tasks.mrcr_data.bins import BY_LABEL
 
-_LEFT_OUT = ("usable", "lost", "seconds", "leads", "cells", "misses")
+_LEFT_OUT = ("usable", "lost", "seconds", "cells")
 _FEW_RUNS = 4
 _MORE = "--html FILE and --format markdown add {}."
 

@@ -14,8 +14,7 @@ from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.retry.first_table import most_solved_first
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import listing
-from inspect_tasks.mrcr_stopping.effective_length import Effective, length_text
-from inspect_tasks.mrcr_stopping.search import Length
+from inspect_tasks.mrcr_stopping.effective_length import Effective
 from inspect_tasks.stats.intervals import Estimate, estimate
 
 
@@ -37,7 +36,7 @@ class Summary:
         for each in sorted(ordered, key=lambda each: -each.effective[needles].length.tokens):
             effective = each.effective[needles]
             marks = letters(each.warnings_on_its_length(needles), self.marks)
-            length, marked = _in_words(effective.length), f" ({marks})" if marks else ""
+            length, marked = effective.length.in_words, f" ({marks})" if marks else ""
             names[f"{length} (score ≥ {each.threshold:g})"].append(each.name + marked)
             if each is ordered[0]:
                 whose = "Its usable length" if groups else f"The usable length of {each.name}"
@@ -83,9 +82,7 @@ class Summary:
         first, *others = most_solved_first(reports)
         sentences = [self._share_solved(first)] if first.solved else []
         for other in others:
-            found = [
-                each for each in between(self.comparisons, first, other) if each.measure.startswith("solved")
-            ]
+            found = [each for each in between(self.comparisons, first, other) if each.of == "solved"]
             if found and (first.is_single or other.is_single or first.stopped_by == other.stopped_by):
                 sentences.append(self._lead(max(found, key=_how_telling)))
                 break
@@ -107,7 +104,7 @@ class Summary:
         if lead.scope:
             terms = f"If both may spend only {lead.column} per sample"
         difference = signed(lead.estimate, letters(lead.warnings, self.marks))
-        figure = figure_text(difference, self.percent).replace(" too few", " on too few")
+        figure = figure_text(difference, self.percent)
         verdict = "statistically significant" if difference.strong else "not statistically significant"
         return f'{terms}, its difference from "{lead.b.name}" is {figure}, which is {verdict}.'
 
@@ -117,18 +114,12 @@ class Summary:
         )
 
 
-def _in_words(length: Length) -> str:
-    """A length as the first table has it, with words in place of its signs."""
-    words = length_text(length).replace("≥", "at least ").replace(" <", " but under ").replace("<", "under ")
-    return f"{words} tokens" if length.decided else words
-
-
 def _if_unsure(effective: Effective) -> str:
     """The end of a sentence on a length, if the confidence intervals allow others."""
     if not (effective.allowed and effective.length.decided) or len(set(effective.allowed)) == 1:
         return ""
-    shortest, longest = map(_in_words, effective.allowed)
-    return f", though the noise allows anything from {shortest} to {longest}"
+    shortest, longest = effective.allowed
+    return f", though the noise allows anything from {shortest.in_words} to {longest.in_words}"
 
 
 def _how_telling(each: Comparison) -> tuple[bool, bool, bool, float]:

@@ -11,7 +11,8 @@ from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.mrcr_data.bins import ALL, SHORT, STANDARD, bin_of
 from inspect_tasks.mrcr_data.files.converted import CachedFile
 from inspect_tasks.mrcr_data.files.lengths import lengths
-from inspect_tasks.mrcr_data.rows import Data, Origin, Row, describe, row_id, rows_by_cell_name
+from inspect_tasks.mrcr_data.origins import Origin, describe
+from inspect_tasks.mrcr_data.rows import Data, Row, row_id, rows_by_cell_name
 from inspect_tasks.mrcr_data.selection import Selection
 
 # Four rows of OpenAI's release have 3,673 to 3,926 tokens and count as 4k-8k, in a copy of it too.

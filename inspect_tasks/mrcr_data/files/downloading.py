@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import httpx
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from inspect_tasks.model_calls.replies import causes_of
 from inspect_tasks.mrcr_data.files.cache import read_small_file, write_small_file
@@ -15,34 +13,33 @@ from inspect_tasks.mrcr_data.files.cache import read_small_file, write_small_fil
 Approve = Callable[[int], None]
 """Is told the bytes of a download before it starts, and raises to prevent it."""
 
-Answer = TypeVar("Answer")
-
 _BUSY = (408, 429, 500, 502, 503, 504)
 _TRIES = 8
-# The hub counts requests in windows of five minutes.
-_MAX_WAIT_SECONDS = 300
 _SILENCE_SECONDS = 20
 
 logger = logging.getLogger(__name__)
 
 
-def with_retries(request: Callable[[], Answer]) -> Answer:
-    """Make a request again while the server says that it is busy. One that is out of reach fails at once."""
-    retrying = Retrying(
-        retry=retry_if_exception(lambda error: _busy_response(error) is not None),
-        stop=stop_after_attempt(_TRIES),
-        wait=_wait,
-        before_sleep=lambda state: logger.warning(
-            f"The data's server is busy. Retrying in {state.upcoming_sleep:.0f} s."
-        ),
-        reraise=True,
-    )
-    return retrying(request)
+def _is_busy(error: BaseException) -> bool:
+    """Whether a server has said that it is busy. The hub's client wraps such an error in others."""
+    responses = (getattr(cause, "response", None) for cause in causes_of(error))
+    return any(response is not None and response.status_code in _BUSY for response in responses)
+
+
+# The waits add up to over five minutes, which is the window in which the hub counts requests.
+with_retries = Retrying(
+    retry=retry_if_exception(_is_busy),
+    stop=stop_after_attempt(_TRIES),
+    wait=wait_exponential(multiplier=3),
+    before_sleep=lambda _: logger.warning("The data's server is busy, so the download waits."),
+    reraise=True,
+)
+"""Calls a function again while the server says that it is busy. One that is out of reach fails at once."""
 
 
 def download(url: str, target: Path, approve: Approve | None = None) -> None:
     """Fetch a file, going on from what an earlier try left in `target` if the file is still the same."""
-    while not with_retries(partial(_fetch_rest, url, target, approve)):
+    while not with_retries(_fetch_rest, url, target, approve):
         # One approval covers the whole file.
         approve = None
 
@@ -91,21 +88,3 @@ def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
 def _version_file(target: Path) -> Path:
     """The small file that holds the server's version of a download, such as its ETag."""
     return target.with_name(f"{target.name}.version")
-
-
-def _busy_response(error: BaseException | None) -> httpx.Response | None:
-    """The response that says the server is busy, if an error or one of its causes holds one.
-
-    The hub's client has error classes of its own, and wraps some of them in others.
-    """
-    responses = (getattr(cause, "response", None) for cause in causes_of(error))
-    return next((each for each in responses if each is not None and each.status_code in _BUSY), None)
-
-
-def _wait(state: RetryCallState) -> float:
-    """The seconds before the next try: as many as the server asks for, or else twice as many each time."""
-    error = state.outcome.exception() if state.outcome else None
-    response = _busy_response(error)
-    asked = response.headers.get("Retry-After", "") if response else ""
-    seconds = int(asked) if asked.isdigit() else 2**state.attempt_number
-    return min(seconds, _MAX_WAIT_SECONDS)

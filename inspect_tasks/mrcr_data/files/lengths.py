@@ -4,13 +4,12 @@ import logging
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.mrcr_data.files.cache import cache_path, writing_to
 from inspect_tasks.mrcr_data.files.converted import CachedFile, CachedRecord
 from inspect_tasks.mrcr_data.rows import digest, estimated_tokens
@@ -44,61 +43,47 @@ def lengths(records: Sequence[tuple[CachedFile, CachedRecord]]) -> Lengths:
 def _counts(records: dict[str, tuple[CachedFile, CachedRecord]]) -> dict[str, int]:
     """The cache's token counts by key, after adding those of `records` that can be counted."""
     path = cache_path("tokens.sqlite")
+    with writing_to(path):
+        try:
+            counts = dict(_execute(path, "SELECT row, tokens FROM counts"))
+        except sqlite3.DatabaseError:
+            path.unlink()
+            counts = {}
+        missing = {key: record for key, record in records.items() if key not in counts}
+        for key, tokens in _counted(missing) if missing else ():
+            counts[key] = tokens
+            with suppress(sqlite3.DatabaseError):
+                _execute(path, "INSERT OR REPLACE INTO counts VALUES (?, ?)", key, tokens)
+    return counts
+
+
+def _execute(path: Path, statement: str, *values: object) -> list[Any]:
     try:
-        with writing_to(path):
-            _remove_if_damaged(path)
-            with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
-                return _count_missing(records, database)
-    except sqlite3.Error as error:
-        raise InputError(
-            f"Could not use the token counts in {path}: {error}. "
-            "Set HF_HOME to a folder that has room and can be written."
-        ) from None
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
+            return database.execute(statement, values).fetchall()
+    except sqlite3.OperationalError as error:
+        # The file is locked or cannot be written, which says nothing of its content.
+        raise OSError(error) from None
 
 
-def _remove_if_damaged(path: Path) -> None:
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as database:
-            is_whole = database.execute("PRAGMA quick_check").fetchone() == ("ok",)
-    except sqlite3.OperationalError:
-        # The file is locked or cannot be opened, which says nothing of its content.
-        raise
-    except sqlite3.DatabaseError:
-        is_whole = False
-    if not is_whole:
-        path.unlink(missing_ok=True)
-
-
-def _count_missing(
-    records: dict[str, tuple[CachedFile, CachedRecord]], database: sqlite3.Connection
-) -> dict[str, int]:
+def _counted(records: dict[str, tuple[CachedFile, CachedRecord]]) -> Iterator[tuple[str, int]]:
+    """Each record's key and tokens; nothing if they cannot be counted."""
     from tqdm import tqdm
 
-    database.execute("PRAGMA synchronous = OFF")
-    database.execute("CREATE TABLE IF NOT EXISTS counts (row TEXT PRIMARY KEY, tokens INTEGER)")
-    counts = dict(database.execute("SELECT row, tokens FROM counts"))
-    missing = [key for key in records if key not in counts]
-    if not missing:
-        return counts
     count = _counter()
     if count is None:
-        return counts
+        return
 
-    def count_row(key: str) -> int:
+    def count_row(key: str) -> tuple[str, int]:
         file, record = records[key]
-        return count(record.answer) + sum(count(message.content) for message in file.messages(record))
+        return key, count(record.answer) + sum(count(message.content) for message in file.messages(record))
 
     # Threads are enough, as tiktoken releases the GIL.
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        counted = zip(missing, pool.map(count_row, missing), strict=True)
-        progress = tqdm(counted, desc="Counting tokens", total=len(missing), unit=" rows", leave=False)
-        for key, tokens in progress:
-            counts[key] = tokens
-            database.execute("INSERT OR REPLACE INTO counts VALUES (?, ?)", (key, tokens))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return counts
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        counted = pool.map(count_row, records)
+        yield from tqdm(counted, desc="Counting tokens", total=len(records), unit=" rows", leave=False)
 
 
 def _counter() -> Callable[[str], int] | None:

@@ -17,7 +17,8 @@ from inspect_tasks.mrcr_data.bins import STANDARD, TO_128K, Bin, bin_of
 from inspect_tasks.mrcr_data.files.cache import cache_path, file_sha256
 from inspect_tasks.mrcr_data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.mrcr_data.files.downloading import Approve, discard, download
-from inspect_tasks.mrcr_data.rows import Data, Origin, Row, digest, estimated_tokens, rows_by_cell_name
+from inspect_tasks.mrcr_data.origins import Origin
+from inspect_tasks.mrcr_data.rows import Data, Row, digest, estimated_tokens, rows_by_cell_name
 from inspect_tasks.mrcr_data.selection import NEEDLES, Available, Filters, Selection
 
 URL_SETTING = "INSPECT_TASKS_DEEPMIND_URL"

@@ -24,11 +24,11 @@ from inspect_tasks.mrcr_data.files.cache import (
 )
 from inspect_tasks.mrcr_data.files.converted import CachedFile, SourceFile, cached_file
 from inspect_tasks.mrcr_data.files.downloading import Approve, with_retries
-from inspect_tasks.mrcr_data.rows import Data, Entry, Origin, digest, row_id
+from inspect_tasks.mrcr_data.origins import PINNED, Origin
+from inspect_tasks.mrcr_data.rows import Data, Entry, digest, row_id
 from inspect_tasks.mrcr_data.selection import NEEDLES, Available, Filters, Selection
 
 REPOSITORY = "openai/mrcr"
-PINNED = "f4c69fae7cf81f7ca26b9fee34b392a50f6b8a1d"
 AVAILABLE = Available(NEEDLES, TO_1M)
 
 _ROWS_PER_FILE = 400
@@ -154,7 +154,7 @@ def _download(commit: str, name: str, approve: Approve | None) -> Path:
     fetch = partial(hf_hub_download, REPOSITORY, name, repo_type="dataset", revision=commit)
     with writing_to(Path(constants.HF_HUB_CACHE)):
         try:
-            size = with_retries(partial(_size_on_the_hub, commit, name))
+            size = with_retries(_size_on_the_hub, commit, name)
             if approve:
                 approve(size)
             return Path(with_retries(fetch))
@@ -211,9 +211,7 @@ def _ask_hub(revision: str) -> tuple[str, list[str]]:
     from huggingface_hub.errors import RevisionNotFoundError
 
     try:
-        info = with_retries(
-            partial(HfApi().dataset_info, REPOSITORY, revision=revision, timeout=_HUB_SECONDS)
-        )
+        info = with_retries(HfApi().dataset_info, REPOSITORY, revision=revision, timeout=_HUB_SECONDS)
     except RevisionNotFoundError:
         raise InputError(
             f"revision={revision!r} is not a commit, branch or tag of {REPOSITORY}. The default is {PINNED}."

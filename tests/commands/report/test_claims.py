@@ -247,7 +247,7 @@ def test_a_search_that_placed_no_bin_has_no_figure_for_a_headline(capsys):
     found = metrics(run(synthetic(threshold=0.8, per_bin=20), limit=5), "ratio")
     assert math.isnan(next(iter(found.values())))
     assert not [name for name in found if name.endswith("@4n") or name == "mean"]
-    assert "length is not known" in capsys.readouterr().err
+    assert "length is undecided" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("option", [["--epochs", "2"], ["--sample-id", "4n-0013"], ["--limit", "2-6"]])

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import pytest
+from inspect_ai.log import write_eval_log
 
 from inspect_tasks.mrcr import mrcr
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import PINNED
 from support.chat import in_turn, nested
-from support.evals import command, report, run, tables
+from support.evals import command, report, run, synthetic, tables
 from support.hub import Hub
 from support.rows import deepmind_record, openai_record, save
 from support.serving import Reply
@@ -101,3 +102,11 @@ def test_openais_rows_are_official_at_the_pinned_revision_and_in_whole_bins(use_
     assert not report(hundred.location)["runs"][0]["official"]
     assert report("pinned logs", "--combine")["runs"][0]["official"]
     assert "(not official: another revision)" in tables()[0].title
+
+
+def test_a_source_that_this_release_does_not_know_is_not_official():
+    log = run(synthetic())
+    log.eval.metadata["mrcr"] |= {"data": {"source": "later"}, "rows_in_file": {"4 4k-8k": 1}}
+    write_eval_log(log, log.location)
+    (found,) = report()["runs"]
+    assert (found["data"], found["official"]) == ("later", False)

@@ -32,9 +32,9 @@ def test_what_could_mislead_follows_the_summary_and_marks_its_cell(served):
     assert found["effective_context"] == {"4": 8192}
     assert report("logs", "--threshold", 0.3)["runs"][0]["effective_context"] == {"4": 16384}
     page = markdown()
-    warning = "- (a) The server refused the prompt as too long (2 of 6 rows of openai-api/stub/m)."
     assert page.split("## ")[2].startswith("What could mislead")
-    assert warning in page
+    assert "- (a) The server refused the prompt as too long." in page
+    assert "It affects 2 of 6 rows of openai-api/stub/m." in page
     assert "| 0.333 (a) " in page
     assert "wrong_nth" not in page
     assert "33.3 (a)" in command("report", "logs", "--percent").stdout
@@ -69,7 +69,7 @@ def test_each_needle_count_has_its_own_differences_and_all_together_have_theirs(
 
 def test_an_interval_that_says_nothing_is_too_few_rows():
     eval(synthetic(), [RANDOM, "mrcr-baseline/reader"])
-    assert tables()[2].lines[0]["all rows"].endswith(" too few rows")
+    assert tables()[2].lines[0]["all rows"].endswith(" (too few rows)")
 
 
 def test_each_runs_tokens_are_shown(served):
@@ -150,12 +150,20 @@ def test_a_bad_reference_is_refused_with_its_row(bad, said):
     assert said in error
 
 
+def test_the_latex_sets_a_name_in_its_own_letters():
+    log = run(synthetic())
+    typeset = command("report", "logs", "--format", "latex", "--label", f"{log.location}=Łukasz").stdout
+    assert r"{\L}ukasz" in typeset
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles_alone_and_within_a_document():
     log = run(synthetic("8k,16k", threshold=0.5))
     run(synthetic("8k,16k"), RANDOM)
     Path("r.csv").write_text(REFERENCE, encoding="utf-8")
     options = "--reference", "r.csv", "--percent", "--label", rf"{log.location}=[\input{{x}}#$^~"
+    letters = "".join(map(chr, [*range(0xA1, 0x180), *range(0x391, 0x3CA), 0x416, 0x4E2D]))
+    options += "--label", f"{RANDOM}={letters}"
     Path("tables.tex").write_text(
         command("report", "logs", "--format", "latex", *options).stdout, encoding="utf-8"
     )

@@ -19,7 +19,7 @@ def priced_at(dollars):
     return ["--model-cost-config", "prices.yaml"]
 
 
-@pytest.mark.parametrize(("failures", "resumed_at"), [(1, None), (2, None), (1, 7)])
+@pytest.mark.parametrize(("failures", "resumed_at"), [(1, None), (2, None), (1, 0.1), (1, 7)])
 def test_a_resumed_run_has_the_users_prices_throughout_or_no_cost(chat, monkeypatch, failures, resumed_at):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     chat.behaviour = in_turn(*[nested("No such field.")] * failures)
@@ -27,13 +27,22 @@ def test_a_resumed_run_has_the_users_prices_throughout_or_no_cost(chat, monkeypa
     cli("eval", "inspect_tasks/mrcr", *ROWS, *model, *priced_at(0.1))
     cli("eval-retry", only_log().location, *(priced_at(resumed_at) if resumed_at else []))
     (found,) = report()["runs"]
-    if (failures, resumed_at) == (1, None):
+    if resumed_at != 7:
         tokens = found["usage"]["input_tokens"] + found["usage"]["output_tokens"]
         assert found["cost"] == pytest.approx(tokens * 0.1 / 1e6)
     else:
-        # One priced row cannot tell the price of input from that of output.
         assert found["cost"] is None
         assert "the same --model-cost-config" in found["why_no_cost"]
+
+
+def test_another_packages_task_gets_no_price_for_a_model_that_inspect_does_not_know(chat):
+    Path("other.py").write_text(
+        "from inspect_ai.dataset import Sample\nfrom inspect_ai import Task, task\n"
+        "@task\ndef other():\n    return Task([Sample('2+2?')])"
+    )
+    Path("prices.json").write_text(json.dumps({"openai-api/stub/m": dict.fromkeys(KINDS, 1)}))
+    options = ["--model", "openai-api/stub/m", "--model-cost-config", "prices.json"]
+    assert "'openai-api/stub/m' not found" in cli("eval", "other.py", *options, succeeds=False)
 
 
 @pytest.mark.parametrize(("tier", "times"), [("flex", 0.5), ("priority", 2), ("auto", 1), ("scale", None)])

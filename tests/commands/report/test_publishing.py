@@ -157,7 +157,7 @@ def test_a_real_difference_in_the_auc_is_found_and_rows_in_doubt_widen_its_inter
     assert in_doubt.high - in_doubt.low > weights[-1] / sum(weights)
 
 
-def test_crossing_curves_have_an_auc_difference_and_a_best_run_in_each_bin(served):
+def test_crossing_curves_have_an_auc_difference(served):
     def right(where):
         return lambda request: request.copy() if where(request.chars) else "No."
 
@@ -173,11 +173,6 @@ def test_crossing_curves_have_an_auc_difference_and_a_best_run_in_each_bin(serve
     assert interval["low"] < areas[0] < interval["high"]
     (paired,) = [each for each in found["comparisons"] if "auc" in each]
     assert paired["difference"] == pytest.approx(areas[0] - areas[1])
-    leads = [
-        f"{line['run']} {line['rival']}".replace("openai-api/stub/", "")
-        for line in titled("closest rival").lines
-    ]
-    assert leads == ["short one", "short long", "short long", "long short", "long short"]
 
 
 def test_runs_with_further_questions_have_the_official_lines_differences_too_and_no_run_seems_short():

@@ -172,8 +172,8 @@ def test_names_stay_text_in_every_format_and_the_page_needs_no_network():
     assert "seed 0" not in svg
     assert "synthetic, seed 0" in Path("out/score-1.txt").read_text(encoding="utf-8")
     typeset = command("report", "logs", "--format", "latex").stdout
-    assert r"1+1\textbar{}\textless{}script" in typeset
-    assert r"\$\textbackslash{}bad\{\${*}x{*}" in typeset
+    assert r"1+1\textbar{}\ensuremath{<}script" in typeset
+    assert r"\${\textbackslash}bad\{\${*}x{*}" in typeset
     assert r"=1+1\|&lt;script&gt;" in command("report", "logs", "--format", "markdown").stdout
     rows = list(csv.DictReader(io.StringIO(command("report", "logs", "--format", "csv").stdout)))
     assert {row["model"] for row in rows} == {f"'{name.strip()}\\n"}

@@ -67,7 +67,7 @@ def test_a_run_that_failed_rows_could_be_the_best_so_no_other_is_called_that(ser
     served(task, in_turn(*[nested("Broken.")] * 18), model="openai-api/stub/flaky", fail_on_error=False)
     served(task, model="openai-api/stub/good")
     assert "not significantly better than openai-api/stub/flaky" in printed()
-    assert "(a) Some rows failed or never ran (18 of 20 rows of openai-api/stub/flaky)." in printed()
+    assert "eval-retry. It affects 18 of 20 rows of openai-api/stub/flaky." in printed()
 
 
 def test_twelve_runs_take_at_most_50_lines_and_no_number_looks_like_a_rank(chat):

@@ -76,8 +76,8 @@ def test_where_the_long_rows_are_unknown_the_log_and_every_format_give_a_range(s
         1,
         mean_of_scored,
     ]
-    for format in ("table", "markdown", "latex"):
-        assert "0.00\N{EN DASH}1.00" in command("report", "logs", "--format", format).stdout
+    for format, dash in (("table", "\N{EN DASH}"), ("markdown", "\N{EN DASH}"), ("latex", r"{\textendash}")):
+        assert f"0.00{dash}1.00" in command("report", "logs", "--format", format).stdout
     assert "0.50\N{EN DASH}1.00" in command("report", "logs", "--format", "markdown").stdout
     line = next(csv.DictReader(io.StringIO(command("report", "logs", "--format", "csv").stdout)))
     assert (line["mean"], line["at_least"]) == ("", "0.5")
@@ -138,7 +138,7 @@ def test_rows_that_limit_left_out_are_not_unknown_but_each_figure_says_how_many_
     )
 
 
-def test_a_lead_that_unknown_rows_could_overturn_is_not_bold_and_a_tie_has_no_best(served):
+def test_a_lead_that_unknown_rows_could_overturn_is_not_bold(served):
     task = synthetic("8k,16k", per_bin=20)
     some_fail = in_turn(*[FAILURE] * 8)
     served(task, lambda r: some_fail(r) if r.chars < 40_000 else r.copy(), model="openai-api/stub/flaky")
@@ -146,11 +146,9 @@ def test_a_lead_that_unknown_rows_could_overturn_is_not_bold_and_a_tie_has_no_be
     served(task, lambda _: "No.", model="openai-api/stub/bad")
     shown = tables()
     assert [line["4k-8k"][:9] for line in shown[0].lines if "flaky" in line["run"]] == ["0.60\N{EN DASH}1.00"]
-    open_lead, tie = next(each for each in shown if "closest rival" in each.title).lines
-    assert (open_lead["finding"], open_lead["score"][:5]) == ("order not known", "0.950")
-    assert open_lead["rival's score"].startswith("0.60\N{EN DASH}1.00")
-    assert open_lead["difference"].startswith("-0.05 to +0.35")
-    assert tie["finding"] == "tie for the highest score"
+    differences = next(each for each in shown if each.title.startswith("Each run minus"))
+    (lead,) = [line["4k-8k"] for line in differences.lines if "flaky" in line["run"]]
+    assert lead.startswith("-0.35 to +0.05")
 
 
 def test_a_retry_is_unknown_from_the_attempt_that_failed_on():

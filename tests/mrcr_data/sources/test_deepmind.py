@@ -73,7 +73,7 @@ def test_a_broken_download_goes_on_where_it_stopped(bucket, waits):
     bucket.cut_at, bucket.refusals = 10_000, [429, 503]
     task = mrcr("deepmind", bins="8k")
     assert bucket.ranges[:2] == [9_999, 19_998]
-    assert waits == [7, 7]
+    assert waits == [3, 6]
     assert set(values(run(task), "ratio").values()) == {1}
     assert not list(Path(".hf").rglob("*.download*"))
 
@@ -97,6 +97,7 @@ def test_a_download_that_gets_no_further_or_stays_refused_ends(bucket, waits):
         with pytest.raises(ValueError, match="Could not download"):
             mrcr("deepmind", bins="8k")
     assert len(waits) == 7
+    assert sum(waits) > 300
 
 
 def test_a_corrupt_download_is_named_and_fetched_anew(bucket):

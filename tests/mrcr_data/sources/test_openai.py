@@ -10,7 +10,8 @@ from inspect_tasks.commands import task_arguments
 from inspect_tasks.model_calls.tokens import MOST_CHARS_PER_TOKEN
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.mrcr_data.files.cache import file_sha256
-from inspect_tasks.mrcr_data.sources.openai import PINNED, pinned_entries
+from inspect_tasks.mrcr_data.origins import PINNED
+from inspect_tasks.mrcr_data.sources.openai import pinned_entries
 from support.evals import command, run, values
 from support.hub import Hub
 from support.rows import openai_record, rewrite, save

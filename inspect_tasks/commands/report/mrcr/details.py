@@ -7,7 +7,7 @@ from inspect_tasks.commands.formats.tables import Plain, Plot, Section, Table, p
 from inspect_tasks.commands.report.mrcr.charts import draw_depths, draw_needles, draw_outcomes
 from inspect_tasks.commands.report.mrcr.figures import PUBLISHED_AUCS, MrcrReport
 from inspect_tasks.commands.report.mrcr.losses import outcomes_key
-from inspect_tasks.mrcr_stopping.effective_length import length_text, sureness
+from inspect_tasks.mrcr_stopping.effective_length import sureness
 from inspect_tasks.stats.intervals import Estimate
 
 _FIGURES = (*Estimate._fields, "lenient", "scored", "selected")
@@ -55,7 +55,7 @@ def _tables(report: MrcrReport) -> list[Table]:
             "threshold": Plain(report.threshold),
             "effective_context": each.length.tokens,
             "bound": "exact" if each.length.exact else "at least",
-            "shown": f"{length_text(each.length)} {sureness(each)}".strip(),
+            "shown": f"{each.length.as_text()} {sureness(each)}".strip(),
         }
         for needles, each in report.effective.items()
     ]

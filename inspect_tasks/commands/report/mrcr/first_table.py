@@ -1,6 +1,6 @@
 """MRCR runs on the same data, side by side and best first: their tables and their curves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from inspect_tasks.commands.formats.tables import (
@@ -9,7 +9,7 @@ from inspect_tasks.commands.formats.tables import (
     Section,
     Shown,
     Table,
-    figure_text,
+    as_shown,
     rough,
     with_interval,
     without_empty_columns,
@@ -24,20 +24,9 @@ from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.commands.report.run_report import about_epochs, if_few
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.mrcr_data.bins import TO_128K, Bin, Cell
-from inspect_tasks.mrcr_stopping.effective_length import length_text, sureness
+from inspect_tasks.mrcr_stopping.effective_length import sureness
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
-
-_TERMS = {
-    "": "The model must copy one of several look-alike replies, the needles. A score is official if it was "
-    "measured on a publisher's data, by their rules. Brackets hold 95% confidence intervals.",
-    "AUC": "AUC 128k, the area under the curve, is the mean of the length bins up to 128k, weighted by their "
-    "width, so long prompts count most.",
-    "usable length": "The usable length is the longest up to which every bin reaches the threshold. Its "
-    "brackets, if any, hold the shortest and the longest that it could be, given the noise.",
-    "by search": "A search runs only the rows that it needs, at a 5% risk of finding another length.",
-    "\N{EN DASH}": "A range with a dash is the mean if all rows with no reliable score got 0, or all got 1.",
-}
-"""The sentences of the table's key, each under a text that calls for it."""
+from inspect_tasks.stats.scores import Bounds
 
 
 def side_by_side(
@@ -83,9 +72,29 @@ def _by_bin(
     title = f"{score_name(reasons)} with {needles} needles, by the prompt's length in tokens"
     apart = f"Published figures with {needles} needles. No run above is official, so none is comparable"
     shown = without_empty_columns(lines)
-    texts = " ".join([*shown[0], *(figure_text(cell, False) for line in shown for cell in line.values())])
-    key += [sentence for term, sentence in _TERMS.items() if term in texts]
+    key += _terms(reports, needles, shown)
     return [Table("overview", title, shown, sources, key), Table("published", apart, published)]
+
+
+def _terms(reports: Sequence[MrcrReport], needles: int, lines: Sequence[Line]) -> Iterator[str]:
+    """The sentences that explain what a table shows."""
+    yield (
+        "The model must copy one of several look-alike replies, the needles. A score is official if it was "
+        "measured on a publisher's data, by their rules. Brackets hold 95% confidence intervals."
+    )
+    if any("128k" in each.areas(needles) for each in reports):
+        yield (
+            "AUC 128k, the area under the curve, is the mean of the length bins up to 128k, weighted by "
+            "their width, so long prompts count most."
+        )
+    yield (
+        "The usable length is the longest up to which every bin reaches the threshold. Its brackets, if any, "
+        "hold the shortest and the longest that it could be, given the noise."
+    )
+    if any(each.run.search for each in reports):
+        yield "A search runs only the rows that it needs, at a 5% risk of finding another length."
+    if any(isinstance(as_shown(cell).value, Bounds) for line in lines for cell in line.values()):
+        yield "A range with a dash is the mean if all rows with no reliable score got 0, or all got 1."
 
 
 def _about_the_order(reports: Sequence[MrcrReport], needles: int) -> list[str]:
@@ -139,7 +148,7 @@ def _line(
     effective = report.effective[needles]
     own_threshold = "" if report.threshold == threshold else f" at {report.threshold:g}"
     line[f"usable length (score ≥ {threshold:g})"] = Shown(
-        length_text(effective.length) + own_threshold,
+        effective.length.as_text() + own_threshold,
         marks=letters(report.warnings_on_its_length(needles), marks),
         remark=f"{sureness(effective)} {report.if_limited()}".strip(),
     )

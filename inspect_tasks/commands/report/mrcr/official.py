@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 
 from inspect_tasks.inputs.arguments import listing
-from inspect_tasks.mrcr_data.sources.openai import PINNED
+from inspect_tasks.mrcr_data.origins import source_of
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.scorers.mrcr.grading import DEEPMIND_GRADER
-
-_OWN_SOURCES = {"synthetic": "synthetic rows", "local": "rows from a file"}
 
 
 def why_unofficial(run: MrcrRun) -> list[str]:
     """A few words for each way in which a run departs from its publisher's. An official run has none."""
-    source = str(run.origin["source"])
+    source = source_of(run.origin)
     statuses = {row.status for row in run.rows}
     reasons = []
-    if source in _OWN_SOURCES:
-        reasons.append(_OWN_SOURCES[source])
-    elif source == "openai" and run.origin["revision"] != PINNED:
+    if source.why_unofficial:
+        reasons.append(source.why_unofficial)
+    elif run.origin.get("revision") != source.official_revision:
         reasons.append("another revision")
     elif not run.stopped_early and any(run.published_rows(at) < run.rows_in_source(at) for at in run.cells):
         reasons.append("only some of the rows")

@@ -9,7 +9,6 @@ from inspect_tasks.commands.report.mrcr.figures import MrcrReport, area_weights,
 from inspect_tasks.commands.report.run_report import has_few
 from inspect_tasks.mrcr_data.bins import TO_128K, Bin, Cell
 from inspect_tasks.results.mrcr import MrcrRun
-from inspect_tasks.stats.scores import Bounds, mean_of_bounds
 
 
 def best_first_by_needles(reports: Sequence[MrcrReport]) -> dict[int, list[MrcrReport]]:
@@ -41,11 +40,6 @@ def whole_runs(reports: Sequence[MrcrReport], needles: int) -> list[MrcrReport]:
     """The runs with this needle count that neither stopped early nor have few rows beside another."""
     others = [each for each in reports if each.bins(needles) and not each.run.stopped_early]
     return [each for each in others if not _is_short(each.run, others, needles)]
-
-
-def possible_mean(report: MrcrReport, cell: Cell) -> Bounds:
-    """The least and the most that a cell's mean can be. Ranks go by the least, so no fault raises a run."""
-    return mean_of_bounds(row.ratio.bounds for row in report.run.cells[cell])
 
 
 def _is_short(run: MrcrRun, others: Sequence[MrcrReport], needles: int) -> bool:
@@ -82,6 +76,8 @@ def _ranked(reports: Sequence[MrcrReport], needles: int) -> Ranked:
             for cell in (Cell(needles, bin) for bin in bins)
         ]
         weights = area_weights(bins) if edge else [len(own.run.cells[cell]) for own, cell in parts]
-        return fmean([possible_mean(*each).low for each in parts], weights)
+        # Ranks go by the least that a mean can be, so no fault raises a run.
+        lowest = [fmean(row.ratio.bounds.low for row in own.run.cells[cell]) for own, cell in parts]
+        return fmean(lowest, weights)
 
     return Ranked(sorted(reports, key=rank, reverse=True), edge)

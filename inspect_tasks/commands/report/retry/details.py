@@ -38,11 +38,7 @@ def of_a_run(report: RetryReport) -> Section:
         Table("stops", "Why the loop stopped", stops, notes=[_ABOUT_THE_STOPS]),
         Table("changes", "How attempts differ from the one before", changes),
         Table("verifier", f"The verifier's mistakes, in {fields['verified']:,} verdicts", mistakes),
-        Table(
-            "rewards",
-            "Reward under other penalties (1 is none) and with fewer attempts",
-            list(rewards.values()),
-        ),
+        Table("rewards", "Reward under other penalties, and with fewer attempts", list(rewards.values())),
     ]
     return Section(report.title("retry"), report.facts(), tables, anchor=report.anchor)
 

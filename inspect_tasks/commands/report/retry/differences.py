@@ -49,7 +49,7 @@ def _at_equal_attempts(
 ) -> Iterator[Comparison]:
     for k, (rows_a, rows_b) in enumerate(zip(curve_a, curve_b, strict=False), 1):
         if rows := row_differences(rows_a, minus=rows_b):
-            yield _comparison(a, b, f"{name}@{k}", estimate_difference(rows, among), rows, order=k)
+            yield _comparison(a, b, name, f"@{k}", estimate_difference(rows, among), rows, order=k)
 
 
 def _in_reward(a: RetryReport, b: RetryReport, among: int) -> Iterator[Comparison]:
@@ -57,9 +57,9 @@ def _in_reward(a: RetryReport, b: RetryReport, among: int) -> Iterator[Compariso
     are_alike = a.penalty == b.penalty and a.numbers == b.numbers
     have_intervals = all(estimate(each.rewards).low is not None for each in (a, b))
     if are_alike and have_intervals and (rows := row_differences(a.rewards, minus=b.rewards)):
-        measure = f"reward, penalty {a.penalty:g}, {len(a.numbers)} attempts"
+        terms = f", penalty {a.penalty:g}, {len(a.numbers)} attempts"
         yield replace(
-            _comparison(a, b, measure, estimate_difference(rows, among), rows, order=math.inf),
+            _comparison(a, b, "reward", terms, estimate_difference(rows, among), rows, order=math.inf),
             column="reward",
         )
 
@@ -77,9 +77,8 @@ def _in_the_end(a: RetryReport, b: RetryReport, among: int) -> Iterator[Comparis
             scored = [row for row in rows if row.value is not None]
             own, others = (arm_of(each.dollars, each.solved, scored).spent[:, -1].tolist() for each in (a, b))
             share = cost_ratio(own, others, [row.group for row in scored], among)
-        yield replace(
-            _comparison(a, b, IN_THE_END, estimate_difference(rows, among), rows, order=0), cost_share=share
-        )
+        found = _comparison(a, b, "solved", "", estimate_difference(rows, among), rows, order=0)
+        yield replace(found, measure=IN_THE_END, cost_share=share)
 
 
 def _at_equal_cost(
@@ -99,13 +98,13 @@ def _at_equal_cost(
 
     for dollars, difference in differences(a.dollars, b.dollars).items() if a.dollars and b.dollars else ():
         amount = dollars_text(dollars, precise=True)
-        found = _comparison(a, b, f"{name} at {amount}", difference, rows, order=dollars)
+        found = _comparison(a, b, name, f" at {amount}", difference, rows, order=dollars)
         topic = f"{found.topic}, at equal dollars per sample"
         yield replace(found, topic=topic, column=amount, scope={"dollars": dollars})
     caution = "" if {*a.run.models} == {*b.run.models} == {a.run.model} else _UNLIKE_TOKENS
     by_tokens = {round(budget): each for budget, each in differences(a.spent, b.spent).items()}
     for tokens, difference in by_tokens.items():
-        found = _comparison(a, b, f"{name} at {tokens:,} tokens", difference, rows, order=tokens)
+        found = _comparison(a, b, name, f" at {tokens:,} tokens", difference, rows, order=tokens)
         topic = f"{found.topic}, at equal tokens per sample{caution}"
         yield replace(found, topic=topic, column=f"{tokens:,} tokens", scope={"tokens": tokens})
 
@@ -113,13 +112,12 @@ def _at_equal_cost(
 def _comparison(
     a: RetryReport,
     b: RetryReport,
-    measure: str,
-    difference: Estimate,
+    of: str,
+    terms: str,
+    found: Estimate,
     rows: Sequence[RowScore],
     order: float,
 ) -> Comparison:
     warnings = [warning.kind for warning in a.warnings + b.warnings]
-    topic = _BY_MAJORITY if measure.startswith("majority") else ""
-    return Comparison(
-        a, b, measure, difference, len(values_of(rows)), warnings, topic, column=measure, order=order
-    )
+    topic = _BY_MAJORITY if of == "majority" else ""
+    return Comparison(a, b, of + terms, found, len(values_of(rows)), warnings, topic, of + terms, order, of)

@@ -1,7 +1,7 @@
 """Retries on the same data, side by side: their table and their curves."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
 
@@ -24,22 +24,6 @@ from inspect_tasks.commands.report.retry.figures import RetryReport, gain
 from inspect_tasks.commands.report.run_report import RunReport, about_epochs, has_few, if_few
 from inspect_tasks.stats.intervals import estimate
 from inspect_tasks.stats.scores import Curve
-
-_TERMS = {
-    "run": "Brackets hold 95% confidence intervals. solved@k is the share of samples whose latest answer "
-    "after k attempts is right. The reward is the last answer's score, with any partial credit, times the "
-    "penalty for each further attempt (1 is no penalty).",
-    ", feedback": "With feedback, the model sees its earlier attempts and a message about each.",
-    ", resample": "With resample, each attempt starts afresh.",
-    "gain": "The gain is the last share minus the first.",
-    "ground truth": "A loop that is stopped by the ground truth (an oracle) knows which answers are right, "
-    "as a real user would not, and so gains by luck too.",
-    "nothing": "A loop that is stopped by nothing makes every attempt.",
-    "by chance": "By chance is what guessing would solve in the end; with feedback it repeats no guess.",
-    ": majority": "A line marked majority takes the commonest answer so far.",
-    ": any solved": "A line marked any solved takes the best answer so far (pass@k).",
-}
-"""The sentences of the table's key, each under a text that calls for it."""
 
 
 def side_by_side(
@@ -123,11 +107,39 @@ def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
         for line in _lines(each, most_rows, marks)
     ]
     shown = without_empty_columns(lines)
-    texts = " ".join([*shown[0], *(f"{line['run']} {line.get('stopped by')}" for line in shown)])
     key = ["The runs are ordered by the share solved in the end, best first."] if len(reports) > 1 else []
-    key += about_epochs(reports) + [sentence for term, sentence in _TERMS.items() if term in texts]
+    key += about_epochs(reports) + list(_terms(reports, shown[0]))
     sources = [each.under_a_table() for each in reports]
     return Table("overview", "Share of the samples solved after each attempt", shown, sources, key)
+
+
+def _terms(reports: Sequence[RetryReport], columns: Line) -> Iterator[str]:
+    """The sentences that explain what the table shows."""
+    loops = [each for each in reports if not each.is_single]
+    yield (
+        "Brackets hold 95% confidence intervals. solved@k is the share of samples whose latest answer after "
+        "k attempts is right. The reward is the last answer's score, with any partial credit, times the "
+        "penalty for each further attempt (1 is no penalty)."
+    )
+    if not all(each.is_resample for each in loops):
+        yield "With feedback, the model sees its earlier attempts and a message about each."
+    if any(each.is_resample for each in loops):
+        yield "With resample, each attempt starts afresh."
+    if "gain" in columns:
+        yield "The gain is the last share minus the first."
+    if any(each.stopped_by == "answer key" for each in loops):
+        yield (
+            "A loop that is stopped by the ground truth (an oracle) knows which answers are right, as a real "
+            "user would not, and so gains by luck too."
+        )
+    if any(each.stopped_by == "nothing" for each in loops):
+        yield "A loop that is stopped by nothing makes every attempt."
+    if "by chance" in columns:
+        yield "By chance is what guessing would solve in the end; with feedback it repeats no guess."
+    if any(each.majority for each in reports):
+        yield "A line marked majority takes the commonest answer so far."
+    if any("any solved" in each.other_curves() for each in reports):
+        yield "A line marked any solved takes the best answer so far (pass@k)."
 
 
 def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
