@@ -74,8 +74,7 @@ def mrcr(
         against: A baseline's log. Run its rows, and stop as soon as it is known whether this model is worse.
         margin: With `against`, the loss that is accepted over all rows; by default 0.05.
         bin_margin: With `against`, the loss that is accepted in any one bin; by default twice the margin.
-        **unknown: Refused if close to one of these names, or an option of Inspect's such as `limit`.
-            Any other is ignored with a warning.
+        **unknown: Refused, unless the command has other tasks that they may be for.
     """
     check_unknown("mrcr", argument_names(mrcr), unknown)
     scorers = [ratio(on_overflow), lenient_ratio(on_overflow), outcome()]
@@ -95,7 +94,7 @@ def mrcr(
     choice = RowChoice(request, threshold, skip, against, margin, bin_margin)
     chosen = choice.choose()
     data, rule = chosen.data, chosen.rule
-    record = run_record(data, on_overflow, choice.threshold, chosen.gate)
+    record = run_record(data, chosen.skipped, on_overflow, choice.threshold, chosen.gate)
     dataset = as_dataset(data, record)
     return Task(
         dataset=AdaptiveSamples(dataset, rule) if rule else dataset,
@@ -108,7 +107,7 @@ def mrcr(
         max_samples=QUEUED_SAMPLES if data.shares_conversations else None,
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),
-        early_stopping=None if rule else RunChecks(data.rows, chosen.skipped),
+        early_stopping=None if rule else RunChecks(data.rows, chosen.skipped.logs, chosen.whole_run),
         metadata=record.as_metadata(),
         viewer=mrcr_view(),
         version=data.task_version,

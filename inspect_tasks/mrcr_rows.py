@@ -4,23 +4,38 @@ from dataclasses import dataclass, field
 
 from inspect_tasks.inputs.arguments import InputError, path_text
 from inspect_tasks.logs.mrcr_records import GateRecord
-from inspect_tasks.logs.reading import Log
-from inspect_tasks.logs.skipping import without_done
+from inspect_tasks.logs.reading import read_header, read_log
+from inspect_tasks.logs.skipping import Skipped, without_done
 from inspect_tasks.mrcr_data.files.downloading import Approve
 from inspect_tasks.mrcr_data.loading import DataRequest
 from inspect_tasks.mrcr_data.rows import Data
 from inspect_tasks.mrcr_stopping.live_search import Search
 from inspect_tasks.mrcr_stopping.sample_source import Rule
 from inspect_tasks.mrcr_stopping.search import parse_threshold
+from inspect_tasks.stats.scores import supported_mean
 
 
 @dataclass(frozen=True)
 class Chosen:
     data: Data
-    skipped: list[Log] = field(default_factory=list)
-    """The logs that hold the rows that `skip` left out."""
+    skipped: Skipped = field(default_factory=Skipped)
     rule: Rule | None = None
     gate: GateRecord | None = None
+
+    def whole_run(self, location: str) -> str:
+        """A sentence on the run that the log at this location makes with those that `skip` named."""
+        # Imported here, as it brings SciPy, and every `inspect` command imports this file.
+        from inspect_tasks.results.mrcr import MrcrRun
+
+        run = MrcrRun([*self.skipped.logs, read_log(location, read_header(location))])
+        mean = supported_mean([run.scores(run.rows)])
+        said = f"With the logs that skip named, the run has {len(run.rows):,} rows"
+        if mean.mean is not None:
+            return f"{said} and a mean of {mean.mean:.3f}."
+        known = (
+            f"from {mean.at_least:.3f} to {mean.at_most:.3f}" if mean.at_least is not None else "not known"
+        )
+        return f"{said}. Too many are unknown for a mean, which is {known}."
 
 
 class RowChoice:

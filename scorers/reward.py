@@ -2,24 +2,29 @@
 
 import logging
 import math
-from collections import defaultdict
-from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import asdict, replace
-from itertools import product
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
 from inspect_ai.log import transcript
-from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer, stderr
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_tasks.inputs.arguments import InputError, number
 from inspect_tasks.internals.scoring import running_scorers
 from inspect_tasks.logs.retry_records import History
+from inspect_tasks.logs.retry_rows import RetryRows
+from inspect_tasks.logs.statuses import statuses_of
 from inspect_tasks.scorers.deciding_score import deciding_score, named_numbers, numbers
 from inspect_tasks.scorers.scales import by_log_name, on_its_scale
-from inspect_tasks.stats.scores import ANY_SCORE, RowScore, exactly, over_epochs, supported_mean
+from inspect_tasks.scorers.scored_run import ScoredRun, failed_with_nothing_to_grade, standard_error
+from inspect_tasks.stats.scores import (
+    mean_of,
+    supported_mean,
+    values_of,
+)
 
 looping: ContextVar[bool] = ContextVar("retry_looping", default=False)
 """True inside the loop, where `score(state)` calls the reward scorer before there is a reward."""
@@ -38,68 +43,41 @@ def retry_means() -> Metric:
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        columns = _by_key(scores)
-        rewards = {row.id: row.value for row in columns.get("reward", []) if row.value is not None}
-        metrics = supported_mean([columns.pop("reward", [])]).as_metrics("reward")
-        metrics["stderr"] = math.nan if math.isnan(metrics["reward"] or 0) else _stderr(rewards, scores)
-        for key, rows in columns.items():
-            mean = supported_mean([rows])
-            if key.startswith("solved@"):
-                metrics |= mean.as_metrics(key, suffix=key.removeprefix("solved"))
-            else:
-                metrics[key] = _or_nan(mean.mean)
-        errors = sum((sample.score.metadata or {}).get("stop") == "error" for sample in scores)
-        return metrics | {"scored": len(rewards), "errors": errors or None}
+        rows = _rows_of(scores)
+        histories = [each.history for each in rows.retried]
+        if not histories:
+            return {"reward": math.nan, "scored": 0}
+        last = histories[0].max_attempts
+        rewards = rows.measured(lambda each: each.reward(each.retry_penalty, last), last)
+        metrics = supported_mean([rewards]).as_metrics("reward") | {"stderr": standard_error(rewards)}
+        values: dict[int, Any] = {
+            id(each): sample.scores["retry_reward"].value for sample, each in rows.retried
+        }
+        for key in dict.fromkeys(key for own in values.values() for key in own if key != "reward"):
+            of_the_key = partial(_value_of, values=values, key=key)
+            metrics[key] = _or_nan(mean_of(rows.measured(of_the_key, 1 if key == "first_score" else last)))
+        for k in range(1, last + 1):
+            solved = rows.measured(partial(History.solved, by=k), k)
+            metrics |= supported_mean([solved]).as_metrics(f"solved@{k}", suffix=f"@{k}")
+        errors = sum(each.stop == "error" for each in histories)
+        return metrics | {"scored": len(values_of(rewards)), "errors": errors or None}
 
     return compute
 
 
-def _stderr(rewards: dict[str, float], scores: list[SampleScore]) -> float | None:
-    """The standard error of the samples' rewards, clustered as the base's is. One cluster gives none."""
-    clusters: dict[str, object] = {}
-    for sample in scores:
-        key = (sample.score.metadata or {}).get("cluster_key") or ""
-        clusters[str(sample.sample_id)] = (sample.sample_metadata or {}).get(key, ("alone", sample.sample_id))
-    if len(rewards) > 1 and len({clusters[id] for id in rewards}) == 1:
-        return None
-    clustered: Any = stderr(cluster="of")
-    samples = [
-        SampleScore(score=Score(value=reward), sample_metadata={"of": clusters[id]})
-        for id, reward in rewards.items()
-    ]
-    return float(clustered(samples))
+def _rows_of(scores: list[SampleScore]) -> RetryRows:
+    run = ScoredRun(scores, as_scorer="retry_reward")
+    is_mrcr = any(sample.is_mrcr for sample in run.samples)
+    absent = {f"absent row {number}": 1 for number in range(run.absent.total())}
+    # MRCR gives a refusal no score only if the user chose to leave it out.
+    return RetryRows(
+        run.samples, statuses_of(run.samples) if is_mrcr else [], run.epochs | absent, not is_mrcr
+    )
 
 
-def _by_key(scores: list[SampleScore]) -> dict[str, list[RowScore]]:
-    """For each key and each `solved@k`, the samples' values, with each sample's epochs averaged."""
-    epochs: defaultdict[str, defaultdict[str, list[RowScore]]] = defaultdict(lambda: defaultdict(list))
-    never_began = []
-    for sample in scores:
-        id = str(sample.sample_id)
-        if not sample.score.metadata:
-            never_began.append(id)
-            continue
-        for key, value, is_known in _figures(sample.score):
-            bounds = exactly(value) if value is not None and is_known else ANY_SCORE
-            epochs[key][id].append(RowScore(id, id, value=value, bounds=bounds))
-    for by_sample, id in product(epochs.values(), never_began):
-        by_sample[id].append(RowScore(id, id))
-    return {key: list(map(over_epochs, by_sample.values())) for key, by_sample in epochs.items()}
-
-
-def _figures(reward: Score) -> Iterator[tuple[str, float | None, bool]]:
-    """Each key of a reward and each `solved@k`, with its value if it has one, and whether that is known."""
-    history = History.from_fields(reward.metadata or {})
-    is_graded = history.attempts[0].score is not None
-    if not is_graded and history.stop in ("overflow", "blocked"):
-        # The base has chosen to leave refusals out.
-        yield "attempts_used", 1, True
-        return
-    for key, value in reward.as_dict().items():
-        number = float(value) if isinstance(value, int | float) and not math.isnan(value) else None
-        yield key, number, history.is_known(1 if key == "first_score" else history.max_attempts)
-    for k in range(1, history.max_attempts + 1):
-        yield f"solved@{k}", float(history.solved(k)) if is_graded else None, history.is_known(k)
+def _value_of(history: History, values: dict[int, dict[str, float]], key: str) -> float | None:
+    """One key of the reward that a history belongs to. `values` has each reward by its history's `id`."""
+    return values[id(history)].get(key)
 
 
 @scorer(metrics=[retry_means()])
@@ -107,7 +85,7 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
     """The final attempt's deciding score, times the penalty for each attempt after the first.
 
     List it after the scorers that the `retry` solver grades with. In a run it takes the loop's own grade,
-    and under `inspect score` the new one.
+    and under `inspect score` the new one, if the log holds the attempt as the scorers saw it.
 
     Args:
         retry_penalty: From 0 to 1.
@@ -126,16 +104,18 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
             return None
         history = History.load(state)
         if history is None:
-            return _without_loop()
+            return None if failed_with_nothing_to_grade(state) else _without_loop()
         first_attempt_failed = history.final is None and history.stop == "error"
         values = {} if first_attempt_failed else _final_values(state, history)
         if history.final is None:
             history.take_the_bases_score_key(state, values)
         in_the_loop = history.attempts[-1].score
         again = deciding_score(values, history.score_key)
-        keeps_own_grade = state in graded_by_the_loop
+        # A log lacks the marks on a sample's choices, and its messages hold every attempt.
+        is_changed = bool(state.choices) or (history.scorers_read_messages and len(history.attempts) > 1)
+        keeps_own_grade = state in graded_by_the_loop or is_changed
         if history.final is not None and again != in_the_loop:
-            warn_once(_two_grades(state, in_the_loop, again, used="former" if keeps_own_grade else "latter"))
+            warn_once(_two_grades(state, in_the_loop, again, keeps_own_grade))
         if history.final is not None and keeps_own_grade:
             values = history.final
         history.attempts[-1].score = deciding_score(values, history.score_key)
@@ -149,7 +129,7 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         }
         finals = {"_".join(("final", *path)): value for path, value in numbers(values).items()}
         metadata = asdict(replace(history, retry_penalty=penalty))
-        del metadata["final"], metadata["rescaled"]
+        del metadata["final"], metadata["rescaled"], metadata["scorers_read_messages"]
         return Score(
             value=own | finals,
             explanation=f"Attempt {used} of {history.max_attempts} is final. Stop: {history.stop}.",
@@ -166,7 +146,6 @@ def _or_nan(score: float | None) -> float:
 def _without_loop() -> Score:
     """No reward if a limit came before the loop. Otherwise the loop was replaced, which is an error."""
     if transcript().history.find_last(lambda event: event.event == "sample_limit"):
-        # Inspect would hide a bare NaN from the metrics, which must count this sample as unknown.
         return Score(
             value={"reward": math.nan}, explanation="A limit ended the sample before the retry loop began."
         )
@@ -206,10 +185,15 @@ def _final_values(state: TaskState, history: History) -> dict[str, Value | None]
     return values
 
 
-def _two_grades(state: TaskState, in_the_loop: float | None, again: float | None, used: str) -> str:
+def _two_grades(state: TaskState, in_the_loop: float | None, again: float | None, keeps_own: bool) -> str:
     """The warning that a final attempt got two different grades."""
-    return (
+    said = (
         f"The final attempt of sample {state.sample_id} scored {in_the_loop} in the retry loop and "
-        f"{again} when graded again. The reward uses the {used}. The scorer is not deterministic, "
-        "has changed, or reads state.messages, which now hold every attempt."
+        f"{again} when graded again."
+    )
+    if not keeps_own:
+        return f"{said} The reward uses the latter. The scorer has changed, or is not deterministic."
+    return (
+        f"{said} The reward uses the former. A scorer may not be deterministic, and after the loop it finds "
+        "every attempt in state.messages, and in a log no marks on state.choices."
     )

@@ -14,6 +14,7 @@ import inspect_ai
 from inspect_ai.model import GenerateConfig
 
 from inspect_tasks.inputs.secrets import with_public_urls
+from inspect_tasks.internals.stack import arguments_may_be_for_others
 
 Option = TypeVar("Option", bound=str)
 
@@ -55,9 +56,11 @@ def argument_names(function: Callable[..., object]) -> list[str]:
 
 
 def check_unknown(task: str, known: Sequence[str], unknown: Iterable[str]) -> None:
-    """Refuse a slip among a task's unknown arguments. Others only warn, as one `-T` goes to every task."""
+    """Refuse a task's unknown arguments. Where they may be another task's, only a slip is refused."""
     for name in unknown:
         refuse_a_slip(task, known, name)
+        if not arguments_may_be_for_others():
+            raise InputError(f"{task} has no argument {name}. It has: {listing(known)}.")
         logger.warning(f"{task} has no argument {name}, and runs without it. It has: {listing(known)}.")
 
 

@@ -46,6 +46,10 @@ class RunRecord(BaseModel):
     data: Origin
     cells: dict[str, str]
     """Each cell's ids, joined by spaces. From these a report knows the rows that never ran."""
+    skipped: dict[str, str] = {}
+    """Likewise the rows that `skip` left out, which belong to the run though other logs hold them."""
+    continues: list[str] = []
+    """The task ids of those logs. A task keeps its id when it is resumed."""
     version: int
     release: str | None = None
     """The version of this package."""
@@ -110,15 +114,6 @@ class RowRecord(NeedlePlace):
         return cls.model_validate(score.sample_metadata)
 
 
-class Planned(BaseModel):
-    """The rows that a log set out to score, after `--limit`. A metric sees only those that scored."""
-
-    shard: str
-    """A hash of their ids, which tells the parts of a merged log apart."""
-    rows: dict[str, int]
-    """Their number in each cell, by the cell's name."""
-
-
 class Haystack(BaseModel):
     """In a sample's store: what the scorers need of its conversation, also under `inspect score`."""
 
@@ -132,7 +127,6 @@ class Haystack(BaseModel):
     chars: int | None = None
     published: str | None = None
     """For a dealt row, the needle that stood in the wanted place before."""
-    planned: Planned | None = None
 
     def save(self, state: TaskState) -> None:
         state.store.set(_HAYSTACK, self.model_dump())
@@ -257,10 +251,3 @@ class OutcomeRecord(ReplyRecord, serialize_by_alias=True, validate_by_name=True)
         if self.control_token:
             return [kind for kind in self.warnings if kind != "bad_prefix"]
         return self.warnings
-
-
-class MeanRecord(BaseModel):
-    """In the metadata of `ratio` and `lenient_ratio`: what their metrics need to count the unknown rows."""
-
-    outcome: OutcomeRecord = OutcomeRecord()
-    planned: Planned | None = None

@@ -15,6 +15,8 @@ GROUP_KEY = "retry:cluster"
 """The field of the samples' metadata that is equal for those that are not independent."""
 DOUBT_KEY = "retry:doubtful"
 """True if the response that was last scored says nothing of the model, as the set-up was at fault."""
+FAILED_KEY = "retry:failed"
+"""In the metadata of a sample that failed after a graded attempt, and keeps that attempt's scores."""
 NO_RETRY = "why_no_retry"
 """An attribute that a task's `SampleSource` may have: why it cannot be retried, to follow the task's name."""
 

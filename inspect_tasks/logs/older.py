@@ -1,13 +1,14 @@
 """Turns what earlier releases stored into the fields of today's records. No other file knows of them."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from inspect_ai.log import EvalLog, EvalSampleSummary, EvalSpec
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
-from inspect_tasks.inputs.arguments import as_integer
+from inspect_tasks.inputs.arguments import as_integer, items
 from inspect_tasks.model_calls.tokens import tokens_seen
 from inspect_tasks.mrcr_data.dialogue import group_of
 
@@ -53,6 +54,12 @@ def rows_in_file(specs: Sequence[EvalSpec], selected: Mapping[str, int]) -> Mapp
         each.get("per_bin") or (as_integer(each.get("num_examples")) or 0) > 0 for each in arguments
     )
     return {} if thinned or all(each.get("skip") for each in arguments) else selected
+
+
+def skip_names(spec: EvalSpec, file: str, task_id: str) -> bool:
+    """Whether a log's `skip` names a file, or a try at its task. The ids of those logs were not recorded."""
+    names = [PurePath(str(path).strip()).name for path in items(spec.task_args_passed.get("skip", []))]
+    return any(name == file or f"_{task_id}" in name for name in names)
 
 
 def base_fields(spec: EvalSpec) -> Fields | None:

@@ -12,6 +12,8 @@ from typing import Literal
 from inspect_ai.log import (
     EvalLog,
     EvalSpec,
+    effective_eval_config,
+    effective_generate_config,
     list_eval_logs,
     read_eval_log,
     read_eval_log_sample_summaries,
@@ -50,8 +52,14 @@ class Log:
 
     @property
     def planned_ids(self) -> set[str]:
-        """The rows that it set out to score, `--limit` applied. The header lacks those of a search."""
-        return self.ids.union(map(str, self.header.eval.dataset.sample_ids or []))
+        """The rows that it set out to score or to skip, `--limit` applied. The header lacks a search's."""
+        return self.ids.union(map(str, self.header.eval.dataset.sample_ids or []), self.skipped_ids)
+
+    @cached_property
+    def skipped_ids(self) -> set[str]:
+        """The rows that its `skip` left out."""
+        record = RunRecord.of(self.header.eval)
+        return {id for ids in record.skipped.values() for id in ids.split()} if record else set()
 
     @property
     def was_resumed(self) -> bool:
@@ -67,9 +75,11 @@ class Log:
         return self._continues(other) or other._continues(self)
 
     def _continues(self, earlier: "Log") -> bool:
-        """Whether its `skip` names another log. Each try at a task has the task's id in its file's name."""
-        named = str(self.header.eval.task_args_passed.get("skip", ""))
-        return earlier.name in named or earlier.header.eval.task_id in named
+        """Whether its `skip` named another log, or another try at that log's task."""
+        record = RunRecord.of(self.header.eval)
+        if record and record.continues:
+            return earlier.header.eval.task_id in record.continues
+        return older.skip_names(self.header.eval, earlier.name, earlier.header.eval.task_id)
 
     @cached_property
     def statuses(self) -> list[SampleStatus]:
@@ -92,6 +102,11 @@ def read_header(location: str) -> EvalLog:
         # Inspect's reader of just a JSON log's header takes memory by the square of the nesting.
         header = read_eval_log(location, header_only=not location.endswith(".json"))
     header.samples = None
+    if header.config_updates:
+        # A plan's settings win over the model's, so the changes of `inspect ctl config` go into the plan.
+        header.eval.config = effective_eval_config(header)
+        with_the_plans = header.eval.model_copy(update={"model_generate_config": header.plan.config})
+        header.plan.config = effective_generate_config(header.model_copy(update={"eval": with_the_plans}))
     return header
 
 

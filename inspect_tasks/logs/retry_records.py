@@ -114,6 +114,7 @@ class History:
     """Each scorer's value for the final attempt; None if a limit came before the loop could grade it."""
     rescaled: dict[str, Value] = field(default_factory=dict)
     """Those values as their scorers gave them, where the scale of the base's metric has changed them."""
+    scorers_read_messages: bool = False
     tools: bool = False
     verifier: str | None = None
     stop_early: bool = True

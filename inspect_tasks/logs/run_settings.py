@@ -19,7 +19,7 @@ from inspect_tasks.model_calls.servers import address_of
 RunSettings = dict[str, JsonValue]
 
 
-_LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
+LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
 _NOT_SETTINGS = {"extra_headers", "max_connections", "adaptive_connections", "max_retries", "cache_prompt"}
 _WAITING = ("timeout", "max_retries")
 """The endings of the settings that may differ. How long a run waits for a reply does not change the reply."""
@@ -65,7 +65,7 @@ def settings_of(spec: EvalSpec, plan: EvalPlan, more: RunSettings) -> RunSetting
     """A run's settings, apart from those that were left unset. `more` are those that only its task has."""
     config = spec.config
     settings = _generation(spec.model_generate_config.merge(plan.config), spec.model_args)
-    settings |= {name: getattr(config, name) for name in _LIMITS}
+    settings |= {name: getattr(config, name) for name in LIMITS}
     settings |= more
     settings["join_user_turns"] = _joins_user_turns(plan) or None
     settings["solver"] = _solver(spec, plan)

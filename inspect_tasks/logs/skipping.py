@@ -1,7 +1,9 @@
 """Leaves out the rows that earlier logs hold a result for: the graded and the refused."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from inspect_tasks.inputs.arguments import InputError, items
 from inspect_tasks.inputs.paths import users_path
@@ -9,11 +11,17 @@ from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.reading import Log, UnreadableLog, read_header, read_log, task_of
 from inspect_tasks.mrcr_data.origins import comparable, describe
-from inspect_tasks.mrcr_data.rows import Data
+from inspect_tasks.mrcr_data.rows import Data, Row
 
 
-def without_done(data: Data, skip: object) -> tuple[Data, list[Log]]:
-    """The rows that are left, and the logs that hold the others."""
+class Skipped(NamedTuple):
+    rows: Sequence[Row] = ()
+    logs: Sequence[Log] = ()
+    """Those that hold the rows."""
+
+
+def without_done(data: Data, skip: object) -> tuple[Data, Skipped]:
+    """The rows that are left, and the others."""
     logs = [_read(str(item).strip(), data) for item in items(skip)]
     done: set[str] = set()
     for log in logs:
@@ -23,7 +31,7 @@ def without_done(data: Data, skip: object) -> tuple[Data, list[Log]]:
     rows = [row for row in data.rows if row.id not in done]
     if not rows:
         raise InputError(f"skip leaves nothing to run: its logs hold all {len(data.rows):,} selected rows.")
-    return replace(data, rows=rows), logs
+    return replace(data, rows=rows), Skipped([row for row in data.rows if row.id in done], logs)
 
 
 def _read(name: str, data: Data) -> Log:

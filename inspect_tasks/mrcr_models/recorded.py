@@ -1,7 +1,9 @@
 """The `mrcr-recorded` model, which gives each row the response that was made for it elsewhere."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,9 @@ from inspect_tasks.mrcr_models.responses import Content, Response, read_response
 from inspect_tasks.mrcr_run.live_run import current_sample, live_run
 
 _OTHER_ROWS = "They seem made for another source, seed, deal or selection, so check the -T arguments."
+_MOST_SUSPECTS = 0.02
+
+logger = logging.getLogger(__name__)
 
 
 class Recorded(ModelAPI):
@@ -108,12 +113,12 @@ def _may_be_anothers(row: Row, earlier: Sequence[Response]) -> bool:
 
 
 def _check_bare_ids(found: dict[str, list[Response]], rows: dict[str, Row]) -> None:
-    """Refuse responses that only an id ties to their rows, if none has its row's prefix.
+    """Refuse responses that only an id ties to their rows, if they seem to be for other data.
 
     Another seed or deal has the same ids, but other prefixes.
     """
     bare = [
-        (rows[id].prefix, each.result.completion)
+        (rows[id], each.result.completion.lstrip())
         for id, own in found.items()
         for each in own
         if each.key.id == id
@@ -121,11 +126,29 @@ def _check_bare_ids(found: dict[str, list[Response]], rows: dict[str, Row]) -> N
         and isinstance(each.result, ModelOutput)
         and each.result.completion
     ]
-    if bare and not any(prefix in text for prefix, text in bare):
-        raise InputError(
-            f"No recorded response holds the prefix of the row whose id it has. {_OTHER_ROWS} If they are "
-            "for these rows after all, add the column prefix."
+    remedy = f"{_OTHER_ROWS} If they are for these rows after all, add the column prefix."
+    if bare and not any(row.prefix in text for row, text in bare):
+        raise InputError(f"No recorded response holds the prefix of the row whose id it has. {remedy}")
+    # By the prefix, as a model may copy the same one from the prompt's example into many responses.
+    suspects = {text[: len(row.prefix)]: row.id for row, text in bare if _has_another_prefix(text, row)}
+    if suspects:
+        said = (
+            f"{len(suspects):,} of {len(bare):,} recorded responses begin with another prefix than their "
+            f"row's, such as that for {next(iter(suspects.values()))}."
         )
+        if len(suspects) > max(1, _MOST_SUSPECTS * len(bare)):
+            raise InputError(f"{said} {remedy}")
+        logger.warning(f"{said} They score 0. Check that they were made for these rows.")
+
+
+def _has_another_prefix(text: str, row: Row) -> bool:
+    """Whether a response begins with random letters and digits that are no miscopy of its row's prefix."""
+    start = text[: len(row.prefix)]
+    is_a_word = start.isalpha() and (start[1:].islower() or start.isupper())
+    is_well_formed = len(start) == len(row.prefix) and start.isascii() and start.isalnum() and not is_a_word
+    return (
+        is_well_formed and row.prefix not in text and SequenceMatcher(None, start, row.prefix).ratio() < 0.5
+    )
 
 
 def _one_for_each_epoch(id: str, responses: list[Response], epochs: int) -> list[Response]:

@@ -8,6 +8,7 @@ from inspect_ai.dataset import MemoryDataset, Sample
 
 from inspect_tasks.inputs.arguments import counted
 from inspect_tasks.logs.mrcr_records import GateRecord, RowRecord, RunRecord
+from inspect_tasks.logs.skipping import Skipped
 from inspect_tasks.mrcr_data.dialogue import group_of
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.mrcr_data.rows import Data, Entry, ids_by_cell
@@ -40,10 +41,14 @@ def as_dataset(data: Data, record: RunRecord) -> MemoryDataset:
     return MemoryDataset(samples, name=data.name)
 
 
-def run_record(data: Data, on_overflow: str, threshold: float | None, gate: GateRecord | None) -> RunRecord:
+def run_record(
+    data: Data, skipped: Skipped, on_overflow: str, threshold: float | None, gate: GateRecord | None
+) -> RunRecord:
     return RunRecord(
         data=data.origin,
-        cells={cell.name: " ".join(ids) for cell, ids in ids_by_cell(data.rows).items()},
+        cells=_listed(data.rows),
+        skipped=_listed(skipped.rows),
+        continues=[log.header.eval.task_id for log in skipped.logs],
         version=data.task_version,
         release=version("inspect-tasks"),
         on_overflow=on_overflow,
@@ -52,6 +57,10 @@ def run_record(data: Data, on_overflow: str, threshold: float | None, gate: Gate
         rows_in_file=data.rows_in_file,
         shares_conversations=data.shares_conversations,
     )
+
+
+def _listed(rows: Sequence[Entry]) -> dict[str, str]:
+    return {cell.name: " ".join(ids) for cell, ids in ids_by_cell(rows).items()}
 
 
 def size_of(rows: Sequence[Entry]) -> str:

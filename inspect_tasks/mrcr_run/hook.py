@@ -32,7 +32,7 @@ from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.model_calls.prices import is_batched
 from inspect_tasks.model_calls.providers import route_of
 from inspect_tasks.model_calls.tokens import prompt_tokens
-from inspect_tasks.mrcr_run.live_run import LiveRun, current_run, in_progress
+from inspect_tasks.mrcr_run.live_run import LiveRun, current_run
 from inspect_tasks.mrcr_run.queue import ConversationQueue
 
 TEXT_SETTING = "INSPECT_TASKS_MAX_CHARS_IN_FLIGHT"
@@ -77,7 +77,6 @@ class _Hook(Hooks):
         current_run.set(_new_run(data) if _is_mrcr(data) else None)
 
     async def on_sample_init(self, data: SampleInit) -> None:
-        in_progress.set(True)
         await self._admit(data)
 
     async def on_sample_attempt_start(self, data: SampleAttemptStart) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inspect_ai.log import EvalPlan, EvalSpec
 from inspect_ai.solver import TaskState
 
-from inspect_tasks.logs.mrcr_records import Planned, RunRecord
+from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.mrcr_data.rows import Row
 from inspect_tasks.mrcr_run.queue import ConversationQueue
@@ -41,8 +41,6 @@ class LiveRun:
     queue: ConversationQueue
     rows: dict[str, Row] = field(default_factory=dict)
     """The task's rows by their id, from when the first sample is set up."""
-    planned: Planned | None = None
-    """None in a search or a gate."""
     ended: list[LoggedSample] = field(default_factory=list)
     """The samples that have ended. Those that `eval-retry` reuses are not among them."""
     answer: Callable[[], Answer] = Answer
@@ -64,9 +62,6 @@ class LiveRun:
 
 current_run: ContextVar[LiveRun | None] = ContextVar("mrcr_run", default=None)
 """Inspect starts a task, runs its samples and computes its metrics in one context."""
-
-in_progress: ContextVar[bool] = ContextVar("mrcr_in_progress", default=False)
-"""True in a sample's context. Metrics that are computed there are for the display, and are not the log's."""
 
 
 class RunningSample(NamedTuple):

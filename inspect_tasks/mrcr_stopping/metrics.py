@@ -5,10 +5,11 @@ import math
 from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from inspect_tasks.logs.mrcr_records import RowRecord
-from inspect_tasks.mrcr_run.live_run import Answer, current_run, in_progress
+from inspect_tasks.logs.planning import in_progress
+from inspect_tasks.mrcr_run.live_run import Answer, current_run
 
 
-@metric
+@metric(scores="unreduced")
 def effective_context() -> Metric:
     """The effective context length that a search found, in tokens, for each needle count.
 
@@ -26,7 +27,7 @@ def effective_context() -> Metric:
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def effective_k() -> Metric:
     """A search's effective lengths in units of 1,024 tokens, which fit the viewer's header.
 
@@ -44,7 +45,7 @@ def effective_k() -> Metric:
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def gate_verdict() -> Metric:
     """A gate's verdict, as the name of a metric whose value is 1. It is the headline of a gate's log."""
 

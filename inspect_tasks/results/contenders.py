@@ -8,12 +8,13 @@ from typing import NamedTuple
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.inputs.paths import users_directory
 from inspect_tasks.logs.mrcr_records import RunRecord
+from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.mrcr_data.rows import digest
 from inspect_tasks.regression.findings import PairedRow
 from inspect_tasks.results.combining import runs_of
 from inspect_tasks.results.finding import read_logs
-from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.run import is_a_range
 from inspect_tasks.results.warnings import RunWarning, mrcr_warnings
 

@@ -2,18 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from functools import cached_property
-from statistics import fmean, median
+from statistics import median
 
 from pydantic import JsonValue
 
 from inspect_tasks.logs import older
-from inspect_tasks.logs.mrcr_records import NeedlePlace, RunRecord
+from inspect_tasks.logs.mrcr_records import RunRecord
+from inspect_tasks.logs.mrcr_rows import MrcrRow, in_means
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.run_settings import RunSettings, mrcr_settings
-from inspect_tasks.logs.statuses import STATUSES, SampleStatus, Status
 from inspect_tasks.model_calls.prices import is_batched
 from inspect_tasks.model_calls.providers import route_of
 from inspect_tasks.mrcr_data.bins import Cell, by_needles
@@ -23,62 +22,9 @@ from inspect_tasks.mrcr_data.rows import rows_by_cell_name
 from inspect_tasks.mrcr_data.sources.openai import pinned_entries
 from inspect_tasks.mrcr_stopping.effective_length import Effective, by_a_search, by_all_rows
 from inspect_tasks.results.run import Run
-from inspect_tasks.stats.scores import ANY_SCORE, RowScore, mean_of_bounds
+from inspect_tasks.stats.scores import RowScore
 
 _WORTH = {"missing": 0, "doubtful": 1, "refused": 2, "graded": 2}
-
-
-@dataclass(frozen=True)
-class MrcrRow:
-    id: str
-    cell: Cell
-    group: str
-    epochs: Sequence[SampleStatus]
-    """The samples that the run has of it."""
-    never_ran: int
-    """How many epochs have no sample."""
-
-    @property
-    def status(self) -> Status:
-        """The status of its epoch that says least about the model."""
-        if self.never_ran:
-            return "missing"
-        return max((epoch.status for epoch in self.epochs), key=STATUSES.index)
-
-    @property
-    def is_refused(self) -> bool:
-        """Whether every epoch was."""
-        return not self.never_ran and all(epoch.status == "refused" for epoch in self.epochs)
-
-    @property
-    def place(self) -> NeedlePlace:
-        return self.epochs[0].sample.row if self.epochs else NeedlePlace()
-
-    @property
-    def as_missing(self) -> "MrcrRow":
-        """The same row in a run that did not run it."""
-        return replace(self, epochs=[], never_ran=1)
-
-    @cached_property
-    def without_refusals(self) -> "MrcrRow":
-        return replace(self, epochs=[epoch for epoch in self.epochs if epoch.status != "refused"])
-
-    @cached_property
-    def ratio(self) -> RowScore:
-        return self.score("ratio")
-
-    def score(self, scorer: str, as_published: bool = False) -> RowScore:
-        """The mean over its epochs. With `as_published`, a dealt row pairs with the one it was dealt from."""
-        values = [value for epoch in self.epochs if (value := epoch.score(scorer)) is not None]
-        # A refusal that was left unscored names no grader.
-        graded = next((epoch.sample for epoch in self.epochs if epoch.sample.score() is not None), None)
-        return RowScore(
-            id=self.id,
-            group=self.group,
-            fingerprint=graded.fingerprint(as_published) if graded else None,
-            value=fmean(values) if values else None,
-            bounds=mean_of_bounds([epoch.bounds for epoch in self.epochs] + [ANY_SCORE] * self.never_ran),
-        )
 
 
 class MrcrRun(Run):
@@ -150,9 +96,7 @@ class MrcrRun(Run):
 
     def in_means(self, rows: Iterable[MrcrRow]) -> list[MrcrRow]:
         """Some of its rows as they count in a mean, which has no refusals if the user chose so."""
-        if self.settings["on_overflow"] == "zero":
-            return list(rows)
-        return [row.without_refusals for row in rows if not row.is_refused]
+        return in_means(rows, refusals_are_0=self.settings["on_overflow"] == "zero")
 
     def scores(self, rows: Iterable[MrcrRow]) -> list[RowScore]:
         return [row.ratio for row in self.in_means(rows)]
@@ -217,6 +161,6 @@ class MrcrRun(Run):
 def _ids_by_cell(records: Iterable[RunRecord]) -> dict[Cell, set[str]]:
     cells: defaultdict[Cell, set[str]] = defaultdict(set)
     for record in records:
-        for name, ids in record.cells.items():
+        for name, ids in [*record.cells.items(), *record.skipped.items()]:
             cells[Cell.named(name)].update(ids.split())
     return dict(cells)

@@ -10,11 +10,12 @@ from typing import Any
 from inspect_ai.log import EvalLog, EvalSpec
 from pydantic import JsonValue
 
+from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.inputs.secrets import without_secrets
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.retry_records import BaseRecord
-from inspect_tasks.logs.run_settings import Address, RunSettings, connections_of, settings_of
+from inspect_tasks.logs.run_settings import LIMITS, Address, RunSettings, connections_of, settings_of
 from inspect_tasks.logs.samples import LoggedSample, usage_of
 from inspect_tasks.logs.statuses import STATUSES, SampleStatus, statuses_of
 from inspect_tasks.mrcr_data.every_needle import is_published
@@ -104,18 +105,31 @@ class Run(ABC):
     def unfinished_ids(self) -> set[str]:
         """The rows that failed or never ran, in any epoch."""
         finished = Counter(sample.id for sample in self.samples if sample.is_finished)
-        return {id for id in self.selected_ids if finished[id] < self.epochs_of(id)}
+        return {id for id in self.selected_ids - self.ids_elsewhere if finished[id] < self.epochs_of(id)}
+
+    @cached_property
+    def ids_elsewhere(self) -> set[str]:
+        """The rows that `skip` left out, and whose logs it lacks."""
+        skipped = {id for part in self.parts for id in part.skipped_ids if self._has(id)}
+        return skipped - {sample.id for sample in self.samples}
+
+    @property
+    def lacks_a_log(self) -> bool:
+        """Whether it lacks a log that its `skip` named. Older logs do not list the rows that they skipped."""
+        all_skip = all(part.header.eval.task_args_passed.get("skip") for part in self.parts)
+        return bool(self.ids_elsewhere) or (all_skip and not any(part.skipped_ids for part in self.parts))
 
     @property
     def is_partial(self) -> bool:
-        """Whether it is unfinished, or `--limit` or `--sample-id` left out rows that the task selected."""
-        return self.header.status != "success" or bool(self.unfinished_ids) or bool(self.rows_before_limit)
+        """Whether it is unfinished, or `--limit`, `--sample-id` or `skip` left out selected rows."""
+        lacks_rows = self.unfinished_ids or self.rows_before_limit or self.lacks_a_log
+        return self.header.status != "success" or bool(lacks_rows)
 
     @property
     def rows_before_limit(self) -> int | None:
         """How many rows the task selected, if `--limit` or `--sample-id` left some of them out."""
         specs = [part.header.eval for part in self.parts]
-        most = max(spec.dataset.samples or 0 for spec in specs)
+        most = max((part.header.eval.dataset.samples or 0) + len(part.skipped_ids) for part in self.parts)
         return most if any(map(is_a_range, specs)) and len(self._planned_ids) < most else None
 
     @property
@@ -149,6 +163,9 @@ class Run(ABC):
         limits: list[Any] = sorted(
             {each.outcome.max_tokens for each in self.samples if each.outcome.max_tokens}
         )
+        changes = [change for update in self.header.config_updates or [] for change in update.changes]
+        if changed := [each.name for each in changes if each.name in LIMITS]:
+            settings["changed_during_the_run"] = listing(dict.fromkeys(changed))
         if limits:
             settings["max_tokens"] = limits[0] if len(limits) == 1 else limits
         return settings

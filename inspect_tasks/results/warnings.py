@@ -29,6 +29,7 @@ MEMORISED = (
 )
 _FAILED = "Some rows failed or never ran. Run them with inspect eval-retry."
 _PARTIAL = "--limit or --sample-id left out some of the task's rows, and the figures are about the rest."
+_ELSEWHERE = "skip left out rows that other logs hold. Add those logs to the report, for the whole run."
 _REPEATED = (
     "The resampled attempts nearly all repeat the one before, so they are not independent samples. "
     "Check the temperature, and whether the server has a fixed seed or a cache."
@@ -84,7 +85,9 @@ def retry_warnings(run: RetryRun) -> list[RunWarning]:
 def _about_absent_rows(run: Run) -> Iterator[RunWarning]:
     if run.unfinished_ids:
         yield _about(run.unfinished_ids, "failed", _FAILED)
-    if run.rows_before_limit:
+    if run.lacks_a_log:
+        yield _about(run.ids_elsewhere or run.selected_ids, "partial", _ELSEWHERE)
+    elif run.rows_before_limit:
         detail = f" The run has {len(run.selected_ids):,} of {run.rows_before_limit:,} rows."
         yield _about(run.selected_ids, "partial", _PARTIAL, detail)
 

@@ -16,7 +16,7 @@ class Bounds(NamedTuple):
 
 ANY_SCORE = Bounds(0.0, 1.0)
 
-_MOST_UNKNOWN = 0.05 + 1e-9
+MOST_UNKNOWN = 0.05 + 1e-9
 """The share of its rows that may be unknown before a mean is withheld, with room for rounding."""
 
 
@@ -53,13 +53,6 @@ def values_of(rows: Iterable[RowScore]) -> list[float]:
     return [row.value for row in rows if row.value is not None]
 
 
-def over_epochs(epochs: Sequence[RowScore]) -> RowScore:
-    """One row, from the scores of its epochs."""
-    values = values_of(epochs)
-    bounds = mean_of_bounds(epoch.bounds for epoch in epochs)
-    return epochs[0]._replace(value=fmean(values) if values else None, bounds=bounds)
-
-
 class Mean(NamedTuple):
     """A mean; or, where too many of its rows are unknown, the three figures that stand in its place."""
 
@@ -93,7 +86,7 @@ def supported_mean(
     lows, highs = zip(*(mean_of_bounds(row.bounds for row in rows) for rows in parts), strict=True)
     at_least, at_most = fmean(lows, weights), fmean(highs, weights)
     unknown = fmean(row.bounds.high - row.bounds.low for rows in parts for row in rows)
-    if of_scored is not None and max(unknown, at_most - at_least) <= _MOST_UNKNOWN:
+    if of_scored is not None and max(unknown, at_most - at_least) <= MOST_UNKNOWN:
         return Mean(of_scored)
     if not all(lowest <= value <= 1 for own in values for value in own):
         return Mean(mean_of_scored=of_scored)

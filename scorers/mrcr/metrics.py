@@ -1,48 +1,81 @@
-"""MRCR's metrics. Each returns a dict, as Inspect puts the package's name before a scalar's label."""
+"""MRCR's metrics. Each returns a dict, as Inspect puts the package's name before a scalar's label.
 
-import math
+They see every epoch, and average a row's epochs as the report does.
+"""
+
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import TypeVar
 
-from inspect_ai.scorer import Metric, SampleScore, Value, metric, stderr
+from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from inspect_tasks.logs.mrcr_records import OutcomeRecord, RowRecord
-from inspect_tasks.logs.statuses import Evidence, decide_statuses
-from inspect_tasks.mrcr_data.bins import Bin, by_needles
+from inspect_tasks.logs.mrcr_rows import MrcrRow, in_means
+from inspect_tasks.logs.planning import NO_CELL
+from inspect_tasks.logs.statuses import Evidence, decide_statuses, statuses_of
+from inspect_tasks.mrcr_data.bins import Cell
 from inspect_tasks.mrcr_stopping.metrics import stops_early
-from inspect_tasks.scorers.mrcr.metric_rows import rows_by_cell
-from inspect_tasks.stats.scores import Mean, RowScore, supported_mean, values_of
+from inspect_tasks.scorers.scored_run import ScoredRun, standard_error
+from inspect_tasks.stats.scores import RowScore, mean_of, supported_mean, values_of
+
+Key = TypeVar("Key", bound=Hashable)
 
 
-@metric
+class _Rows:
+    """The rows behind the scores of `ratio` or of `lenient_ratio`."""
+
+    def __init__(self, scores: list[SampleScore]) -> None:
+        run = ScoredRun(scores, as_scorer="ratio")
+        statuses = statuses_of(run.samples)
+        epochs = defaultdict(list)
+        for each in statuses:
+            epochs[each.sample.id].append(each)
+        rows = []
+        for id, own in epochs.items():
+            record = own[0].sample.row
+            rows.append(MrcrRow(id, record.cell, record.group, own, max(run.epochs[id] - len(own), 0)))
+        self._without_a_cell = [RowScore("", "")] * run.absent.pop(NO_CELL, 0)
+        for name, count in run.absent.items():
+            rows += [MrcrRow("", Cell.named(name), "", [], never_ran=1)] * count
+        refusals_are_0 = all(each.sample.score() is not None for each in statuses if each.status == "refused")
+        self._rows = in_means(rows, refusals_are_0)
+
+    @property
+    def all(self) -> list[RowScore]:
+        return [row.ratio for row in self._rows] + self._without_a_cell
+
+    def by(self, key: Callable[[Cell], Key]) -> dict[Key, list[RowScore]]:
+        """The rows of each bin or needle count, in order.
+
+        Where unknown rows may belong to any, only those are given whose mean stands even with all of them.
+        """
+        parts = defaultdict(list)
+        for row in sorted(self._rows, key=lambda row: (key(row.cell), row.cell)):
+            parts[key(row.cell)].append(row.ratio)
+        others = self._without_a_cell
+        return {
+            name: rows for name, rows in parts.items() if not others or mean_of(rows + others) is not None
+        }
+
+
+@metric(scores="unreduced")
 def overall_mean() -> Metric:
     """The mean of all rows. A search or a gate has none, as the scores decide where it stops."""
 
     def compute(scores: list[SampleScore]) -> Value:
         if stops_early(scores):
             return {"mean": None}
-        return _mean_of_all(scores).as_metrics("mean")
+        return supported_mean([_Rows(scores).all]).as_metrics("mean")
 
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def conversation_stderr() -> Metric:
     """The standard error of that mean, with the rows that share their needles as one group."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        groups = [RowRecord.of(each).group for each in scores]
-        # One group gives no estimate, and Inspect's 0 would claim certainty.
-        if stops_early(scores) or (len(set(groups)) < 2 and len(scores) != 1):
-            return {"stderr": None}
-        if _mean_of_all(scores).mean is None:
-            return {"stderr": math.nan}
-        estimate: Any = stderr(cluster=None if len(set(groups)) == len(scores) else "group")
-        grouped = [
-            each.model_copy(update={"sample_metadata": {"group": group}})
-            for each, group in zip(scores, groups, strict=True)
-        ]
-        return {"stderr": float(estimate(grouped))}
+        return {"stderr": None if stops_early(scores) else standard_error(_Rows(scores).all)}
 
     return compute
 
@@ -61,57 +94,50 @@ def doubtful_samples() -> Metric:
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def bin_means() -> Metric:
     """The mean of each bin, shortest first."""
 
     def compute(scores: list[SampleScore]) -> Value:
         means: dict[str, float | None] = {}
-        for bin, rows in _by_bin(scores).items():
+        for bin, rows in _Rows(scores).by(lambda cell: cell.bin).items():
             means |= supported_mean([rows]).as_metrics(bin.label, suffix=f"@{bin.edge}")
         return means or {"bins": None}
 
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def needle_means() -> Metric:
     """The mean of each needle count, as `mean@2n`, where a run has several and did not stop early."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        counts = by_needles(rows_by_cell(scores))
+        counts = _Rows(scores).by(lambda cell: cell.needles)
         if len(counts) < 2 or stops_early(scores):
             return {"needles": None}
         means: dict[str, float | None] = {}
-        for needles, bins in counts.items():
-            rows = [row for own in bins.values() for row in own]
+        for needles, rows in counts.items():
             means |= supported_mean([rows]).as_metrics(f"mean@{needles}n", suffix=f"@{needles}n")
         return means
 
     return compute
 
 
-@metric
+@metric(scores="unreduced")
 def coverage() -> Metric:
-    """The number of scored rows, and how many selected rows each bin's mean lacks, if any."""
+    """The number of scored rows, and how many selected rows each bin's mean lacks, if any.
+
+    The rows that a search or a gate did not need are not lacking.
+    """
 
     def compute(scores: list[SampleScore]) -> Value:
-        selected = {row.cell.bin: row.rows_in_bin for row in map(RowRecord.of, scores)}
-        lacking = {
-            f"lacks@{bin.edge}": selected.get(bin, len(rows)) - len(values_of(rows))
-            for bin, rows in _by_bin(scores).items()
-        }
-        return {"scored": len(scores)} | {name: count for name, count in lacking.items() if count > 0}
+        rows = _Rows(scores)
+        records = [] if stops_early(scores) else map(RowRecord.of, scores)
+        selected = {record.cell.bin: record.rows_in_bin for record in records}
+        counts = {"scored": len(values_of(rows.all))}
+        for bin, own in rows.by(lambda cell: cell.bin).items():
+            if lacking := max(selected.get(bin, 0), len(own)) - len(values_of(own)):
+                counts[f"lacks@{bin.edge}"] = lacking
+        return counts
 
     return compute
-
-
-def _mean_of_all(scores: list[SampleScore]) -> Mean:
-    return supported_mean([[row for rows in rows_by_cell(scores).values() for row in rows]])
-
-
-def _by_bin(scores: list[SampleScore]) -> dict[Bin, list[RowScore]]:
-    bins: defaultdict[Bin, list[RowScore]] = defaultdict(list)
-    for cell, rows in rows_by_cell(scores).items():
-        bins[cell.bin] += rows
-    return dict(sorted(bins.items()))

@@ -21,6 +21,7 @@ from inspect_tasks.scorers.mrcr.advice import ADVICE, MrcrWarning, advice, from_
 from inspect_tasks.scorers.mrcr.diagnosis import Diagnosis, Outcome, as_published
 from inspect_tasks.scorers.mrcr.metrics import doubtful_samples
 from inspect_tasks.scorers.mrcr.response import explain, no_response, response_of, sent_share
+from inspect_tasks.scorers.scored_run import failed_with_nothing_to_grade
 
 _WHOLE = 0.99
 
@@ -32,7 +33,9 @@ def outcome() -> Scorer:
     """A label and an explanation for each MRCR response. Warns once of each kind of set-up fault."""
     watchers: defaultdict[str, _Watcher] = defaultdict(_Watcher)
 
-    async def score(state: TaskState, target: Target) -> Score:
+    async def score(state: TaskState, target: Target) -> Score | None:
+        if failed_with_nothing_to_grade(state):
+            return None
         found, record = examine(state, target)
         evidence = Evidence(str(state.sample_id), RowRecord(**state.metadata), record)
         watchers[str(state.model)].add(state, evidence)

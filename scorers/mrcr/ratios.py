@@ -8,7 +8,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.util import subprocess
 
 from inspect_tasks.inputs.arguments import one_of
-from inspect_tasks.logs.mrcr_records import Haystack, MeanRecord, RatioRecord
+from inspect_tasks.logs.mrcr_records import Haystack, RatioRecord
 from inspect_tasks.logs.statuses import REFUSALS
 from inspect_tasks.mrcr_stopping.metrics import effective_context, effective_k, gate_verdict
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
@@ -28,6 +28,7 @@ from inspect_tasks.scorers.mrcr.metrics import (
 )
 from inspect_tasks.scorers.mrcr.outcomes import examine
 from inspect_tasks.scorers.mrcr.response import no_response, response_of
+from inspect_tasks.scorers.scored_run import failed_with_nothing_to_grade
 
 _INLINE_CHARS = 20_000
 _GRADER = "import difflib, json, sys; print(difflib.SequenceMatcher(None, *json.load(sys.stdin)).ratio())"
@@ -68,11 +69,12 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
     overflow_is_zero = one_of("on_overflow", on_overflow, ["unscored", "zero"]) == "zero"
 
     async def score(state: TaskState, target: Target) -> Score:
+        if failed_with_nothing_to_grade(state):
+            return Score.unscored(explanation="An error ended the sample.")
         haystack = Haystack.load(state)
         found, outcome = examine(state, target)
-        # Where refusals are left out, a metric cannot tell them from rows that failed.
-        record = MeanRecord(outcome=outcome, planned=haystack.planned if overflow_is_zero else None)
-        metadata = record.model_dump(exclude_defaults=True, exclude={"outcome": {"seconds"}})
+        # The metrics need this record, also where the scorer `outcome` does not run.
+        metadata = {"outcome": outcome.model_dump(exclude_defaults=True, exclude={"seconds"})}
         if official:
             grader = DEEPMIND_GRADER if haystack.format == "deepmind" else None
             is_exact = found.outcome == Outcome.EXACT
@@ -81,7 +83,7 @@ def _ratio_scorer(on_overflow: str, official: bool) -> Scorer:
         if no_response(state, haystack):
             if found.outcome in REFUSALS and overflow_is_zero:
                 return Score(value=0.0, explanation=explanation, metadata=metadata)
-            return Score.unscored(explanation=explanation)
+            return Score.unscored(explanation=explanation, metadata=metadata)
         response = response_of(state)
         pair_of = official_pair if official else lenient_pair
         value = await _similarity(pair_of(haystack.format, response, target.text, haystack.prefix))

@@ -12,7 +12,8 @@ from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import LimitExceededError, message_limit, span, suspend_turn_limit
 
 from inspect_tasks.inputs.arguments import InputError
-from inspect_tasks.logs.names import DOUBT_KEY, GROUP_KEY
+from inspect_tasks.logs.names import DOUBT_KEY, FAILED_KEY, GROUP_KEY
+from inspect_tasks.logs.planning import prepare_the_metrics, record_the_plan
 from inspect_tasks.logs.retry_records import RETRY_WARNINGS, Attempt, History, Stop
 from inspect_tasks.model_calls.reply_kinds import server_said
 from inspect_tasks.model_calls.servers import address_of
@@ -29,6 +30,7 @@ from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.sandboxes import Sandboxes
 from inspect_tasks.solvers.attempts.settings import Settings
 from inspect_tasks.solvers.attempts.snapshot import Snapshot
+from inspect_tasks.solvers.attempts.watching import attributes_read
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,8 @@ class Loop:
     warned: set[str] = field(default_factory=set)
 
     def as_solver(self) -> Solver:
+        prepare_the_metrics()
+
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             if looping.get():
                 raise InputError("The base is itself a retry. Wrap the task inside it instead.")
@@ -164,8 +168,10 @@ class _Sample:
         spent = self._meter.read()
         # After the last attempt only a verifier could find what the scorers leave.
         is_undone = number < self._settings.max_attempts or bool(verifier and verifier.scorer)
-        with _as_for_scoring(state), self._sandboxes.during("check" if is_undone else None):
+        checking = self._sandboxes.during("check" if is_undone else None)
+        with _as_for_scoring(state), checking, attributes_read(state) as read:
             graded = await self._grader.grade(state, verifier.name if verifier else None)
+        self._history.scorers_read_messages |= "messages" in read
         self._meter.reset()
         self._history.take_the_bases_score_key(state, graded.values)
         attempt = record(state, spent, calls)
@@ -251,6 +257,9 @@ class _Sample:
         self._history.base_url = address_of(get_model())
         self._history.save(state)
         record_prices(state)
+        record_the_plan(state)
+        if self._final and self._history.stop == "error":
+            state.metadata[FAILED_KEY] = True
 
     def _warn(self, kind: str, detail: str = "") -> None:
         """Record a warning for this sample, and log it if it is the task's first of its kind."""

@@ -5,7 +5,8 @@ it. An early-stopping manager is the one public object that hears of a task's en
 """
 
 import logging
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalSpec
@@ -19,6 +20,7 @@ from inspect_tasks.logs.run_settings import Address, differences_from
 from inspect_tasks.mrcr_data.rows import Row
 from inspect_tasks.mrcr_models.recorded import Recorded
 from inspect_tasks.mrcr_run.live_run import live_run
+from inspect_tasks.stats.scores import MOST_UNKNOWN
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +28,17 @@ logger = logging.getLogger(__name__)
 class RunChecks:
     """An `EarlyStopping` that stops no sample."""
 
-    def __init__(self, rows: Sequence[Row], skipped: Sequence[Log]) -> None:
+    def __init__(self, rows: Sequence[Row], skipped: Sequence[Log], whole_run: Callable[[str], str]) -> None:
+        """`whole_run` describes the run that a log, given by its location, makes with the skipped ones."""
+        self._whole_run = whole_run
         self._rows = rows
         self._skipped = skipped
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
-        for log in self._skipped:
-            _check_skipped(log, task)
+        run = live_run()
+        are_joinable = [_check_skipped(log, task) for log in self._skipped]
+        if are_joinable and all(are_joinable):
+            run.until_task_ends.callback(lambda: print(self._whole_run(run.location), file=sys.stderr))
         api = get_model().api
         if isinstance(api, Recorded):
             api.responses_to(self._rows)
@@ -47,12 +53,23 @@ class RunChecks:
     async def complete_task(self) -> dict[str, JsonValue]:
         run = live_run()
         # The rows that `eval-retry` reuses are among these, and not among those that ended.
-        run.fail_if_all_failed(len(run.spec.dataset.sample_ids or []) * (run.spec.config.epochs or 1))
+        planned = len(run.spec.dataset.sample_ids or []) * (run.spec.config.epochs or 1)
+        run.fail_if_all_failed(planned)
+        failed = sum(not sample.is_finished for sample in run.ended)
+        # An eval set runs a task again only if its log ends in an error.
+        if (
+            run.spec.eval_set_id
+            and run.spec.config.fail_on_error is not False
+            and failed > MOST_UNKNOWN * planned
+        ):
+            raise RuntimeError(
+                f"{failed:,} of {planned:,} samples failed, which leaves the run with no mean."
+            )
         return {}
 
 
-def _check_skipped(log: Log, spec: EvalSpec) -> None:
-    """Refuse a log of another model, and warn of one that the report will not join with this run."""
+def _check_skipped(log: Log, spec: EvalSpec) -> bool:
+    """Whether the report will join a log with this run. Warns if not, and refuses one of another model."""
     earlier = log.header.eval
     if earlier.model != spec.model:
         raise InputError(f"skip: {log.path} is a log of another model, {earlier.model}, than {spec.model}.")
@@ -63,3 +80,4 @@ def _check_skipped(log: Log, spec: EvalSpec) -> None:
             f"skip: {log.path} and this run differ in {listing(differences)}, so the report will keep "
             "them apart, and neither will have all the rows. Stop now, unless you mean that."
         )
+    return not differences

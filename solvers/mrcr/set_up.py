@@ -11,15 +11,16 @@ from inspect_ai.model import ChatMessageUser, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_tasks.inputs.arguments import InputError
-from inspect_tasks.logs.mrcr_records import DECIDING_SCORE, Haystack, NeedlePlace, Planned
+from inspect_tasks.logs.mrcr_records import DECIDING_SCORE, Haystack, NeedlePlace
 from inspect_tasks.logs.names import GROUP_KEY, SCORE_KEY
+from inspect_tasks.logs.planning import prepare_the_metrics, record_the_plan
 from inspect_tasks.model_calls.guard import SampleCalls, guarded
 from inspect_tasks.model_calls.remedies import TaskRemedies
 from inspect_tasks.model_calls.users_prices import record_prices
 from inspect_tasks.mrcr_data.dialogue import Dialogue, find_needles, read_dialogue
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.mrcr_data.origins import describe, source_of
-from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN, Data, Row, digest
+from inspect_tasks.mrcr_data.rows import CHARS_PER_TOKEN, Data, Row
 from inspect_tasks.mrcr_run.dataset import size_of
 from inspect_tasks.mrcr_run.hook import register_hook
 from inspect_tasks.mrcr_run.live_run import LiveRun, RunningSample, current_sample, live_run
@@ -49,6 +50,7 @@ def load_conversation(data: Data, join_user_turns: bool = False, rule: Rule | No
         rule: The search or the gate that chooses among the rows, if one does.
     """
     register_hook()
+    prepare_the_metrics()
     sharing = Counter(row.conversation for row in data.rows)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
@@ -60,7 +62,8 @@ def load_conversation(data: Data, join_user_turns: bool = False, rule: Rule | No
         messages = row.messages()
         dialogue = read_dialogue(messages)
         by_reference = run.may_refer and dialogue.chars > LOGGED_CHARS
-        _record_needles(state, row, dialogue, by_reference, _chars_per_token(row, data), run.planned)
+        _record_needles(state, row, dialogue, by_reference, _chars_per_token(row, data))
+        record_the_plan(state)
 
         state.store.set(GROUP_KEY, "group")
         state.store.set(SCORE_KEY, run.record.deciding_score if run.record else DECIDING_SCORE)
@@ -95,12 +98,7 @@ async def clean_up(state: TaskState) -> None:
 
 
 def _record_needles(
-    state: TaskState,
-    row: Row,
-    dialogue: Dialogue,
-    by_reference: bool,
-    chars_per_token: float,
-    planned: Planned | None,
+    state: TaskState, row: Row, dialogue: Dialogue, by_reference: bool, chars_per_token: float
 ) -> None:
     """Keep in the sample what the scorers and the report need of its conversation."""
     needles, ordinal = find_needles(dialogue, row.answer, row.prefix)
@@ -117,7 +115,6 @@ def _record_needles(
         by_reference=by_reference,
         chars=dialogue.chars,
         published=published,
-        planned=planned,
     ).save(state)
     depth = needles[ordinal - 1].start / dialogue.chars if ordinal else None
     state.metadata.update(NeedlePlace(ordinal=ordinal, depth=depth))
@@ -142,9 +139,6 @@ def _begin(run: LiveRun, data: Data, rule: Rule | None) -> None:
         # Inspect prints a search's metric, whose name Windows's code pages cannot encode, and would crash.
         sys.__stdout__.reconfigure(errors="backslashreplace")
     _announce(run.spec, data, rows, rule)
-    if not rule:
-        shard = digest(*sorted(row.id for row in rows))[:8]
-        run.planned = Planned(shard=shard, rows=Counter(row.cell.name for row in rows))
     run.rows = {row.id: row for row in data.rows}
 
 
@@ -154,6 +148,8 @@ def _announce(spec: EvalSpec, data: Data, rows: Sequence[Row], rule: Rule | None
     epochs = spec.config.epochs or 1
     each = f" in each of {epochs} epochs" if epochs > 1 else ""
     print(f"MRCR: {size}{each}, selected from {data.name}", file=sys.stderr)
+    if epochs > 1 and set(spec.config.epochs_reducer or []) - {"mean"}:
+        logger.warning("MRCR's metrics and its report average a row's epochs, whatever the reducer.")
     if data.shares_conversations and spec.config.sample_shuffle is not None:
         logger.warning(
             "--sample-shuffle scatters each conversation's questions, so they will miss the server's prompt "

@@ -75,6 +75,13 @@ def test_without_what_a_score_depends_on_the_task_stops_before_any_request(remov
     assert metrics(run(synthetic()), "ratio")["mean"] == 1
 
 
+@pytest.mark.parametrize("task", [synthetic, lambda: with_retry(quiz())], ids=["mrcr", "retry"])
+def test_where_metrics_could_not_find_the_unscored_samples_the_task_is_not_made(remove, task):
+    remove("_eval.task.results:eval_results")
+    with pytest.raises(RuntimeError, match=VERSIONS):
+        task()
+
+
 @pytest.mark.parametrize(
     ("name", "changed"),
     [("stderr", lambda cluster: lambda scores: 0), ("match", lambda: lambda state, target: None)],

@@ -129,7 +129,7 @@ def test_skip_adds_the_further_questions_to_a_plain_run_and_compare_pairs_them_a
     plain = run(synthetic(per_bin=2), RANDOM)
     further = run(synthetic(per_bin=2, every_needle=True, skip=plain.location), RANDOM)
     assert len(further.samples) == 6
-    assert report(further.location)["runs"][0]["published_questions"] is None
+    assert report(further.location)["runs"][0]["published_questions"]["mean"] is None
     run(synthetic(per_bin=2, every_needle=True), RANDOM, log_dir="one")
     (combined,) = report("logs", "--combine")["runs"]
     (one,) = report("one")["runs"]

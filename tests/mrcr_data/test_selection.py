@@ -5,6 +5,7 @@ from itertools import groupby
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from inspect_ai import eval, eval_retry
 
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.mrcr_data.bins import TO_1M, bin_of
@@ -133,9 +134,17 @@ def test_bad_arguments_are_refused_before_any_download(arguments, message):
         mrcr(**arguments)
 
 
-def test_an_argument_for_another_task_only_warns(warnings):
-    assert len(synthetic(base="gsm8k").dataset) == 1
+def test_an_unknown_argument_is_refused_unless_it_may_be_another_tasks(warnings):
+    given = {"source": "synthetic", "bins": "8k", "per_bin": 1, "needles": 2, "base": "mrcr"}
+    options = {"model": "mrcr-baseline/reader", "task_args": given}
+    with pytest.raises(ValueError, match=r"mrcr has no argument base\. It has: source,"):
+        eval("inspect_tasks/mrcr", **options)
+    with pytest.raises(ValueError, match="no argument context_length"):
+        synthetic(context_length="128k")
+    logs = eval(["inspect_tasks/mrcr", "inspect_tasks/retry"], **options)
+    assert [log.status for log in logs] == ["success"] * 2
     assert ["no argument base" in warning for warning in warnings] == [True]
+    assert eval_retry(logs[0].location)[0].status == "success"
 
 
 def test_the_opening_line_counts_the_rows_that_will_run(capsys):

@@ -374,3 +374,17 @@ def test_joined_files_are_read_though_each_has_a_byte_order_mark(kind):
     ]
     Path(f"r.{kind}").write_bytes(b"".join(parts))
     assert list(values(run(task, reading(f"r.{kind}")), "ratio").values()) == [1, 1]
+
+
+@pytest.mark.parametrize("others", [0, 1, 5])
+def test_responses_that_begin_with_other_prefixes_are_suspect_and_many_are_refused(others, warnings):
+    own, foreign = (list(synthetic(per_bin=10, seed=seed).dataset) for seed in (0, 1))
+    texts = [sample.target for sample in foreign[:others] + own[others:]]
+    texts[-2:] = ["Unfortunately I cannot.", "x" + texts[-1][1:]]
+    model = recorded([{"id": sample.id, "response": text} for sample, text in zip(own, texts, strict=True)])
+    (log,) = eval(synthetic(per_bin=10), model)
+    assert ["begin with another prefix" in each for each in warnings].count(True) == (others == 1)
+    if others == 5:
+        assert "5 of 10 recorded responses begin with another prefix" in log.error.message
+    else:
+        assert log.status == "success"

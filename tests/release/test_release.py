@@ -88,9 +88,19 @@ def assert_kept(old, new):
 
 def scores(log):
     return {
-        sample.id: {name: [score.value, score.metadata or {}] for name, score in sample.scores.items()}
+        sample.id: {name: [score.value, unplanned(score)] for name, score in (sample.scores or {}).items()}
         for sample in log.samples
     }
+
+
+def without_lacks(found):
+    """The rows that a search or a gate did not need are no longer counted as lacking."""
+    return {name: value for name, value in found.items() if not name.startswith("lacks@")}
+
+
+def unplanned(score):
+    """A score's metadata without the run's plan, which is now in the sample's."""
+    return {name: value for name, value in (score.metadata or {}).items() if name != "planned"}
 
 
 @pytest.mark.parametrize("version", ["0.4.0"])
@@ -200,7 +210,9 @@ def test_the_csv_report_keeps_its_columns_and_kinds_of_line(release, logs):
 
 
 @pytest.mark.parametrize(
-    ("version", "name"), [(version, name) for version, names in FINISHED.items() for name in names]
+    ("version", "name"),
+    [(version, name) for version, names in FINISHED.items() for name in names]
+    + [("0.5.0", "failed-mrcr"), ("0.5.0", "failed-retry")],
 )
 def test_inspect_score_gives_the_same_scores(name, version):
     cli("score", f"{name}.eval", "--action", "overwrite", "--output-file", "again.eval")
@@ -210,6 +222,15 @@ def test_inspect_score_gives_the_same_scores(name, version):
     expected = metrics(old)
     for metric in ("effective@2n", "at_least@2n", "≥k@2n", "fail"):
         expected["ratio", None].pop(metric, None)
+    if name in ("gate", "search"):
+        expected["ratio", None] = without_lacks(expected["ratio", None])
+    if name == "failed-retry":
+        # The sample that failed at its second attempt is missing for these, as it is in the report.
+        expected["ratio", None] |= {"mean_of_scored": 1, "mean_of_scored@8k": 1, "scored": 3}
+        expected["lenient_ratio", None]["mean_of_scored"] = 1
+    if name == "overflow-retry" and version in ("0.2.0", "0.3.0"):
+        # Refusals that are left out of the reward were not left out of this mean.
+        expected["retry_reward", None]["attempts_used"] = 1.5
     if version < "0.5.0" and (doubtful := metrics(new, "outcome").get("doubtful")):
         found = metrics(new, "ratio")
         assert found["mean_of_scored"] == expected["ratio", None]["mean"]
@@ -251,7 +272,7 @@ def test_compare_gives_an_old_gate_its_verdict(release):
 def test_eval_retry_finishes_an_old_gate_with_the_rows_that_its_release_took():
     (finished,) = eval_retry("unfinished-gate.eval")
     assert_kept(scores(read_eval_log("gate.eval")), scores(finished))
-    assert metrics(finished, "ratio") == metrics(read_eval_log("gate.eval"), "ratio")
+    assert metrics(finished, "ratio") == without_lacks(metrics(read_eval_log("gate.eval"), "ratio"))
 
 
 @pytest.mark.parametrize("version", ["0.3.0", "0.4.0", "0.5.0"])

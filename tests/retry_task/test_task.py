@@ -213,11 +213,11 @@ def test_bad_arguments_are_refused_by_name(quiz_file, arguments, message):
         retry(**arguments)
 
 
-def test_a_misspelt_argument_is_refused_and_another_tasks_only_warns(warnings):
+def test_a_misspelt_argument_is_refused_and_so_is_an_unknown_one():
     with pytest.raises(ValueError, match=r"no argument max_attemps\. Did you mean max_attempts\?"):
         eval("inspect_tasks/retry", model=learner(), task_args={"base": "arithmetic", "max_attemps": 2})
-    assert retry(arithmetic, needles=8).name == "retry_arithmetic"
-    assert ["no argument needles" in warning for warning in warnings] == [True]
+    with pytest.raises(ValueError, match=r"no argument needles\. It has: base,"):
+        retry(arithmetic, needles=8)
 
 
 def test_an_ambiguous_name_lists_the_candidates(monkeypatch):

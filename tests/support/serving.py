@@ -62,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
             "Content-Length": size,
             **reply.headers,
         }.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body[: reply.cut_at])

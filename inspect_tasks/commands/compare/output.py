@@ -22,13 +22,14 @@ from inspect_tasks.commands.formats.tables import (
 )
 from inspect_tasks.commands.formats.terminal import print_terminal
 from inspect_tasks.inputs.arguments import counted, listing
+from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.logs.run_settings import differing, sample_with_other_seeds
 from inspect_tasks.logs.samples import usage_text
 from inspect_tasks.mrcr_data.bins import Bin
 from inspect_tasks.regression.findings import Finding, Findings, PairedRow
 from inspect_tasks.regression.wording import ABOUT_SEEDS, headline
 from inspect_tasks.results.contenders import Contender, Pair
-from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.stats.intervals import Estimate
 from inspect_tasks.stats.scores import ANY_SCORE, Mean, row_difference, supported_mean
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.logs.mrcr_records import RunRecord
+from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.regression.findings import Margins, PairedRow
 from inspect_tasks.results.contenders import COMPLETE_THE_RUN, Contender, Pair, digest_of, read_contender
-from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.results.mrcr import MrcrRun
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.mrcr_data.bins import ALL, SHORT, STANDARD, bin_of
 from inspect_tasks.mrcr_data.files.converted import CachedFile
 from inspect_tasks.mrcr_data.files.lengths import lengths
-from inspect_tasks.mrcr_data.origins import Origin, describe
+from inspect_tasks.mrcr_data.origins import Origin, describe, source_of
 from inspect_tasks.mrcr_data.rows import Data, Row, row_id, rows_by_cell_name
 from inspect_tasks.mrcr_data.selection import Selection
 
@@ -28,7 +28,8 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
         (file, record) for file in files for record in file.records if record.needles in selection.needles
     ]
     counted = lengths(records)
-    prefixes = Counter(record.prefix for file in files for record in file.records)
+    questions = {(each.conversation, each.question, each.prefix) for file in files for each in file.records}
+    prefixes = Counter(prefix for *_, prefix in questions)
     numbers: Counter[int] = Counter()
     rows = []
     for (file, record), tokens in zip(records, counted.tokens, strict=True):
@@ -40,6 +41,8 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
         if row.bin == SHORT and id in _OFFICIALLY_4K and tokens >= _OFFICIALLY_4K_TOKENS:
             row = replace(row, bin=STANDARD[0])
         rows.append(replace(row, may_share_prefix=prefixes[row.prefix] > 1))
+    if source_of(origin).is_a_path:
+        rows = _without_repeats(rows, describe(origin))
     selected = selection.apply(rows)
     if not selected:
         present = [bin.label for bin in ALL if any(row.bin == bin for row in rows)]
@@ -47,17 +50,17 @@ def select_by_length(files: Sequence[CachedFile], selection: Selection, origin: 
             "The selection is empty: no row passes bins and max_context. "
             f"The rows with needles={listing(selection.needles)} are in the bins: {listing(present)}."
         )
-    _warn_of_repeats(selected, describe(origin))
     if counted.estimated:
         origin = origin | {"lengths": "estimated"}
     return Data(selected, origin, rows_by_cell_name(rows))
 
 
-def _warn_of_repeats(rows: Sequence[Row], name: str) -> None:
-    originals: dict[tuple[str, str], Row] = {}
+def _without_repeats(rows: Sequence[Row], name: str) -> list[Row]:
+    """Each row once. The others keep their ids."""
+    originals: dict[tuple[str, str, str], Row] = {}
     repeats = []
     for row in rows:
-        original = originals.setdefault((row.conversation, row.question), row)
+        original = originals.setdefault((row.conversation, row.question, row.answer), row)
         if original is not row:
             repeats.append((row, original))
     if repeats:
@@ -65,5 +68,6 @@ def _warn_of_repeats(rows: Sequence[Row], name: str) -> None:
         warn_once(
             logger,
             f"{name}: {len(repeats)} of {len(rows)} rows are duplicates, such as {repeat.id} of "
-            f"{original.id}. They run twice and count twice. Is one file there in two formats?",
+            f"{original.id}, and are left out. Is one file there in two formats?",
         )
+    return list(originals.values())

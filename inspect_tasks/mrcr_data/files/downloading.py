@@ -64,11 +64,11 @@ def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
             return False
         reply.raise_for_status()
         start = had - 1 if reply.status_code == httpx.codes.PARTIAL_CONTENT else 0
-        size = int(reply.headers.get("Content-Length", 0))
+        size = _size_of_the_file(reply)
         if approve:
-            approve(size)
+            approve(size - start)
         name = url.rpartition("/")[2]
-        progress = tqdm(desc=name, initial=start, total=start + size, unit="B", unit_scale=True)
+        progress = tqdm(desc=name, initial=start, total=size, unit="B", unit_scale=True)
         with progress, target.open("ab") as file:
             file.truncate(start)
             served_version = reply.headers.get("ETag") or reply.headers.get("Last-Modified", "")
@@ -82,7 +82,21 @@ def _fetch_rest(url: str, target: Path, approve: Approve | None) -> bool:
                 if written > had:
                     return False
                 raise
-    return True
+    if written < size and written <= had:
+        raise httpx.ReadError(f"the server sent {written:,} of {size:,} bytes")
+    return written >= size
+
+
+def _size_of_the_file(reply: httpx.Response) -> int:
+    """The bytes of the whole file. Without them, one that is cut at a row's end would pass for whole."""
+    whole = reply.headers.get("Content-Range", "").rpartition("/")[2]
+    # Google's storage gives the size in a header of its own too, which a proxy leaves as it is.
+    stated = whole or reply.headers.get("Content-Length") or reply.headers.get("x-goog-stored-content-length")
+    if not (stated and stated.isdigit()):
+        raise httpx.ReadError(
+            "the server did not state the file's size, so a broken download could not be told"
+        )
+    return int(stated)
 
 
 def _version_file(target: Path) -> Path:

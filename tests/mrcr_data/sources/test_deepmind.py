@@ -121,3 +121,19 @@ def test_plan_asks_before_a_large_download(bucket, monkeypatch):
 def test_an_unreachable_host_names_the_setting():
     with pytest.raises(ValueError, match=r"INSPECT_TASKS_DEEPMIND_URL.*source=synthetic"):
         mrcr("deepmind")
+
+
+def test_a_download_with_no_content_length_is_never_taken_for_whole_when_cut_at_a_rows_end(bucket):
+    file = bucket.folder / name(4096)
+    half = len(
+        save([deepmind_record(conversation, 1) for conversation in range(3)], Path("half.csv")).read_bytes()
+    )
+    bucket.answer = lambda *_: Reply(file.read_bytes(), headers=headers, cut_at=cut_at)
+    headers, cut_at = {"Content-Length": None}, half
+    with pytest.raises(ValueError, match="did not state the file's size"):
+        mrcr("deepmind", bins="8k")
+    headers["x-goog-stored-content-length"] = file.stat().st_size
+    with pytest.raises(ValueError, match=f"sent {half:,} of"):
+        mrcr("deepmind", bins="8k")
+    cut_at = file.stat().st_size
+    assert len(mrcr("deepmind", bins="8k").dataset) == 6

@@ -375,3 +375,8 @@ def test_what_cannot_be_selected_or_mixed_is_refused():
 def test_an_answer_that_is_not_the_needle_runs_with_a_warning(warnings):
     assert len(content(save([RECORDS[0] | {"answer": "Pre0000000Other"}], Path("odd.jsonl")))) == 1
     assert "1 of 1 rows, first in row 1" in warnings[0]
+
+
+def test_a_duplicate_row_counts_once_and_the_others_keep_their_ids():
+    path = save([openai_record(number) for number in (0, 0, 1)], Path("rows.jsonl"))
+    assert [sample.id for sample in mrcr(path, per_bin=2).dataset] == ["2n-0000", "2n-0002"]

@@ -10,11 +10,12 @@ import numpy as np
 from inspect_tasks.commands.report.mrcr.losses import lost_by_outcome
 from inspect_tasks.commands.report.mrcr.official import why_unofficial
 from inspect_tasks.commands.report.run_report import RunReport
+from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.logs.statuses import STATUSES, Status
 from inspect_tasks.mrcr_data.bins import LONG, STANDARD, TO_128K, Bin, Cell, by_needles
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.results.memorised import published_answers
-from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.warnings import MEMORISED, RunWarning, mrcr_warnings
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.stats.intervals import Estimate, estimate, weighted_estimate

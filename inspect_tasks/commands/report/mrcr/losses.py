@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from math import fsum
 
-from inspect_tasks.results.mrcr import MrcrRow, MrcrRun
+from inspect_tasks.logs.mrcr_rows import MrcrRow
+from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.stats.scores import mean_of
 

@@ -157,10 +157,10 @@ class RetryReport(RunReport):
         }
 
     def _rewards(self, penalty: float, max_attempts: int) -> list[RowScore]:
-        return self.run.measured(partial(History.reward, penalty=penalty, by=max_attempts), max_attempts)
+        return self.run.rows.measured(partial(History.reward, penalty=penalty, by=max_attempts), max_attempts)
 
     def _curve(self, measure: Callable[..., float | None]) -> Curve:
-        return [self.run.measured(partial(measure, by=k), k) for k in self.numbers]
+        return [self.run.rows.measured(partial(measure, by=k), k) for k in self.numbers]
 
     def _dollars(self) -> Curve:
         pricing = Pricing(self.run.parts)
@@ -177,7 +177,7 @@ class RetryReport(RunReport):
 
     def _votes(self) -> Curve:
         return [
-            self.run.measured(partial(is_solved_by_vote, by=k), k, partial(is_vote_in_doubt, by=k))
+            self.run.rows.measured(partial(is_solved_by_vote, by=k), k, partial(is_vote_in_doubt, by=k))
             for k in self.numbers
         ]
 
