@@ -14,6 +14,7 @@ from inspect_tasks.retry_task.base_arguments import BaseArguments
 from inspect_tasks.retry_task.bases import Base, load_base
 from inspect_tasks.retry_task.task import wrap
 from inspect_tasks.scorers.reward import retry_reward
+from inspect_tasks.scorers.solved import Solved
 from inspect_tasks.solvers.attempts.feedback import Feedback
 from inspect_tasks.solvers.attempts.settings import Settings
 
@@ -32,6 +33,7 @@ def retry(
     verifier: str | Scorer | None = None,
     stop_early: bool = True,
     feedback_from: str | None = None,
+    solved: Solved | None = None,
     **for_the_base: object,
 ) -> Task:
     """A task in which the model gets further attempts at another.
@@ -43,7 +45,7 @@ def retry(
     """
     # Checked first, as building the base may mean a long download.
     settings = Settings.parse(
-        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     reward = retry_reward(retry_penalty)
     arguments = BaseArguments(base_kwargs, for_the_base, retrys_own=argument_names(retry))

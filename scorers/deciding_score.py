@@ -11,6 +11,10 @@ _LETTERS = {CORRECT: 1.0, PARTIAL: 0.5, INCORRECT: 0.0, NOANSWER: 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
+class UnsuitableBase(InputError):
+    """What no sample of a base will get past, so that it is no use to run the others."""
+
+
 def as_number(value: object) -> float | None:
     """A score's value as a number, NaN included; None for a label, a list or a dict.
 
@@ -52,28 +56,50 @@ def deciding_score(
         score_key: `scorer`, `key` or `scorer.key`.
         argument: The argument that an error names.
     """
+    value = deciding_value(values, score_key, argument)
+    number = as_number(value)
+    if value is not None and number is None:
+        remedy = (
+            " If it is a label, say which count as solved with -T solved." if argument == "score_key" else ""
+        )
+        raise UnsuitableBase(
+            f"The score {score_key or next(iter(values))!r} is {value!r:.100}, not a number. {argument} must "
+            f"name a number, or a grade that its scorer's metric can read. {_usable(values)}{remedy}"
+        )
+    return number
+
+
+def deciding_value(
+    values: Mapping[str, Value | None],
+    score_key: str | None,
+    argument: str = "score_key",
+    may_be_a_dict: bool = False,
+) -> object:
+    """The same as its scorer gave it, which may be a label."""
     key = score_key or next(iter(values), "")
     found = _named(values, score_key)
-    usable = listing(".".join(path) for path in numbers(values)) or "none, as no score is a number"
     if len(found) > 1:
-        raise InputError(f"{argument}={key!r} is ambiguous. Use one of: {listing(map('.'.join, found))}.")
+        raise UnsuitableBase(f"{argument}={key!r} is ambiguous. Use one of: {listing(map('.'.join, found))}.")
     if not found:
         # The key may belong to a scorer that gave nothing this time.
         scorer = key.partition(".")[0]
         owners = [scorer] if scorer in values else list(values)
         if not values or any(_ungraded(values[name]) for name in owners):
             return None
-        raise InputError(f"{argument}={key!r} names no score. The usable keys are: {usable}.")
+        raise UnsuitableBase(f"{argument}={key!r} names no score. {_usable(values)}")
     (value,) = found.values()
-    if _ungraded(value):
-        return None
-    number = as_number(value)
-    if number is None:
-        raise InputError(
-            f"The score {key!r} is {value!r:.100}, not a number. {argument} must name "
-            f"a number, or a grade that its scorer's metric can read. The usable keys are: {usable}."
+    if isinstance(value, Mapping | list) and not may_be_a_dict:
+        raise UnsuitableBase(
+            f"The score {key!r} is {value!r:.100}, not a number. {argument} must name one value. "
+            + _usable(values)
         )
-    return number
+    return None if _ungraded(value) else value
+
+
+def _usable(values: Mapping[str, Value | None]) -> str:
+    keys = [f"{name}.{key}" for name, value in values.items() if isinstance(value, Mapping) for key in value]
+    keys += [name for name, value in values.items() if as_number(value) is not None]
+    return f"The usable keys are: {listing(keys) or 'none, as no score is a number'}."
 
 
 def scorer_of(values: Mapping[str, Value | None], score_key: str | None) -> str:

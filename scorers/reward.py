@@ -20,6 +20,7 @@ from inspect_tasks.logs.statuses import statuses_of
 from inspect_tasks.scorers.deciding_score import deciding_score, named_numbers, numbers
 from inspect_tasks.scorers.scales import by_log_name, on_its_scale
 from inspect_tasks.scorers.scored_run import ScoredRun, failed_with_nothing_to_grade, standard_error
+from inspect_tasks.scorers.solved import SolvedRule
 from inspect_tasks.stats.scores import (
     mean_of,
     supported_mean,
@@ -28,6 +29,9 @@ from inspect_tasks.stats.scores import (
 
 looping: ContextVar[bool] = ContextVar("retry_looping", default=False)
 """True inside the loop, where `score(state)` calls the reward scorer before there is a reward."""
+
+running_rule: ContextVar[SolvedRule | None] = ContextVar("retry_solved", default=None)
+"""The running sample's `solved`, for a first attempt that a limit ended before the loop could grade it."""
 
 graded_by_the_loop: WeakSet[TaskState] = WeakSet()
 """The running samples whose loop has ended. Under `inspect score`, a sample's state is not among them."""
@@ -110,15 +114,15 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         if history.final is None:
             history.take_the_bases_score_key(state, values)
         in_the_loop = history.attempts[-1].score
-        again = deciding_score(values, history.score_key)
+        again = _graded_again(state, history, values)
         # A log lacks the marks on a sample's choices, and its messages hold every attempt.
         is_changed = bool(state.choices) or (history.scorers_read_messages and len(history.attempts) > 1)
         keeps_own_grade = state in graded_by_the_loop or is_changed
         if history.final is not None and again != in_the_loop:
             warn_once(_two_grades(state, in_the_loop, again, keeps_own_grade))
         if history.final is not None and keeps_own_grade:
-            values = history.final
-        history.attempts[-1].score = deciding_score(values, history.score_key)
+            values, again = history.final, in_the_loop
+        history.attempts[-1].score = again
         history.attempts[-1].scores = named_numbers(values)
         used = len(history.attempts)
         own = {
@@ -137,6 +141,22 @@ def retry_reward(retry_penalty: float = 1.0) -> Scorer:
         )
 
     return score
+
+
+def _graded_again(state: TaskState, history: History, values: dict[str, Value | None]) -> float | None:
+    """The final attempt's deciding score by these values, which are the base's scores as they stand now."""
+    if history.solved_if is None:
+        return deciding_score(values, history.score_key)
+    rule = running_rule.get() or SolvedRule(history.solved_if)
+    if rule.text.endswith("()") and (history.final is not None or rule.function is None):
+        # A log holds only the function's name.
+        return history.attempts[-1].score
+    scores = state.scores or {}
+    as_given = {name: scores.get(name) if history.final is None else None for name in values}
+    for name, value in values.items():
+        if history.final is not None and value is not None:
+            as_given[name] = Score(value=history.rescaled.get(name, value))
+    return rule.score(as_given, history.score_key)
 
 
 def _or_nan(score: float | None) -> float:

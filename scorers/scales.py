@@ -12,11 +12,10 @@ from inspect_ai.scorer import SampleScore, Score, Scorer, Value
 from inspect_ai.solver import TaskState
 from inspect_ai.util import registry_info
 
-from inspect_tasks.internals.scoring import metrics_of
+from inspect_tasks.internals.scoring import metric_names, metrics_of
 from inspect_tasks.scorers.deciding_score import as_number
 
-_MAY_BE_MEANS = ("inspect_ai/accuracy", "inspect_ai/mean", "inspect_ai/grouped")
-_ANY_NUMBER = 0.3125
+_MEANS = {"inspect_ai/accuracy", "inspect_ai/mean"}
 
 
 def by_log_name(scorers: Sequence[Scorer]) -> dict[str, Scorer]:
@@ -57,16 +56,16 @@ def _scaled(score: Score, metrics: Sequence[Any], state: TaskState) -> Value:
     plain = as_number(score.value)
     if not isinstance(score.value, str | int | float) or math.isnan(plain or 0):
         return score.value
-    readers = [
-        metric
-        for metric in metrics
-        if registered_name(metric) in _MAY_BE_MEANS
-        and _of_one(metric, Score(value=_ANY_NUMBER), state) == _ANY_NUMBER
-    ]
+    readers = [metric for metric in metrics if _is_a_mean(metric)]
     if plain is None:
         readers += [metric for metric in metrics[:1] if not registered_name(metric).startswith("inspect_ai/")]
     number = _of_one(readers[0], score, state) if readers else None
     return score.value if number in (None, plain) else number
+
+
+def _is_a_mean(metric: Any) -> bool:
+    names = set(metric_names(metric)) - {"inspect_ai/grouped"}
+    return bool(names) and names <= _MEANS
 
 
 def _of_one(metric: Any, score: Score, state: TaskState) -> float | None:

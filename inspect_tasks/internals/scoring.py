@@ -1,7 +1,9 @@
 # inspect-evals-lint: ignore-file[private_api_imports] -- see "Workarounds" in docs/development.md
 """What Inspect knows of a task's scorers and metrics, and does not give out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from inspect import getclosurevars, isfunction
 from typing import Any
 
@@ -30,17 +32,41 @@ def metrics_of(scorer: Scorer) -> list[Any]:
 def cluster_key(scorers: Sequence[Scorer]) -> str | None:
     """The argument `cluster` of these scorers' first metric that has one, also inside one like `grouped`."""
     with needed("read the scale and the clusters of a task's metrics"):
-        if not (metrics_of(match()) and "known" in _cluster_keys(grouped(stderr(cluster="known"), "group"))):
+        known = grouped(stderr(cluster="known"), "group")
+        if not (metrics_of(match()) and "known" in _variables_named("cluster", known)):
             raise LookupError("a scorer's metrics are kept in another way")
-    return next(_cluster_keys(list(map(metrics_of, scorers))), None)
+    return next(_variables_named("cluster", list(map(metrics_of, scorers))), None)
 
 
-def _cluster_keys(metrics: object, depth: int = 5) -> Iterator[str]:
-    if isinstance(metrics, Mapping | list):
-        for each in metrics.values() if isinstance(metrics, Mapping) else metrics:
-            yield from _cluster_keys(each, depth)
-    elif isfunction(metrics) and depth:
-        variables = getclosurevars(metrics).nonlocals
-        if isinstance(variables.get("cluster"), str):
-            yield variables["cluster"]
-        yield from _cluster_keys(list(filter(isfunction, variables.values())), depth - 1)
+def metric_names(metric: object) -> list[str]:
+    """A metric's registered name, and then those of the metrics that it wraps, as `grouped` does."""
+    names = []
+    for function in _functions_in(metric):
+        with suppress(ValueError):
+            names.append(registry_info(function).name)
+    return names
+
+
+def ignores_the_criterion(scorer: Scorer) -> bool:
+    """Whether a scorer is Inspect's model grader with a template that has no place for the target."""
+    templates = list(_variables_named("grading_template", scorer))
+    return bool(templates) and not any("{criterion" in template for template in templates)
+
+
+def _variables_named(name: str, things: object) -> Iterator[str]:
+    """The texts that these functions, or those that they wrap, keep under a name."""
+    kept = (getclosurevars(function).nonlocals.get(name) for function in _functions_in(things))
+    return (value for value in kept if isinstance(value, str))
+
+
+def _functions_in(things: object, depth: int = 5) -> Iterator[Callable[..., Any]]:
+    """The functions in some lists and dicts, each followed by the functions in its closure."""
+    if isinstance(things, Mapping | list):
+        for each in things.values() if isinstance(things, Mapping) else things:
+            yield from _functions_in(each, depth)
+    elif isinstance(things, partial):
+        yield from _functions_in([things.func, *things.args], depth)
+    elif isfunction(things) and depth:
+        yield things
+        inner = [each for each in getclosurevars(things).nonlocals.values() if callable(each)]
+        yield from _functions_in(inner, depth - 1)

@@ -9,6 +9,7 @@ from inspect_ai.scorer import Value
 from inspect_ai.solver import TaskState
 from pydantic import BaseModel
 
+from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs import older
 from inspect_tasks.logs.names import RETRY_LOOP, SCORE_KEY
 
@@ -97,6 +98,8 @@ class Attempt:
     """Whether the feedback lacks the explanation that was asked for, as that would give away the target."""
     doubtful: bool = False
     """Whether the base found the set-up at fault, so that the score says nothing of the model."""
+    keeps_grades_of: int | None = None
+    """The number of the earlier attempt that it repeats exactly, and whose grades it has."""
 
 
 @dataclass
@@ -116,7 +119,14 @@ class History:
     """Those values as their scorers gave them, where the scale of the base's metric has changed them."""
     scorers_read_messages: bool = False
     tools: bool = False
+    solved_if: str | None = None
+    """The argument `solved`. With it, each attempt's score is 1 or 0."""
+    decided_by: str | None = None
+    """The scorer that gives the deciding score."""
+    judges: list[str] = field(default_factory=list)
+    """The models that it called."""
     verifier: str | None = None
+    verifier_reads_target: bool = False
     stop_early: bool = True
     feedback: str | None = None
     feedback_from: str | None = None
@@ -131,8 +141,26 @@ class History:
     """The loop does not know it. The reward sets it, in the copy that is its score's metadata."""
 
     def accepts(self, score: float | None) -> bool:
-        """Whether a score reaches the threshold."""
-        return score is not None and score >= self.accept_threshold
+        """Whether a deciding score counts as solved."""
+        return score is not None and score >= (1 if self.solved_if else self.accept_threshold)
+
+    def passes(self, verified: float | None) -> bool:
+        """Whether a verifier's score reaches the threshold, which ends the loop."""
+        return verified is not None and verified >= self.accept_threshold
+
+    @property
+    def what_is_solved(self) -> str:
+        """A sentence or two on what counts as solved."""
+        name = self.score_key or self.decided_by or next(iter(self.attempts[0].scores), None)
+        score = f"its score {name}" if name else "its score"
+        if self.solved_if is None:
+            rule = f"{score} is at least {self.accept_threshold:g}"
+        elif self.solved_if.endswith("()"):
+            rule = f"the function {self.solved_if.removesuffix('()')} says so"
+        else:
+            rule = f"{score} is {self.solved_if.replace(',', ' or ')}"
+        judged = f" That score comes from a model, {listing(self.judges)}, whose mistakes count as gains too."
+        return f"An attempt counts as solved if {rule}.{judged if self.judges else ''}"
 
     @property
     def is_unfinished(self) -> bool:

@@ -31,6 +31,7 @@ class RetryRun(Run):
             "mode": loop.mode,
             "max_attempts": loop.max_attempts,
             "accept_threshold": loop.accept_threshold,
+            "solved": loop.solved_if,
             "retry_penalty": loop.retry_penalty,
             "score_key": loop.score_key,
             "feedback": None if loop.feedback == INCORRECT else loop.feedback,
@@ -58,7 +59,7 @@ class RetryRun(Run):
             "scorers": base.scorers if base else None,
             "data": data,
             "score_key": self.settings.get("score_key"),
-            "accept_threshold": self.settings.get("accept_threshold"),
+            "solved": self.settings.get("solved") or self.settings.get("accept_threshold"),
         }
 
     def worths(self, log: Log) -> list[int]:

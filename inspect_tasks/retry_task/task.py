@@ -14,6 +14,8 @@ from inspect_tasks.internals.registry import unregistered_copy
 from inspect_tasks.logs.names import NO_RETRY
 from inspect_tasks.logs.retry_records import BaseRecord
 from inspect_tasks.scorers.reward import retry_reward
+from inspect_tasks.scorers.solved import Solved
+from inspect_tasks.solvers.attempts.direction import check_the_direction
 from inspect_tasks.solvers.attempts.feedback import Feedback
 from inspect_tasks.solvers.attempts.graders import Grader
 from inspect_tasks.solvers.attempts.limits import Limits
@@ -36,6 +38,7 @@ def with_retry(
     verifier: str | Scorer | None = None,
     stop_early: bool = True,
     feedback_from: str | None = None,
+    solved: Solved | None = None,
 ) -> Task:
     """A copy of a task in which the model gets further attempts.
 
@@ -53,9 +56,11 @@ def with_retry(
         stop_early: False makes every attempt, and asks for a revision of right answers too.
         feedback_from: `explanation` adds the verifier's explanation to the feedback. `file.py@function`
             names a function that writes it.
+        solved: What counts as solved, where a high score does not: values of the deciding score, a bound such
+            as `<=0.2`, or a function of the base's scores by name, also as `file.py@function`.
     """
     settings = Settings.parse(
-        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     return wrap(task, settings, retry_reward(retry_penalty))
 
@@ -76,6 +81,9 @@ def wrap(task: Task, settings: Settings, reward: Scorer, passed_on: Sequence[str
     limits = Limits.from_task(task)
     if settings.verifier:
         settings.verifier.check(grader.base)
+    have_targets = any(sample.target for sample in task.dataset)
+    fields = [field for sample in task.dataset[:1] for field in sample.metadata or {}]
+    check_the_direction(settings, grader.base, have_targets, task_words=[task.name, *fields])
     scorers = [registry_info(scorer).name for scorer in task.scorer]
     base = dict(
         BaseRecord(

@@ -15,6 +15,7 @@ from inspect_tasks.model_calls.guard import bypassed_the_guard
 from inspect_tasks.model_calls.reply_kinds import Classified, as_output, classify
 from inspect_tasks.model_calls.requests import RETRY_ROLE, is_evaluated
 from inspect_tasks.model_calls.tokens import reached_limit
+from inspect_tasks.scorers.deciding_score import UnsuitableBase
 from inspect_tasks.solvers.attempts.metering import answering_call
 from inspect_tasks.solvers.attempts.snapshot import set_messages
 from inspect_tasks.solvers.attempts.splicing import question_in
@@ -63,13 +64,13 @@ class Checks:
                 cause = "only a simulated user or another model got it"
             else:
                 cause = "the solver builds its own prompt"
-            raise InputError(
+            raise UnsuitableBase(
                 f"The feedback never reached the model, so this was not a retry: {cause}. Use mode=resample "
                 "for independent attempts, or have the solver send state.messages to the evaluated model."
             )
         answering = _first_turn(state, calls) or reached
         if not any(call in with_feedback and self._had_the_question(call) for call in answering):
-            raise InputError(
+            raise UnsuitableBase(
                 "The model did not get the question and the feedback together, so this was not a retry: the "
                 "solver sends only a part of the conversation. Use mode=resample for independent attempts, "
                 "or have the solver send all of state.messages."

@@ -1,5 +1,6 @@
 """Grading an attempt inside the loop."""
 
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -15,7 +16,9 @@ from inspect_tasks.internals.scoring import cluster_key, running_scorers
 from inspect_tasks.logs.retry_records import Attempt
 from inspect_tasks.scorers.deciding_score import deciding_score, named_numbers, scorer_of
 from inspect_tasks.scorers.scales import by_log_name, on_its_scale, registered_name
+from inspect_tasks.scorers.solved import SolvedRule
 from inspect_tasks.solvers.attempts.metering import ANSWER_CHARS, Meter, Spent
+from inspect_tasks.solvers.attempts.watching import scored
 
 Scores = dict[str, Score | None]
 """Each scorer's result, under the name that the log gives it."""
@@ -28,6 +31,8 @@ class Graded:
     """Each score's value, on the scale of its scorer's metric."""
     spent: dict[str, Spent] = field(default_factory=dict)
     """What each scorer spent."""
+    read_target: set[str] = field(default_factory=set)
+    """The scorers that looked at the target."""
 
     @property
     def rescaled(self) -> dict[str, Value]:
@@ -36,14 +41,24 @@ class Graded:
             name: own.value for name, own in self.scores.items() if own and own.value != self.values[name]
         }
 
-    def add_to(self, attempt: Attempt, score_key: str | None) -> None:
+    def add_to(self, attempt: Attempt, score_key: str | None, solved: SolvedRule | None) -> None:
         """Give an attempt's record these scores, and the answer of the deciding one."""
-        attempt.score = deciding_score(self.values, score_key)
+        attempt.score = (
+            solved.score(self.scores, score_key) if solved else deciding_score(self.values, score_key)
+        )
         attempt.scores = named_numbers(self.values)
         deciding = self.scores.get(scorer_of(self.values, score_key))
         attempt.has_answer = bool(deciding and deciding.answer)
         if deciding and deciding.answer:
-            attempt.answer = deciding.answer[:ANSWER_CHARS]
+            attempt.answer = _unrounded(deciding.answer[:ANSWER_CHARS], response=attempt.answer)
+
+
+def _unrounded(answer: str, response: str) -> str:
+    """An answer, with the digits that `match(numeric=True)` rounds off a whole number but grades it by."""
+    if not re.fullmatch(r"-?\d(\.\d{1,4})?e\+\d+", answer):
+        return answer
+    written = (number.replace(",", "") for number in reversed(re.findall(r"-?\d[\d,]{0,200}", response)))
+    return next((number for number in written if f"{float(number):.5g}" == answer), answer)
 
 
 class Grader:
@@ -83,7 +98,9 @@ class Grader:
             for name, scorer in self.base.items():
                 meter = Meter(state)
                 with nullcontext() if name == verifying_scorer else suspend_limits():
-                    result = await scorer(state, state.target)
+                    result, has_read_target = await scored(scorer, state)
+                if has_read_target:
+                    graded.read_target.add(name)
                 graded.scores[name] = result
                 graded.values[name] = on_its_scale(result, scorer, state) if result else None
                 graded.spent[name] = meter.read()

@@ -1,6 +1,7 @@
 """The retry loop: attempt, grade, verify, give feedback."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,9 @@ from inspect_tasks.logs.retry_records import RETRY_WARNINGS, Attempt, History, S
 from inspect_tasks.model_calls.reply_kinds import server_said
 from inspect_tasks.model_calls.servers import address_of
 from inspect_tasks.model_calls.users_prices import record_prices
-from inspect_tasks.scorers.deciding_score import deciding_score, scorer_of
-from inspect_tasks.scorers.reward import graded_by_the_loop, looping
+from inspect_tasks.scorers.deciding_score import UnsuitableBase, deciding_score, scorer_of
+from inspect_tasks.scorers.reward import graded_by_the_loop, looping, running_rule
+from inspect_tasks.solvers.attempts.direction import check_the_direction
 from inspect_tasks.solvers.attempts.feedback import explanation_of, without_stock_texts
 from inspect_tasks.solvers.attempts.graders import Graded, Grader, Scores
 from inspect_tasks.solvers.attempts.leaks import gives_away
@@ -29,7 +31,8 @@ from inspect_tasks.solvers.attempts.metering import Meter, Spent, record
 from inspect_tasks.solvers.attempts.replay import Replay
 from inspect_tasks.solvers.attempts.sandboxes import Sandboxes
 from inspect_tasks.solvers.attempts.settings import Settings
-from inspect_tasks.solvers.attempts.snapshot import Snapshot
+from inspect_tasks.solvers.attempts.snapshot import Snapshot, set_messages
+from inspect_tasks.solvers.attempts.verifier import Verified
 from inspect_tasks.solvers.attempts.watching import attributes_read
 
 logger = logging.getLogger(__name__)
@@ -45,6 +48,8 @@ class Loop:
     """None for the solver by itself, which takes the scorers of the task that it runs in."""
     limits: Limits = field(default_factory=Limits)
     warned: set[str] = field(default_factory=set)
+    unsuitable: list[UnsuitableBase] = field(default_factory=list)
+    """What a sample has shown of the base. No further attempt is paid for after that."""
 
     def as_solver(self) -> Solver:
         prepare_the_metrics()
@@ -52,10 +57,23 @@ class Loop:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             if looping.get():
                 raise InputError("The base is itself a retry. Wrap the task inside it instead.")
-            await _Sample(self, state, generate).run()
+            try:
+                await _Sample(self, state, generate).run()
+            except UnsuitableBase as error:
+                self.unsuitable.append(error)
+                raise
             return state
 
         return solve
+
+
+@dataclass
+class _Checked:
+    """What the checks said of an attempt."""
+
+    number: int
+    graded: Graded
+    verified: Verified | None = None
 
 
 class _Sample:
@@ -68,6 +86,8 @@ class _Sample:
         self._resample = loop.settings.mode == "resample"
         self._generate = generate
         self._grader = loop.grader or Grader.of_the_running_task()
+        if loop.grader is None:
+            check_the_direction(loop.settings, self._grader.base, bool(state.target.text), state.metadata)
         cluster_key = state.store.get(GROUP_KEY) or self._grader.cluster_key
         self._history = History(**loop.settings.for_the_log(), cluster_key=cluster_key)
         self._sandboxes = Sandboxes()
@@ -75,9 +95,13 @@ class _Sample:
         self._maker = AttemptMaker(state, self._history, self._replay, loop.limits, self._sandboxes)
         self._meter = Meter(state)
         self._final: tuple[Snapshot, Scores] | None = None
+        self._earlier_tools_ran = False
+        self._checked: dict[tuple[str, ...], _Checked] = {}
+        """The attempts that another could repeat, by all that the models wrote in them."""
 
     async def run(self) -> None:
         token = looping.set(True)
+        running_rule.set(self._settings.solved)
         try:
             with self._sandboxes.watched():
                 for number in range(1, self._settings.max_attempts + 1):
@@ -98,13 +122,16 @@ class _Sample:
 
     async def _attempt(self, number: int) -> Stop | None:
         """Make, grade and verify an attempt. Returns why the loop stops, or None if it goes on."""
+        if self._loop.unsuitable:
+            raise InputError(self._loop.unsuitable[0].message)
         classified = await self._maker.make(number, self._generate)
         refused = classified.kind if classified.kind in ("overflow", "blocked") else None
         if refused and number > 1:
             return refused
         for kind, detail in self._maker.check(number):
             self._warn(kind, detail)
-        attempt, graded = await self._grade(number)
+        attempt, checked = await self._grade(number)
+        graded = checked.graded
         if attempt.score is None and number > 1:
             self._history.unfinished_tokens = attempt.tokens
             self._history.unfinished_usage = attempt.usage or []
@@ -122,14 +149,16 @@ class _Sample:
         if attempt.score is None:
             return "unscored"
         with self._charged_to(attempt):
-            verified = await self._verify(attempt, graded)
+            verified = checked.verified = checked.verified or await self._verify(attempt, graded)
+        attempt.verified = verified.number
+        self._history.verifier_reads_target |= verified.has_read_target
         self._settings.check_the_scale(attempt.verified)
         if not self._settings.uses_the_check:
             # It only measures, as the base's other scorers do.
             attempt.feedback_tokens, attempt.feedback_usage = 0, []
         if attempt.verified is None:
             return "unscored"
-        if self._settings.stop_early and self._history.accepts(attempt.verified):
+        if self._settings.stop_early and self._history.passes(attempt.verified):
             return "accepted"
         if number == self._settings.max_attempts:
             return "exhausted"
@@ -137,8 +166,9 @@ class _Sample:
             return "unscored"
         if not self._resample:
             with self._charged_to(attempt), self._sandboxes.during("check"):
-                await self._write_feedback(attempt, graded.scores, verified)
+                await self._write_feedback(attempt, graded.scores, verified.score)
         await self._clean_the_sandbox()
+        self._earlier_tools_ran |= self._replay.has_run_tools()
         self._replay.prepare_next_attempt(
             attempt.feedback, model_changes=number == 1 and bool(self._maker.stand_in)
         )
@@ -161,26 +191,63 @@ class _Sample:
             )
         await self._sandboxes.undo_the_checks()
 
-    async def _grade(self, number: int) -> tuple[Attempt, Graded]:
-        state = self._state
-        verifier = self._settings.verifier
+    async def _grade(self, number: int) -> tuple[Attempt, _Checked]:
+        """Grade an attempt. A repeat keeps the earlier grades, as a judge may pass it at last by mistake."""
+        state, history = self._state, self._history
         calls = self._replay.model_events()
-        spent = self._meter.read()
+        attempt = record(state, self._meter.read(), calls)
+        written = (state.output.completion, *(call.output.completion for call in calls))
+        checked = self._checked.get(written)
+        # A base that looks for faults of the server must see each reply.
+        if checked and not (attempt.tool_calls or self._sandboxes.exist or DOUBT_KEY in state.store):
+            attempt.keeps_grades_of = checked.number
+        else:
+            checked = self._checked[written] = _Checked(number, await self._run_the_scorers(number))
+        self._meter.reset()
+        graded = checked.graded
+        history.take_the_bases_score_key(state, graded.values)
+        attempt.doubtful = bool(state.store.get(DOUBT_KEY))
+        graded.add_to(attempt, history.score_key, self._settings.solved)
+        self._settings.check_the_scale(attempt.score)
+        if deciding := scorer_of(graded.values, history.score_key):
+            history.decided_by = deciding
+            history.judges = sorted(
+                {*history.judges, *(use["model"] for use in graded.spent[deciding].usage)}
+            )
+        shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
+        transcript().info(f"Attempt {number}: {shown}", source="retry")
+        return attempt, checked
+
+    async def _run_the_scorers(self, number: int) -> Graded:
+        verifier = self._settings.verifier
         # After the last attempt only a verifier could find what the scorers leave.
         is_undone = number < self._settings.max_attempts or bool(verifier and verifier.scorer)
         checking = self._sandboxes.during("check" if is_undone else None)
-        with _as_for_scoring(state), checking, attributes_read(state) as read:
-            graded = await self._grader.grade(state, verifier.name if verifier else None)
-        self._history.scorers_read_messages |= "messages" in read
-        self._meter.reset()
-        self._history.take_the_bases_score_key(state, graded.values)
-        attempt = record(state, spent, calls)
-        attempt.doubtful = bool(state.store.get(DOUBT_KEY))
-        graded.add_to(attempt, self._history.score_key)
-        self._settings.check_the_scale(attempt.score)
-        shown = "not graded" if attempt.score is None else f"score {attempt.score:g}"
-        transcript().info(f"Attempt {number}: {shown}", source="retry")
-        return attempt, graded
+        with self._as_for_scoring() as sees_all, checking, attributes_read(self._state) as read:
+            graded = await self._grader.grade(self._state, verifier.name if verifier else None)
+        self._history.scorers_read_messages = "messages" in read and not sees_all
+        return graded
+
+    @contextmanager
+    def _as_for_scoring(self) -> Iterator[bool]:
+        """Show the state as a scorer would see it at the end of the sample.
+
+        Once tools have run, the earlier attempts have had effects, so its messages then hold those
+        too. The block is told whether they do.
+        """
+        state = self._state
+        completed, messages = state.completed, list(state.messages)
+        sees_all = self._earlier_tools_ran and not self._resample
+        if sees_all:
+            set_messages(state, self._replay.conversation())
+        state.completed = True
+        try:
+            with message_limit(None), suspend_turn_limit():
+                yield sees_all
+        finally:
+            state.completed = completed
+            if sees_all:
+                set_messages(state, messages)
 
     def _make_final(self, attempt: Attempt, graded: Graded, number: int) -> None:
         """Count an attempt, which is the final one until another is."""
@@ -193,21 +260,21 @@ class _Sample:
             snapshot = replace(snapshot, messages=self._replay.conversation())
         self._final = snapshot, graded.scores
 
-    async def _verify(self, attempt: Attempt, graded: Graded) -> Score | None:
-        """Set the attempt's `verified`, and return the score that it came from."""
+    async def _verify(self, attempt: Attempt, graded: Graded) -> Verified:
+        """The check that may end the loop: the verifier's, or else the deciding score."""
         verifier = self._settings.verifier
         if verifier and verifier.scorer:
             # Public tests could find the hidden ones, and quote them in their explanation.
             await self._sandboxes.undo_the_checks()
-            with _as_for_scoring(self._state), self._sandboxes.during("check"):
-                attempt.verified, score = await verifier.verify(verifier.scorer, self._state)
-            return score
-        key = verifier.name if verifier else self._history.score_key
-        attempt.verified = deciding_score(graded.values, key, "verifier" if verifier else "score_key")
-        scorer = scorer_of(graded.values, key)
+            with self._as_for_scoring(), self._sandboxes.during("check"):
+                return await verifier.verify(verifier.scorer, self._state)
+        scorer = scorer_of(graded.values, verifier.name if verifier else self._history.score_key)
         if scorer in graded.spent:
             _charge(attempt, graded.spent[scorer])
-        return graded.scores.get(scorer)
+        if verifier is None:
+            return Verified(attempt.score, graded.scores.get(scorer))
+        number = deciding_score(graded.values, verifier.name, "verifier")
+        return Verified(number, graded.scores.get(scorer), has_read_target=scorer in graded.read_target)
 
     async def _write_feedback(self, attempt: Attempt, scores: Scores, verified: Score | None) -> None:
         writer = self._settings.feedback
@@ -256,6 +323,9 @@ class _Sample:
             self._history.attempts.append(record(state, spent, self._replay.model_events()))
         self._history.base_url = address_of(get_model())
         self._history.save(state)
+        if self._final and "announced" not in self._loop.warned:
+            self._loop.warned.add("announced")
+            print(f"Retry: {self._history.what_is_solved}", file=sys.stderr)
         record_prices(state)
         record_the_plan(state)
         if self._final and self._history.stop == "error":
@@ -274,15 +344,3 @@ def _charge(attempt: Attempt, spent: Spent) -> None:
     """Count what a check or the feedback spent after an attempt."""
     attempt.feedback_tokens += spent.tokens
     attempt.feedback_usage += spent.usage
-
-
-@contextmanager
-def _as_for_scoring(state: TaskState) -> Iterator[None]:
-    """Show the state as a scorer would see it at the end of the sample."""
-    completed = state.completed
-    state.completed = True
-    try:
-        with message_limit(None), suspend_turn_limit():
-            yield
-    finally:
-        state.completed = completed

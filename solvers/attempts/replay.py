@@ -21,7 +21,7 @@ from inspect_tasks.model_calls.requests import is_evaluated, model_calls
 from inspect_tasks.scorers.scales import registered_name
 from inspect_tasks.solvers.attempts.retry_model import for_another_model
 from inspect_tasks.solvers.attempts.snapshot import Snapshot, copies, set_messages
-from inspect_tasks.solvers.attempts.splicing import EarlierAttempts, question_in, resumption, sendable
+from inspect_tasks.solvers.attempts.splicing import EarlierAttempts, joined, question_in, resumption, sendable
 
 
 class Replay:
@@ -108,6 +108,11 @@ class Replay:
         """The model calls of the current attempt."""
         return model_calls(self._first_event)
 
+    def has_run_tools(self) -> bool:
+        """Whether the current attempt has a tool's result. Some tasks only look at the calls."""
+        given = {message.id for message in self._given_messages}
+        return any(message.role == "tool" and message.id not in given for message in self._state.messages)
+
     def conversation(self) -> list[ChatMessage]:
         """Every attempt so far and its feedback, as the model saw them."""
         messages = self._attempt_messages()
@@ -131,7 +136,8 @@ class Replay:
             given_ids = {message.id for message in self._given_messages}
             added = [message for message in history if message.id not in given_ids]
             resumed = resumption(self._start.messages, added)
-            self._agent_history = [*sendable(history), *feedback_messages, *resumed]
+            told = joined([*feedback_messages, *resumed], {message.id for message in feedback_messages})
+            self._agent_history = [*sendable(history), *told]
             return
         if self._earlier is None:
             if self._agent_replied or self._first_prompt is None:

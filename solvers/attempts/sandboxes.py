@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
+from uuid import uuid4
 
 import anyio
 from inspect_ai.event import Event, ModelEvent, ToolEvent
@@ -15,16 +16,25 @@ from inspect_ai.util import SandboxEnvironment
 
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.internals.context import sample_sandboxes
-from inspect_tasks.solvers.attempts.working_directory import checked_exec, save_working_directory
+from inspect_tasks.solvers.attempts.working_directory import SavedDirectory, checked_exec
 
 Method = Callable[..., Awaitable[Any]]
 Phase = Literal["attempt", "check"]
+
+_PLACE_OF_ENV = 4
+_MARK = "INSPECT_TASKS_ATTEMPT"
+"""In the environment of an attempt's commands, and so of any process that they leave running."""
+# The brackets keep the search from finding itself.
+_FIND_THE_MARK = f"""
+if [ -d /proc/1 ]; then cat /proc/[0-9]*/environ; else ps axeww; fi 2>/dev/null | grep -q "{_MARK}=[$0]$1"
+"""
 
 
 class Sandboxes:
     """One sample's sandboxes, if it has any."""
 
     def __init__(self) -> None:
+        self.exist = bool(sample_sandboxes())
         self.used_by_attempts = False
         """Whether the solver has run a command or written a file since it first called a model."""
         self.used_by_tools = False
@@ -35,6 +45,9 @@ class Sandboxes:
         self._saved: list[SandboxEnvironment] = []
         """The sandboxes whose working directory will be put back."""
         self._saving = anyio.Lock()
+        self._mark = uuid4().hex
+        self._users: set[str | None] = set()
+        """Those who ran the attempts' commands. A process's environment is shown only to its own user."""
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -73,12 +86,22 @@ class Sandboxes:
 
     async def _exec(self, environment: SandboxEnvironment, own: Method, *args: Any, **options: Any) -> Any:
         self._note_an_attempts_use()
+        if self._phase == "attempt" and self.used_by_attempts and len(args) < _PLACE_OF_ENV:
+            options["env"] = {**(options.get("env") or {}), _MARK: self._mark}
+            self._users.add(options.get("user"))
         if self._phase == "check":
             self.checks_ran_commands = True
             # A check may run commands side by side, and none may start before the directory is saved.
             async with self._saving:
                 if environment not in self._saved:
-                    self._undo.append(await save_working_directory(own, environment, options.get("user")))
+                    looks = [
+                        await own(["sh", "-c", _FIND_THE_MARK, self._mark[0], self._mark[1:]], user=user)
+                        for user in self._users
+                    ]
+                    is_in_use = any(look.success for look in looks)
+                    saved = SavedDirectory(own, environment, options.get("user"), is_in_use)
+                    await saved.save()
+                    self._undo.append(saved.put_back)
                     self._saved.append(environment)
         return await own(*args, **options)
 

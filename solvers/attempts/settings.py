@@ -7,6 +7,8 @@ from inspect_ai.scorer import Scorer
 
 from inspect_tasks.inputs.arguments import InputError, flag, integer, number, one_of, refusal
 from inspect_tasks.logs.retry_records import Mode
+from inspect_tasks.scorers.deciding_score import UnsuitableBase
+from inspect_tasks.scorers.solved import Solved, SolvedRule
 from inspect_tasks.solvers.attempts.feedback import Feedback, FeedbackWriter
 from inspect_tasks.solvers.attempts.verifier import Verifier
 
@@ -21,6 +23,7 @@ class Settings:
     mode: Mode
     verifier: Verifier | None
     stop_early: bool
+    solved: SolvedRule | None
 
     @classmethod
     def parse(
@@ -33,7 +36,12 @@ class Settings:
         verifier: str | Scorer | None,
         stop_early: bool,
         feedback_from: str | None,
+        solved: Solved | None,
     ) -> Self:
+        if solved is not None and accept_threshold is not None and verifier is None:
+            raise InputError(
+                "With solved, accept_threshold applies only to a verifier. Leave one of them out."
+            )
         if score_key is not None and not (isinstance(score_key, str) and score_key):
             raise refusal("score_key", score_key, "one name: scorer, key or scorer.key")
         if feedback_from is not None and mode == "resample":
@@ -50,6 +58,7 @@ class Settings:
             mode=one_of("mode", mode, get_args(Mode)),
             verifier=None if verifier is None else Verifier.parse(verifier),
             stop_early=stop_early,
+            solved=None if solved is None else SolvedRule.parse(solved),
         )
 
     @property
@@ -61,15 +70,20 @@ class Settings:
     def check_the_scale(self, score: float | None) -> None:
         """Refuse a score for which the default threshold would not mean a right answer."""
         if score is not None and not (0 <= score <= 1 or self.threshold_was_given):
-            raise InputError(
+            raise UnsuitableBase(
                 f"An attempt scored {score:g}, but the default accept_threshold of 1 is meant for scores "
-                "from 0 to 1. Set accept_threshold to the score that counts as solved. Higher must be better."
+                "from 0 to 1. Set accept_threshold to the score that counts as solved, or if lower is "
+                "better, pass a bound such as -T solved='<=2'."
             )
 
     def for_the_log(self) -> dict[str, Any]:
         """The settings as plain values, which a log can hold."""
         gives_feedback = self.mode == "feedback"
-        return {name: value for name, value in vars(self).items() if name != "threshold_was_given"} | {
+        plain = {
+            name: value for name, value in vars(self).items() if name not in ("threshold_was_given", "solved")
+        }
+        return plain | {
+            "solved_if": self.solved.text if self.solved else None,
             "feedback": self.feedback.text if gives_feedback else None,
             "feedback_from": self.feedback.source if gives_feedback else None,
             "verifier": self.verifier.name if self.verifier else None,

@@ -8,6 +8,7 @@ from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver, chain, generate
 from inspect_ai.solver import solver as register
 
+from inspect_tasks.scorers.solved import Solved
 from inspect_tasks.solvers.attempts.feedback import Feedback
 from inspect_tasks.solvers.attempts.graders import Grader
 from inspect_tasks.solvers.attempts.limits import Limits
@@ -26,6 +27,7 @@ def retry(
     verifier: str | Scorer | None = None,
     stop_early: bool = True,
     feedback_from: str | None = None,
+    solved: Solved | None = None,
 ) -> Solver:
     """Run a solver, grade it with the task's scorers, and on a miss run it again with feedback.
 
@@ -35,7 +37,7 @@ def retry(
     `solver` is what each attempt runs, by default `generate()`. The other arguments are `with_retry`'s.
     """
     settings = Settings.parse(
-        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from
+        max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     steps = steps_of(solver or generate())
     return Loop(steps, settings).as_solver()

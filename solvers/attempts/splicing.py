@@ -1,6 +1,6 @@
 """The conversation across attempts: attempt 1's prompt, then each attempt and its feedback."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool, ChatMessageUser, ContentText
@@ -15,9 +15,11 @@ class EarlierAttempts:
     """The finished attempts, each followed by its feedback."""
     resumed: list[ChatMessage] = field(default_factory=list)
     """What is given again after the feedback: see `resumption`."""
+    feedback_ids: set[str | None] = field(default_factory=set)
 
     def add(self, messages: Sequence[ChatMessage], feedback: Sequence[ChatMessage]) -> None:
         """Add a finished attempt."""
+        self.feedback_ids |= {message.id for message in feedback}
         has_same_prompt = _shared_length(self.prompt, messages) == len(self.prompt)
         resumed = self.resumed if has_same_prompt else []
         self.past += [*resumed, *sendable(self._after_prompt(messages)), *feedback]
@@ -33,9 +35,13 @@ class EarlierAttempts:
             return list(messages)
         shared = _shared_length(self.prompt, messages)
         if shared == len(self.prompt):
-            return [*messages[:shared], *self.past, *self.resumed, *messages[shared:]]
+            return [
+                *messages[:shared],
+                *joined([*self.past, *self.resumed, *messages[shared:]], self.feedback_ids),
+            ]
         system = [message for message in messages if message.role == "system"]
-        return [*system, *without_system(self.prompt), *self.past, *self._after_prompt(messages)]
+        later = joined([*self.past, *self._after_prompt(messages)], self.feedback_ids)
+        return [*system, *without_system(self.prompt), *later]
 
     def _after_prompt(self, messages: Sequence[ChatMessage]) -> list[ChatMessage]:
         """What an attempt added to the prompt."""
@@ -62,6 +68,22 @@ def resumption(prompt: Sequence[ChatMessage], attempt: Sequence[ChatMessage]) ->
         if isinstance(each, ChatMessageUser)
         or (isinstance(each, ChatMessageAssistant) and not each.tool_calls)
     ]
+
+
+def joined(messages: Sequence[ChatMessage], feedback_ids: Collection[str | None]) -> list[ChatMessage]:
+    """The messages, with each feedback and a user's message after it as one. Some servers need that."""
+    result: list[ChatMessage] = []
+    for before, message in zip([None, *messages], messages, strict=False):
+        if before and before.id in feedback_ids and message.role == "user":
+            opening = f"{before.text}\n\n"
+            is_text = isinstance(message.content, str)
+            content = (
+                opening + message.text if is_text else [ContentText(text=opening), *message.content_list]
+            )
+            result[-1] = before.model_copy(update={"content": content})
+        else:
+            result.append(message)
+    return result
 
 
 def question_in(prompt: Sequence[ChatMessage]) -> ChatMessageUser | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from inspect_ai.scorer import Score, Scorer
 from inspect_ai.solver import TaskState
@@ -14,9 +14,16 @@ from inspect_tasks.inputs.python_files import function_in, running, split_refere
 from inspect_tasks.internals.scoring import metrics_of
 from inspect_tasks.scorers.deciding_score import deciding_score
 from inspect_tasks.scorers.scales import on_its_scale, registered_name
+from inspect_tasks.solvers.attempts.watching import scored
 
 _ALLOWED = "a score of the base, as for score_key, or a scorer, as package/name or file.py@name"
 _SCALAR_METRICS = {"inspect_ai/accuracy", "inspect_ai/mean", "inspect_ai/frequency"}
+
+
+class Verified(NamedTuple):
+    number: float | None
+    score: Score | None
+    has_read_target: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,16 +56,16 @@ class Verifier:
         if all(_gives_a_scalar(scorer) for scorer in scorers.values()):
             raise refusal("verifier", self.name, f"{_ALLOWED}. The base's scores are: {listing(scorers)}")
 
-    async def verify(self, scorer: Scorer, state: TaskState) -> tuple[float | None, Score | None]:
-        """The number and the whole score from a scorer that is not the base's."""
+    async def verify(self, scorer: Scorer, state: TaskState) -> Verified:
+        """The verdict of a scorer that is not the base's."""
         try:
-            score = await scorer(state, state.target)
+            score, has_read_target = await scored(scorer, state)
         except LimitExceededError:
             raise
         except Exception as error:
             raise InputError(f"The verifier {self.name} raised {error!r:.500}") from error
         values = {self.name: on_its_scale(score, scorer, state) if score else None}
-        return deciding_score(values, score_key=None, argument="verifier"), score
+        return Verified(deciding_score(values, score_key=None, argument="verifier"), score, has_read_target)
 
 
 def _make_scorer(name: str, factory: Callable[[], Any]) -> Scorer:

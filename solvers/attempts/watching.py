@@ -4,6 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from inspect_ai.scorer import Score, Scorer
+from inspect_ai.solver import TaskState
+
+from inspect_tasks.internals.scoring import ignores_the_criterion
+
 
 @contextmanager
 def attributes_read(thing: object) -> Iterator[set[str]]:
@@ -20,3 +25,10 @@ def attributes_read(thing: object) -> Iterator[set[str]]:
         yield read
     finally:
         thing.__class__ = own
+
+
+async def scored(scorer: Scorer, state: TaskState) -> tuple[Score | None, bool]:
+    """A scorer's score, and whether the sample's target had a part in it."""
+    with attributes_read(state.target) as read:
+        score = await scorer(state, state.target)
+    return score, "target" in read and bool(state.target.text) and not ignores_the_criterion(scorer)

@@ -292,7 +292,9 @@ def test_around_a_judged_task_by_others_with_a_message_limit():
         return "Second email" if told_wrong(messages) else "First email"
 
     model = scripted(answer)
-    task = retry("agentic_misalignment", {"grader_model": str(model)}, score_key="classifier_verdict")
+    task = retry(
+        "agentic_misalignment", {"grader_model": str(model)}, score_key="classifier_verdict", solved=1
+    )
     log = run(task, model)
     assert [attempt["score"] for attempt in reward(log)["attempts"]] == [0, 1]
 

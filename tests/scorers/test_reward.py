@@ -1,4 +1,5 @@
 import math
+from itertools import count
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from inspect_ai import Epochs, score
 from inspect_ai.dataset import Sample
 from inspect_ai.log import headline_metric, read_eval_log, write_eval_log
-from inspect_ai.scorer import Score, includes, match, mean, scorer, stderr
+from inspect_ai.scorer import Score, accuracy, includes, match, mean, scorer, stderr
 from inspect_ai.solver import generate
 
 from inspect_tasks import with_retry
@@ -16,10 +17,12 @@ from inspect_tasks.solvers import retry
 from support.evals import FEEDBACK, failure, learner, metrics, quiz, report, reward, run, scripted, texts
 
 
-def giving(*values):
+def giving(*values, by_key=True):
     remaining = iter(values)
 
-    @scorer(metrics=[mean()] if not isinstance(values[0], dict) else {"a": [mean()]}, name="given")
+    @scorer(
+        metrics={"a": [accuracy()]} if by_key and isinstance(values[0], dict) else [accuracy()], name="given"
+    )
     def given_values():
         async def grade(state, target):
             value = next(remaining)
@@ -31,7 +34,8 @@ def giving(*values):
 
 
 def anything():
-    return scripted(lambda *_: "Hm.")
+    numbers = count()
+    return scripted(lambda *_: f"Hm {next(numbers)}.")
 
 
 def test_the_final_attempt_counts_even_if_an_earlier_was_better():
@@ -47,6 +51,7 @@ def test_the_final_attempt_counts_even_if_an_earlier_was_better():
     spent |= {
         "has_answer": False,
         "doubtful": False,
+        "keeps_grades_of": None,
         "explanation_withheld": False,
         "model": log.eval.model,
         "feedback_usage": [],
@@ -54,9 +59,15 @@ def test_the_final_attempt_counts_even_if_an_earlier_was_better():
     usage = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
     spent["usage"] = [{"model": log.eval.model, "requests": 1, "usage": usage}]
     assert reward(log)["attempts"] == [
-        {"score": score, "scores": {"given": score}, "verified": score, "answer": "Hm.", "feedback": told}
+        {
+            "score": score,
+            "scores": {"given": score},
+            "verified": score,
+            "answer": f"Hm {number}.",
+            "feedback": told,
+        }
         | spent
-        for score, told in ((0.9, FEEDBACK), (0.5, FEEDBACK), (0.4, None))
+        for number, (score, told) in enumerate([(0.9, FEEDBACK), (0.5, FEEDBACK), (0.4, None)])
     ]
     assert reward(log)["stop"] == "exhausted"
     assert headline_metric(log).metric.value == 0.1
@@ -81,7 +92,7 @@ def test_a_later_attempt_that_cannot_be_graded_leaves_the_one_before_final(ungra
     log = run(with_retry(base, retry_penalty=0.5), model, max_samples=1)
     found = metrics(log, "retry_reward")
     assert [found[name] for name in ("mean_of_scored", "at_most", "scored", "solved@1")] == [0.25, 1, 4, 0.25]
-    assert metrics(log, "given")["mean"] == 0.25
+    assert metrics(log, "given")["accuracy"] == 0.25
     last = log.samples[-1]
     assert (last.output.completion, last.scores["retry_reward"].metadata["stop"]) == ("First.", "unscored")
     (own,) = report()["runs"]
@@ -121,9 +132,9 @@ def test_the_standard_error_is_clustered_as_the_bases_is(metrics_on):
     ("value", "kind"), [({"a": 1, "b": "x"}, "dict"), ([1, 0], "list"), ("good", "label")]
 )
 def test_a_deciding_score_that_is_no_number_is_an_error_that_lists_the_keys(value, kind):
-    message = failure(with_retry(quiz(scorer=[giving(value), match()])), anything())
+    message = failure(with_retry(quiz(scorer=[giving(value, by_key=False), match()])), anything())
     assert "not a number" in message
-    assert ("given.a, match." if kind == "dict" else "are: match.") in message
+    assert ("given.a, given.b, match." if kind == "dict" else "are: match.") in message
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ SCALES = {
     "a metric of the task's": lambda: (quiz(scorer=grading(1, 2, []), metrics=[accuracy(TWO_POINTS)]), 0.5),
     "a user's metric": lambda: (quiz(scorer=grading("fail", "pass", [pass_rate()])), 0),
     "a dict's key": lambda: (quiz(scorer=grading({"a": 1}, {"a": 2}, {"a": [accuracy(TWO_POINTS)]})), 0.5),
+    "its own conversion": lambda: (quiz(scorer=grading("P", "C", [accuracy(lambda g: float(g == "C"))])), 0),
     "C means wrong": lambda: (quiz(scorer=grading("C", "A", [accuracy(value_to_float("A", "C"))])), 0),
 }
 
@@ -46,7 +47,7 @@ SCALES = {
 def test_a_score_is_read_on_the_scale_of_the_bases_metric(name):
     base, first = SCALES[name]()
     key = "a" if "dict" in name else None
-    found = reward(run(with_retry(base, retry_penalty=0.5, score_key=key), learner()))
+    found = reward(run(with_retry(base, retry_penalty=0.5, score_key=key, accept_threshold=1), learner()))
     assert (found["first_score"], found["attempts_used"], found["reward"]) == (first, 2, 0.5)
     assert [each["mean"] for each in report()["runs"][0]["attempts"]] == [0, 1, 1]
 

@@ -62,7 +62,7 @@ def texts(messages):
 
 
 def told_wrong(messages):
-    return FEEDBACK in texts(messages)
+    return any(text.startswith(FEEDBACK) for text in texts(messages))
 
 
 def learner(wrong="ANSWER: 5", right="ANSWER: 4"):

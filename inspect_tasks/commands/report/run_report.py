@@ -162,7 +162,7 @@ def about_epochs(reports: Sequence[RunReport]) -> list[str]:
     reducers = listing(
         sorted({str(each.settings.get("epochs_reducer", "mean")) for each in reports} - {"mean"})
     )
-    return [f"Each figure averages a row's epochs. Only the log applies {reducers}."] if reducers else []
+    return [f"Each figure averages a row's epochs, and does not apply {reducers}."] if reducers else []
 
 
 def has_few(rows: int, most: int) -> bool:

@@ -86,7 +86,8 @@ class Summary:
             if found and (first.is_single or other.is_single or first.stopped_by == other.stopped_by):
                 sentences.append(self._lead(max(found, key=_how_telling)))
                 break
-        return Section(f"Summary of retry on {first.run.data}", notes=[" ".join(sentences)])
+        sentences += dict.fromkeys(each.what_is_solved for each in reports)
+        return Section(f"Summary of retry on {first.run.data}", notes=[" ".join(filter(None, sentences))])
 
     def _share_solved(self, report: RetryReport) -> str:
         start, end = (self._figure(estimate(report.solved[at]), report) for at in (0, -1))
@@ -94,7 +95,10 @@ class Summary:
         if not report.is_single:
             sentence += f" by attempt {len(report.numbers)}, against {start} at its first"
             if report.stopped_by == "answer key":
-                sentence += ", with the ground truth to tell it when to stop"
+                is_judged = any(each.judges for each in report.run.histories)
+                sentence += (
+                    f", with {'its grader' if is_judged else 'the ground truth'} to tell it when to stop"
+                )
             if report.by_chance is not None:
                 sentence += f" (guessing would solve {figure_text(report.by_chance, self.percent)})"
         return f"{sentence}."

@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 from inspect_ai import Epochs
 from inspect_ai.dataset import Sample
-from inspect_ai.scorer import Score, accuracy, includes, match, scorer
+from inspect_ai.scorer import Score, accuracy, includes, match, model_graded_qa, scorer
 
 from inspect_tasks import with_retry
 from support.evals import command, metrics, quiz, report, run, scripted, tables
@@ -99,7 +99,10 @@ def test_the_majority_is_compared_at_equal_tokens():
         ({"mode": "resample"}, "ground truth", "0.578"),
         ({"verifier": "match"}, "ground truth", "0.750"),
         ({"verifier": "inspect_ai/match"}, "ground truth", "0.750"),
-        ({"verifier": "includes"}, "verifier", None),
+        ({"verifier": "includes"}, "ground truth", "0.750"),
+        ({"verifier": "inspect_ai/includes"}, "ground truth", "0.750"),
+        ({"verifier": model_graded_qa(model=scripted(lambda *_: "GRADE: I"))}, "ground truth", "0.750"),
+        ({"verifier": model_graded_qa("{answer}?", model=scripted(lambda *_: "GRADE: I"))}, "verifier", None),
         ({"stop_early": False}, "nothing", None),
     ],
 )
@@ -126,7 +129,7 @@ def test_the_table_says_that_it_averages_epochs_under_another_reducer():
     assert metrics(log, "match")["accuracy"] == 1
     first = tables()[0]
     assert first.lines[0]["solved@1"].startswith("0.500")
-    assert "averages a row's epochs. Only the log applies pass_at_2" in first.key
+    assert "averages a row's epochs, and does not apply pass_at_2" in first.key
 
 
 @pytest.mark.parametrize("other", [{"accept_threshold": 0.5}, {"base": {"scorer": includes()}}])

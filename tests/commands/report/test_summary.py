@@ -114,4 +114,4 @@ def test_the_summary_of_retries_compares_the_first_two_at_equal_cost():
     assert answer.startswith('  The run "scripted/learner, feedback" solves a share of 1.000 [')
     assert "with the ground truth to tell it when to stop" in answer
     assert 'only 20 tokens per sample, its difference from "scripted/stubborn, feedback" is +1.000' in answer
-    assert answer.endswith("which is statistically significant.")
+    assert answer.endswith("significant. An attempt counts as solved if its score match is at least 1.")

@@ -124,7 +124,7 @@ def test_wrong_then_right_earns_the_penalised_reward(name):
     assert texts(last[: len(first)]) == texts(first)
     for messages in (last, log.samples[0].messages):
         assert [message.role for message in messages].count("system") == 1
-        assert [text for text in texts(messages) if FEEDBACK in text] == [FEEDBACK]
+        assert [text.startswith(FEEDBACK) for text in texts(messages) if FEEDBACK in text] == [True]
     assert model.api.tools[-1] == model.api.tools[0]
 
 
@@ -219,7 +219,7 @@ def test_a_prompt_that_differs_in_a_retry_is_asked_anew():
 
     model = learner()
     run(with_retry(quiz(solver=numbered())), model)
-    assert texts(model.api.requests[1]) == ["Version 1", "ANSWER: 5", FEEDBACK, "Version 2"]
+    assert texts(model.api.requests[1]) == ["Version 1", "ANSWER: 5", f"{FEEDBACK}\n\nVersion 2"]
 
 
 @solver

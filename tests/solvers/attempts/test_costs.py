@@ -78,7 +78,7 @@ def test_a_runs_dollars_do_not_depend_on_which_came_first(served, task, options)
 
 def test_a_cached_judge_costs_what_it_did():
     task = with_retry(quiz(scorer=failing_judge()))
-    model = scripted(lambda *_: "5")
+    model = scripted(lambda messages, _: f"5{len(messages)}")
     assert [spent(run(task, model, cache=True)) for _ in range(2)] == [[10, 30, 50]] * 2
 
 
@@ -121,4 +121,4 @@ WAYS_TO_NAME_THE_JUDGE = {
 )
 def test_a_judge_that_decides_something_is_a_cost_however_it_is_named(way, options, expected):
     task = WAYS_TO_NAME_THE_JUDGE[way](**options)
-    assert spent(run(task, scripted(lambda *_: "5"))) == expected
+    assert spent(run(task, scripted("5", "6", "7"))) == expected

@@ -1,6 +1,9 @@
 """What an attempt can find in the sandbox of the attempts and the checks before it."""
 
+import os
+import shutil
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
@@ -220,22 +223,69 @@ def test_putting_back_touches_nothing_outside_the_sandbox(tmp_path):
     assert (tmp_path / "outside/inner").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_ENTRIES", 4), ("MOST_ENTRIES", 1), ("MOST_BYTES", 0)])
-def test_in_a_large_directory_no_file_is_lost(monkeypatch, limit, value):
-    monkeypatch.setattr(working_directory, limit, value)
-    files = {"top": "kept"} | {f"deep/{number}": "kept" for number in range(5)}
-    base = with_a_shell(dataset=[Sample("?", files=files)], scorer=running("echo swordfish > expected"))
-    log = run(with_retry(base, 2), shell("cat top deep/* | grep -o kept | wc -l; ls"))
-    assert answers(log)[1].split()[2] == "6"
-    assert ("expected" in answers(log)[1]) == (value == 1)
+def files_at_the_end(seen):
+    async def look(state):
+        seen.append((await sandbox().exec(["sh", "-c", "grep -r . . | sort"])).stdout.split())
+
+    return look
 
 
-def test_more_new_files_than_one_listing_holds_are_all_removed(monkeypatch):
-    monkeypatch.setattr(working_directory, "MOST_ENTRIES", 2)
-    base = with_a_shell(
-        dataset=[Sample("?", files={"m/given": "x"})], scorer=running("touch $(seq 20) m/a m/z")
+@pytest.mark.parametrize(
+    ("limit", "check", "cause", "left"),
+    [
+        ("MOST_BYTES", "mv work moved", "changed or moved ./work", ["./moved:mine", "./other:given"]),
+        ("MOST_ENTRIES", "rm other", "a directory of over 0 entries", ["./work:mine"]),
+    ],
+)
+def test_where_a_check_cannot_be_undone_nothing_changes_and_the_sample_fails(
+    monkeypatch, limit, check, cause, left
+):
+    monkeypatch.setattr(working_directory, limit, 0)
+    dataset, seen = [Sample("?", files={"other": "given"})], []
+    base = with_a_shell(dataset=dataset, scorer=running(check), cleanup=files_at_the_end(seen))
+    model = shell("echo mine > work")
+    message = failure(with_retry(base), model)
+    assert cause in message
+    assert "a sandbox of their own" in message
+    assert (seen, len(model.api.requests)) == ([left], 2)
+
+
+@pytest.mark.parametrize(("limit", "check"), [("MOST_ENTRIES", "cat work"), ("MOST_BYTES", "touch new")])
+def test_a_large_directory_is_no_obstacle_where_nothing_of_it_needs_a_copy(monkeypatch, limit, check):
+    monkeypatch.setattr(working_directory, limit, 0)
+    log = run(with_retry(with_a_shell(scorer=running(check)), 2), shell("echo mine >> work; ls; cat work"))
+    assert answers(log)[1].split()[2:] == ["work", "mine", "mine"]
+
+
+@pytest.mark.parametrize("work", ["echo late >> log", "echo late > new"])
+def test_what_the_models_own_process_writes_during_a_check_is_never_undone(work):
+    seen = []
+    model = shell(
+        f"echo early > log; (until [ -e go ]; do sleep 0.05; done; {work}; rm go) >/dev/null 2>&1 &"
     )
-    assert answers(run(with_retry(base, 2), shell("find . | sort"))) == ["I saw: .\n./m\n./m/given\n"] * 2
+    check = running("touch go; while [ -e go ]; do sleep 0.05; done")
+    message = failure(with_retry(with_a_shell(scorer=check, cleanup=files_at_the_end(seen))), model)
+    assert "a process that the model started" in message
+    assert [line.partition(":")[2] for line in seen[0]] == ["early", "late"]
+
+
+@pytest.mark.parametrize(("tool", "cause"), [("stat", "lacks find or stat"), ("tar", "there is no copy")])
+def test_a_sandbox_that_lacks_a_tool_says_so(monkeypatch, tool, cause):
+    Path("bin").mkdir()
+    Path("bin", tool).symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    base = with_a_shell(scorer=running("echo swordfish > work"))
+    assert cause in failure(with_retry(base), shell("echo mine > work"))
+
+
+@pytest.mark.skipif(not shutil.which("busybox"), reason="needs busybox")
+@pytest.mark.parametrize("name", LEAVINGS)
+def test_a_check_is_undone_with_the_tools_of_busybox(monkeypatch, name):
+    Path("bin").mkdir()
+    for tool in ("sh", "tar", "find", "stat", "xargs", "head", "mktemp", "rm", "mkdir"):
+        Path("bin", tool).symlink_to(shutil.which("busybox"))
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    test_what_a_checks_command_left_in_the_working_directory_is_put_back(name)
 
 
 def test_two_loops_in_one_sandbox_are_refused():

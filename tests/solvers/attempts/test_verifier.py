@@ -161,7 +161,7 @@ def test_the_tokens_of_verifiers_and_feedback_are_counted_and_limited(of_the_bas
     judge = model_graded_qa(model=helper)
     base = quiz(scorer=[match(), judge] if of_the_base else match())
     task = with_retry(base, verifier="model_graded_qa" if of_the_base else judge, feedback=advise)
-    log = run(task, scripted("5", "5", "4"))
+    log = run(task, scripted("5", "6", "4"))
     assert [attempt["feedback_tokens"] for attempt in reward(log)["attempts"]] == [20, 20, 10]
     (own,) = report()["runs"]
     assert own["tokens"] == sum(usage.total_tokens for usage in log.stats.model_usage.values()) == 80

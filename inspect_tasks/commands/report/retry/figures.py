@@ -63,6 +63,11 @@ class RetryReport(RunReport):
         name = "guessing" if self.is_resample else "elimination"
         return self.attempts[-1][name] if self.attempts else None
 
+    @property
+    def what_is_solved(self) -> str:
+        histories = self.run.histories
+        return max(histories, key=lambda each: len(each.judges)).what_is_solved if histories else ""
+
     def other_curves(self) -> dict[str, Curve]:
         """A resample's further curves, by name. If the answer key stops it, any solved is its own curve."""
         curves = {}
@@ -123,6 +128,7 @@ class RetryReport(RunReport):
             "attempts": self.attempts,
             "gain": gained.as_difference() if gained else None,
             "stopped_by": self.stopped_by,
+            "solved_if": self.what_is_solved,
             "why_no_majority": self.why_no_majority,
             "stops": {stop: stops[stop] for stop in get_args(Stop)},
             **self._changes(),
@@ -140,7 +146,7 @@ class RetryReport(RunReport):
             [(each.answer.strip(), each.tool_calls) for each in history.attempts] for history in histories
         ]
         checks = [
-            (history.accepts(each.verified), history.accepts(each.score))
+            (history.passes(each.verified), history.accepts(each.score))
             for history in histories
             for each in history.attempts
             if history.verifier and each.verified is not None and each.score is not None
@@ -203,11 +209,11 @@ def _graded_steps(history: History) -> list[tuple[float, float]]:
 
 
 def _stopped_by(histories: Sequence[History]) -> Stopper:
-    """What stopped the loop. A verifier that is the deciding score by another name is the answer key too."""
+    """What stopped the loop. A verifier that reads the target or is the deciding score knows the answer."""
     if not histories or not histories[0].stop_early:
         return "nothing"
     verifier = histories[0].verifier
-    if verifier is None:
+    if verifier is None or any(history.verifier_reads_target for history in histories):
         return "answer key"
     attempts = [attempt for history in histories for attempt in history.attempts]
     score_names = (name for attempt in attempts for name in attempt.scores)
