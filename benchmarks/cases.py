@@ -1,5 +1,6 @@
 """The measurements. Each yields lines to print."""
 
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -138,6 +139,11 @@ def retry(bench: Bench) -> Iterator[str]:
     )
 
 
+def other_tasks(bench: Bench) -> Iterator[str]:
+    lines = bench.run("python", "-m", "benchmarks.other_tasks").output.splitlines()
+    yield from (line for line in lines if re.match(r"[a-z0-9_]+: |Of \d", line))
+
+
 def csv(bench: Bench) -> Iterator[str]:
     path = bench.work / "rows.csv"
     bench.run("python", "benchmarks/stand_in.py", path)
@@ -218,6 +224,7 @@ CASES = {
         log,
         length,
         retry,
+        other_tasks,
         csv,
         diagnosis,
         truncation,

@@ -82,8 +82,8 @@ def wrap(task: Task, settings: Settings, reward: Scorer, passed_on: Sequence[str
     if settings.verifier:
         settings.verifier.check(grader.base)
     have_targets = any(sample.target for sample in task.dataset)
-    fields = [field for sample in task.dataset[:1] for field in sample.metadata or {}]
-    check_the_direction(settings, grader.base, have_targets, task_words=[task.name, *fields])
+    metadata = next((sample.metadata for sample in task.dataset), None) or {}
+    check_the_direction(settings, grader.base, have_targets, metadata, task.name)
     scorers = [registry_info(scorer).name for scorer in task.scorer]
     base = dict(
         BaseRecord(

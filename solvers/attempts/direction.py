@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatch
 from typing import Any
 
-from inspect_ai.scorer import Scorer
+from inspect_ai.scorer import SampleScore, Score, Scorer
 
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.internals.scoring import metric_names, metrics_of
-from inspect_tasks.scorers.deciding_score import UnsuitableBase
+from inspect_tasks.scorers.deciding_score import UnsuitableBase, as_number
+from inspect_tasks.scorers.scales import registered_name
 from inspect_tasks.solvers.attempts.settings import Settings
 
 _OF_FAULTS = re.compile(
@@ -25,7 +27,11 @@ _ARGUMENTS = (
 
 
 def check_the_direction(
-    settings: Settings, scorers: Mapping[str, Scorer], have_targets: bool, task_words: Iterable[str]
+    settings: Settings,
+    scorers: Mapping[str, Scorer],
+    have_targets: bool,
+    metadata: dict[str, Any],
+    task: str = "",
 ) -> None:
     """Refuse a base unless its deciding score is one value, of which it is known which are right.
 
@@ -33,7 +39,8 @@ def check_the_direction(
         settings: The retry's.
         scorers: The base's, by their names in the log.
         have_targets: Whether its samples have.
-        task_words: The base's name, and the names in its samples' metadata.
+        metadata: That of one of its samples.
+        task: Its name.
     """
     if settings.solved and settings.solved.function:
         return
@@ -47,9 +54,15 @@ def check_the_direction(
         )
     if settings.solved or settings.threshold_was_given:
         return
+    own_metrics = [each for each in metrics if callable(each)]
+    if not key and own_metrics and not any(_takes_a_number(each, metadata) for each in own_metrics):
+        raise UnsuitableBase(
+            f"The score {name!r} seems to be a dict or a label, as its metrics cannot read a number. For a "
+            f"dict, name the key that decides with -T score_key. {_ARGUMENTS}"
+        )
     of_the_key = [metric for pattern, listed in by_key.items() if fnmatch(key, pattern) for metric in listed]
-    words = [name, key] if settings.score_key else [name, *task_words]
-    if doubt := _why_in_doubt(of_the_key or list(filter(callable, metrics)), have_targets, words):
+    words = [name, key] if settings.score_key else [name, task, *metadata]
+    if doubt := _why_in_doubt(of_the_key or own_metrics, have_targets, words):
         deciding = f"{name}.{key}" if key else name
         raise UnsuitableBase(f"It is not known whether a high {deciding!r} is good, as {doubt}. {_ARGUMENTS}")
 
@@ -69,6 +82,19 @@ def _deciding(scorers: Mapping[str, Scorer], score_key: str | None) -> tuple[str
         if isinstance(each, Mapping) and any(fnmatch(score_key, pattern) for pattern in each)
     )
     return next(keyed, first), score_key
+
+
+def _takes_a_number(metric: Any, metadata: dict[str, Any]) -> bool:
+    """Whether a metric makes anything of a score of 1. Inspect's own take one."""
+    if registered_name(metric).startswith(("inspect_ai/", "inspect_tasks/")):
+        return True
+    one = SampleScore(score=Score(value=1.0), sample_id=1, sample_metadata=metadata)
+    # Older metrics take bare scores.
+    for given in (one, one.score):
+        with suppress(Exception):
+            found = metric([given])
+            return any(map(as_number, found.values() if isinstance(found, Mapping) else [found]))
+    return False
 
 
 def _why_in_doubt(metrics: list[Any], have_targets: bool, words: Iterable[str]) -> str | None:
