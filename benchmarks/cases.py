@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.compare import verdicts
+from benchmarks.draws import many_draws, variance
 from benchmarks.gate import replay_gates, time_for_a_reply
 from benchmarks.measuring import ROOT, Bench, Cost
 from benchmarks.one_slot import one_slot
@@ -225,6 +226,8 @@ CASES = {
         length,
         retry,
         other_tasks,
+        variance,
+        many_draws,
         csv,
         diagnosis,
         truncation,

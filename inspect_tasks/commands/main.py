@@ -149,7 +149,7 @@ def export(
 @click.argument("logs", nargs=-1, required=True, metavar="LOG_OR_DIR...")
 @click.option(
     "--format",
-    type=click.Choice(["table", "markdown", "latex", "csv", "rows", "json"]),
+    type=click.Choice(["table", "markdown", "latex", "csv", "rows", "attempts", "json"]),
     default="table",
     help="What is printed; the default is table.",
 )

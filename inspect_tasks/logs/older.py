@@ -1,5 +1,6 @@
 """Turns what earlier releases stored into the fields of today's records. No other file knows of them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -125,5 +126,25 @@ def complete_history(history: Fields, sample: EvalSampleSummary, header: EvalLog
     if len(attempts) > 1 and attempts[-1]["score"] is None:
         # An attempt with no grade was made the final one.
         history["unfinished_tokens"] = history.get("unfinished_tokens", 0) + attempts.pop()["tokens"]
+    if history.get("verifier") and "check_tokens" not in attempts[0]:
+        _share_out_the_checks(attempts, sample)
     if header.plan.config.cache and any(attempt["answer"] and not attempt["tokens"] for attempt in attempts):
         history["warnings"] = [*history.get("warnings", []), "uncounted"]
+
+
+def _share_out_the_checks(attempts: list[Fields], sample: EvalSampleSummary) -> None:
+    """Give each attempt's check an equal part of what its sample paid beside the attempts."""
+    count = len(attempts)
+    left = {
+        model: Counter(usage.model_dump(exclude_none=True)) for model, usage in sample.model_usage.items()
+    }
+    paid = sum(usage["total_tokens"] for usage in left.values())
+    for use in (use for attempt in attempts for use in attempt.get("usage") or []):
+        left.get(use["model"], Counter()).subtract(use["usage"] or {})
+    uses = []
+    for model, usage in left.items():
+        part = {name: n / count if name == "total_cost" else n // count for name, n in (+usage).items()}
+        uses += [{"model": model, "requests": 1, "usage": part}] if part.get("total_tokens") else []
+    tokens = max(paid - sum(attempt["tokens"] for attempt in attempts), 0) // count
+    for attempt in attempts:
+        attempt.update(check_tokens=tokens, check_usage=uses)

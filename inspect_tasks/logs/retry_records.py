@@ -90,6 +90,9 @@ class Attempt:
     feedback_tokens: int = 0
     """What it cost to decide whether to go on after this attempt, and to write the feedback."""
     feedback_usage: list[ModelUse] = field(default_factory=list)
+    check_tokens: int | None = None
+    """What the verifier's check on it cost, or else the deciding score, also where that decided nothing."""
+    check_usage: list[ModelUse] = field(default_factory=list)
     tool_calls: str | None = None
     """A hash of the attempt's tool calls, if it made any."""
     has_answer: bool = True
@@ -210,13 +213,15 @@ class History:
         unfinished = self.unfinished_tokens if len(self.attempts) < by else 0
         return attempts + decisions + unfinished
 
-    def usage(self, by: int) -> list[ModelUse] | None:
-        """What `spent` counts, by model; None where the log does not tell."""
+    def usage_of(self, number: int) -> list[ModelUse] | None:
+        """What `spent` counts more for so many attempts than for one less; None if the log does not tell."""
         if self.attempts[0].usage is None:
             return None
-        attempts = [use for attempt in self.attempts[:by] for use in attempt.usage or []]
-        decisions = [use for attempt in self.attempts[: by - 1] for use in attempt.feedback_usage]
-        return attempts + decisions + (self.unfinished_usage if len(self.attempts) < by else [])
+        made = len(self.attempts)
+        decision = self.attempts[number - 2].feedback_usage if 1 < number <= made + 1 else []
+        if number <= made:
+            return decision + (self.attempts[number - 1].usage or [])
+        return decision + (self.unfinished_usage if number == made + 1 else [])
 
     @property
     def tokens(self) -> int:

@@ -3,13 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
 from typing import NamedTuple
+
+import numpy as np
 
 from inspect_tasks.logs.retry_records import History
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.logs.statuses import REFUSALS, SampleStatus
-from inspect_tasks.stats.scores import ANY_SCORE, RowScore, exactly, mean_of_bounds
+from inspect_tasks.stats.scores import ANY_SCORE, Bounds, Curve, RowScore, exactly, mean_of_bounds
 
 
 class Retried(NamedTuple):
@@ -51,12 +52,7 @@ class RetryRows:
                     attempt.doubtful = True
         self._rows = self._gathered(samples, epochs)
 
-    def measured(
-        self,
-        measure: Callable[[History], float | None],
-        by: int,
-        in_doubt: Callable[[History], bool] = lambda _: False,
-    ) -> list[RowScore]:
+    def measured(self, measure: Callable[[History], float | None], by: int) -> list[RowScore]:
         """Each row's mean over its epochs of a measure that is taken after `by` attempts.
 
         The measure gives NaN where it is not known, and None for a sample that it does not apply to.
@@ -66,17 +62,29 @@ class RetryRows:
             values, bounds = [], [ANY_SCORE] * missing
             for history in graded:
                 value = measure(history)
-                is_known = history.is_known(by) and not in_doubt(history)
+                is_known = history.is_known(by)
                 if value is not None and not math.isnan(value):
                     values.append(value)
                     bounds.append(exactly(value) if is_known else ANY_SCORE)
                 elif value is not None or not is_known:
                     bounds.append(ANY_SCORE)
             if bounds:
-                rows.append(
-                    row._replace(value=fmean(values) if values else None, bounds=mean_of_bounds(bounds))
-                )
+                mean = sum(values) / len(values) if values else None
+                rows.append(RowScore(row.id, row.group, row.fingerprint, mean, mean_of_bounds(bounds)))
         return rows
+
+    def curve(self, figures: Callable[[History], np.ndarray]) -> Curve:
+        """The rows after each attempt. `figures` gives three lines: a sample's values, and their bounds."""
+        length = self.retried[0].history.max_attempts
+        curve: Curve = [[] for _ in range(length)]
+        for row, graded, missing in self._rows:
+            values, lows, highs = sum(map(figures, graded), np.zeros((3, length)))
+            epochs = len(graded) + missing
+            means = (values / len(graded)).tolist() if graded else [None] * length
+            bounds = map(Bounds, (lows / epochs).tolist(), ((highs + missing) / epochs).tolist())
+            for rows, mean, own in zip(curve, means, bounds, strict=True):
+                rows.append(RowScore(row.id, row.group, row.fingerprint, mean, own))
+        return curve
 
     def _gathered(
         self, samples: Sequence[LoggedSample], epochs: Mapping[str, int]

@@ -11,6 +11,7 @@ from inspect_ai.model import ModelUsage
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.run_settings import retry_role
 from inspect_tasks.logs.samples import BULK, LoggedSample
+from inspect_tasks.model_calls.users_prices import PRICES_KEY
 from inspect_tasks.results.pricing import Pricing, total
 
 _SAMPLES_READ_AT_ONCE = 50
@@ -55,9 +56,9 @@ def costs_of(logs: Sequence[Log]) -> Costs:
 def _requests(log: Log, sample: LoggedSample) -> Counter[str]:
     """How many requests a sample made of each model, as far as its log tells. A price can depend on size."""
     history = sample.history
-    uses = history.usage(history.max_attempts + 1) if history else None
+    steps = [history.usage_of(number) for number in range(1, len(history.attempts) + 2)] if history else []
     requests: Counter[str] = Counter()
-    for use in uses or []:
+    for use in (use for uses in steps for use in uses or []):
         requests[use["model"]] += use["requests"]
     return requests or Counter({log.header.eval.model: sample.summary.turn_count or 1})
 
@@ -72,8 +73,12 @@ def _cached_calls(log: Log) -> dict[tuple[int | str, int], list[_Cached]]:
             calls = [
                 event for event in whole.events if isinstance(event, ModelEvent) and event.cache == "read"
             ]
+            # An output keeps the cost that it had when it was made. Only older logs lack their own prices.
+            anew = {"total_cost": None} if PRICES_KEY in whole.metadata else {}
             found[whole.id, whole.epoch] = [
-                _Cached(call.model, call.output.usage) for call in calls if call.output.usage
+                _Cached(call.model, call.output.usage.model_copy(update=anew))
+                for call in calls
+                if call.output.usage
             ]
     return found
 

@@ -29,9 +29,9 @@ class Pricing:
         self._users: defaultdict[str, list[dict[str, float] | None]] = defaultdict(list)
         """Each of the user's price lists for a model; None for one that a log does not hold."""
         for summary in (sample.summary for log in logs for sample in log.samples):
-            for model, usage in summary.model_usage.items():
-                prices = summary.metadata.get(PRICES_KEY, {}).get(model)
-                if usage.total_cost is not None and prices not in self._users[model]:
+            charged = [model for model, usage in summary.model_usage.items() if usage.total_cost is not None]
+            for model, prices in (dict.fromkeys(charged) | summary.metadata.get(PRICES_KEY, {})).items():
+                if prices not in self._users[model]:
                     self._users[model].append(prices)
         self._was_resumed = any(log.was_resumed for log in logs)
         # A call is priced again for each later attempt.

@@ -10,6 +10,7 @@ from scipy import special
 from inspect_tasks.stats.intervals import Estimate, estimate_difference, t_quantile
 from inspect_tasks.stats.scores import Bounds, Curve, RowScore
 
+_MOST_BUDGETS = 16
 _RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 200
 
@@ -83,6 +84,7 @@ def _budgets(a: Arm, b: Arm) -> np.ndarray:
     """What either has spent on a mean sample after each further attempt, where both cover that, in order.
 
     A run of a single attempt has only its one cost. The other covers that if it lies beyond its first.
+    Of very many, some are taken at even steps, down from the highest.
     """
     costs_a, costs_b = a.spent.mean(axis=0), b.spent.mean(axis=0)
     for single, other in ((costs_a, costs_b), (costs_b, costs_a)):
@@ -91,7 +93,9 @@ def _budgets(a: Arm, b: Arm) -> np.ndarray:
     costs = np.union1d(costs_a[1:], costs_b[1:])
     least = max(costs_a[0], costs_b[0])
     most = min(costs_a[-1], costs_b[-1])
-    return np.array([cost for cost in costs if least < cost <= most])
+    covered = costs[(least < costs) & (costs <= most)]
+    step = math.ceil(len(covered) / _MOST_BUDGETS) or 1
+    return np.asarray(covered[::-step][::-1])
 
 
 def _solved_within(budgets: np.ndarray, solved: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -115,9 +119,6 @@ def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, groups: Sequence[str]) -> tu
     a draw gives it a new value too. There is therefore one interval at the observed budget, and one at the
     drawn budget. The result spans both, because either alone is too narrow where a curve ends.
     """
-    # Imported here, as it takes longer to import than most reports take to make.
-    from scipy.stats import bootstrap
-
     names, group_of_row = np.unique(groups, return_inverse=True)
     if len(names) == 1:
         return np.full(len(budgets), -1.0), np.full(len(budgets), 1.0)
@@ -125,9 +126,9 @@ def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, groups: Sequence[str]) -> tu
     sets_it = np.append(a.spent.mean(axis=0), b.spent.mean(axis=0))[:, None] == budgets
     setting = sets_it / sets_it.sum(axis=0)
 
-    def differences(drawn: np.ndarray, axis: int) -> np.ndarray:
+    def differences(drawn: np.ndarray) -> np.ndarray:
         """Two lines for each budget, and a column for each draw of groups."""
-        times_drawn = np.array([np.bincount(draw, minlength=len(names)) for draw in np.atleast_2d(drawn)])
+        times_drawn = np.array([np.bincount(draw, minlength=len(names)) for draw in drawn])
         weights = times_drawn[:, group_of_row]
         weights = weights / weights.sum(axis=1, keepdims=True)
         costs_a, costs_b = weights @ a.spent, weights @ b.spent
@@ -137,16 +138,11 @@ def _bootstrap(budgets: np.ndarray, a: Arm, b: Arm, groups: Sequence[str]) -> tu
         solved_b = _solved_within(both, weights @ b.solved, costs_b)
         return np.transpose(solved_a - solved_b)
 
-    interval = bootstrap(
-        [np.arange(len(names))],
-        differences,
-        n_resamples=_RESAMPLES,
-        batch=_RESAMPLES_AT_ONCE,
-        confidence_level=_percentile_level(len(names)),
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
-    return interval.low.reshape(2, -1).min(axis=0), interval.high.reshape(2, -1).max(axis=0)
+    rng, shape = np.random.default_rng(0), (_RESAMPLES_AT_ONCE, len(names))
+    batches = [differences(rng.integers(len(names), size=shape)) for _ in range(0, _RESAMPLES, shape[0])]
+    tail = (1 - _percentile_level(len(names))) / 2
+    lows, highs = np.quantile(np.hstack(batches), [tail, 1 - tail], axis=1)
+    return lows.reshape(2, -1).min(axis=0), highs.reshape(2, -1).max(axis=0)
 
 
 def _percentile_level(group_count: int) -> float:

@@ -45,7 +45,7 @@ def exactly(value: float) -> Bounds:
 def mean_of_bounds(each: Iterable[Bounds]) -> Bounds:
     """The least and the most that the mean of one or more such numbers can be."""
     lows, highs = zip(*each, strict=True)
-    return Bounds(fmean(lows), fmean(highs))
+    return Bounds(math.fsum(lows) / len(lows), math.fsum(highs) / len(highs))
 
 
 def values_of(rows: Iterable[RowScore]) -> list[float]:
@@ -100,7 +100,7 @@ def mean_of(rows: Sequence[RowScore]) -> float | None:
 
 def row_difference(row: RowScore, minus: RowScore) -> RowScore:
     value = None if row.value is None or minus.value is None else row.value - minus.value
-    return row._replace(value=value, bounds=row.bounds.minus(minus.bounds))
+    return RowScore(row.id, row.group, row.fingerprint, value, row.bounds.minus(minus.bounds))
 
 
 def row_differences(rows: Sequence[RowScore], minus: Sequence[RowScore]) -> list[RowScore]:

@@ -151,12 +151,13 @@ class _Sample:
         with self._charged_to(attempt):
             verified = checked.verified = checked.verified or await self._verify(attempt, graded)
         attempt.verified = verified.number
+        attempt.check_tokens, attempt.check_usage = attempt.feedback_tokens, list(attempt.feedback_usage)
         self._history.verifier_reads_target |= verified.has_read_target
         self._settings.check_the_scale(attempt.verified)
         if not self._settings.uses_the_check:
             # It only measures, as the base's other scorers do.
             attempt.feedback_tokens, attempt.feedback_usage = 0, []
-        if attempt.verified is None:
+        if attempt.verified is None and self._settings.uses_the_check:
             return "unscored"
         if self._settings.stop_early and self._history.passes(attempt.verified):
             return "accepted"

@@ -56,6 +56,9 @@ def _usage_of(calls: Sequence[ModelEvent]) -> list[ModelUse]:
     for call in calls:
         usage = call.output.usage
         if usage and usage.total_tokens:
+            if call.cache == "read":
+                # Its cost is by the prices of the run that made it. The report prices it by this run's.
+                usage = usage.model_copy(update={"total_cost": None})
             alike[call.model, usage.total_cost is None].append(usage)
         elif not (call.error or call.output.error or call.output.empty):
             uncounted.append(ModelUse(model=call.model, requests=1, usage=None))

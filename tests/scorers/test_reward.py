@@ -52,6 +52,8 @@ def test_the_final_attempt_counts_even_if_an_earlier_was_better():
         "has_answer": False,
         "doubtful": False,
         "keeps_grades_of": None,
+        "check_tokens": 0,
+        "check_usage": [],
         "explanation_withheld": False,
         "model": log.eval.model,
         "feedback_usage": [],

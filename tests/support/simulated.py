@@ -7,11 +7,14 @@ from inspect_ai.model import ModelUsage
 from inspect_ai.scorer import Score
 
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
+from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.logs.reading import Log
+from inspect_tasks.logs.retry_records import Attempt, History
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.mrcr_data.bins import TO_128K
 from inspect_tasks.regression.findings import PairedRow
 from inspect_tasks.results.mrcr import MrcrRun
+from inspect_tasks.results.retry import RetryRun
 from inspect_tasks.stats.scores import exactly
 
 
@@ -72,3 +75,26 @@ def reported(rows, group_size=1, bins=TO_128K[:2]):
     record = {"data": {"source": "synthetic", "seed": 0}, "cells": cells}
     with patch("inspect_tasks.commands.report.mrcr.figures.mrcr_warnings", lambda run: []):
         return MrcrReport(MrcrRun([log(samples, {"mrcr": record})]), threshold=0.5)
+
+
+def rated_draws(rng, chance, count, skill=0.5, wrong=3):
+    """Draws that are right with this chance. A verifier's rating has `skill` of the truth, and else noise."""
+    draws = []
+    for _ in range(count):
+        right = rng.random() < chance
+        rating = skill * right + (1 - skill) * rng.random() if rng.random() < 0.9 else rng.random()
+        answer = "right" if right else f"wrong {rng.randrange(wrong)}"
+        draws.append(Attempt(float(right), answer, rng.randrange(50, 150), verified=rating, check_tokens=20))
+    return draws
+
+
+def of_draws(samples):
+    """The report on a resampled run with a verifier. A sample with fewer draws than another has failed."""
+    count = max(map(len, samples))
+    made = []
+    for id, draws in enumerate(samples):
+        stop = "exhausted" if len(draws) == count else "error"
+        history = History(count, 1.0, None, "resample", stop=stop, verifier="judge", stop_early=False)
+        fields = vars(history) | {"attempts": list(map(vars, draws))}
+        made.append(sample(id, {"retry_reward": Score(value=0, metadata=fields)}))
+    return RetryReport(RetryRun([log(made)]))

@@ -49,13 +49,15 @@ def draw_line(
     warned: list[bool],
     label: str,
     index: int,
+    linestyle: Any = "-",
+    marker: str | None = None,
 ) -> None:
     """Draw a run's means with their intervals. A withheld mean leaves a gap, and a warned one is hollow."""
     mean, low, high = np.array([(point.mean, point.low, point.high) for point in points], float).T
     # Matplotlib has ten colours, so each ten runs get another marker.
-    marker = _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
+    marker = marker or _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
     style: dict[str, Any] = {"marker": marker, "color": f"C{index}"}
-    axes.plot(x, mean, ms=4, label=text_of(label), **style)
+    axes.plot(x, mean, ms=4, ls=linestyle, label=text_of(label), **style)
     axes.vlines(x, low, high, color=style["color"], alpha=0.35)
     if any(warned):
         axes.plot(x, np.where(warned, mean, np.nan), ms=7, ls="", mfc="white", zorder=3, **style)

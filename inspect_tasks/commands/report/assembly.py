@@ -19,12 +19,13 @@ from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.commands.report.retry import details as retry_details
 from inspect_tasks.commands.report.retry import differences as retry_differences
 from inspect_tasks.commands.report.retry import first_table as retry_table
+from inspect_tasks.commands.report.retry.attempts import attempts_of
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.rows import rows_of
 from inspect_tasks.commands.report.run_report import by_data
 from inspect_tasks.commands.report.short import shortened
 from inspect_tasks.commands.report.summary import Summary
-from inspect_tasks.inputs.arguments import listing
+from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.results.combining import runs_of
 from inspect_tasks.results.finding import read_logs
 from inspect_tasks.results.mrcr import MrcrRun
@@ -112,6 +113,7 @@ class Report:
         sections = []
         for each in self.runs:
             details = self._details(each)
+            details.tables += [retry_details.other_rewards(each)] if isinstance(each, RetryReport) else []
             facts = details.facts | {"log": listing(log.path for log in each.run.parts), "label": each.label}
             warnings = Table("warnings", "", [warning.as_json() for warning in each.warnings])
             sections.append(
@@ -123,6 +125,12 @@ class Report:
     def rows(self) -> list[Line]:
         """A line for each row of each run."""
         return [line for each in self.runs for line in rows_of(each)]
+
+    def attempts(self) -> list[Line]:
+        """A line for each attempt of each retry."""
+        if not self._retries:
+            raise InputError("--format attempts needs the log of a retry. For MRCR, use --format rows.")
+        return [line for each in self.runs if isinstance(each, RetryReport) for line in attempts_of(each)]
 
     def as_json(self) -> dict[str, object]:
         return {

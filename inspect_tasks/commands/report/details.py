@@ -23,7 +23,7 @@ from inspect_tasks.commands.report.rows import rows_of
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.stats.intervals import Estimate
 
-_ONLY_IN_THE_CSV = ("effective_context", "gain", "rewards")
+_ONLY_IN_THE_CSV = ("effective_context", "gain")
 _HEADINGS = {
     "lenient": "lenient score",
     "scored": "rows scored",

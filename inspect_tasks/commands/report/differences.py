@@ -29,7 +29,7 @@ class Comparison:
     order: float
     """Its column's place in that table."""
     of: str = "ratio"
-    """What it is a difference of. For retries that is `solved`, `majority` or `reward`."""
+    """What it is a difference of. For retries that is `solved`, `reward` or a method on draws."""
     scope: dict[str, float | str] = field(default_factory=dict)
     """Its `needles`, `bin`, `auc`, `tokens` or `dollars`, if it is for one."""
     cost_share: Ratio | None = None

@@ -36,6 +36,8 @@ def write_report(report: Report, format: str, html: Path | None, plots: Path | N
         click.echo(json.dumps(report.as_json(), indent=2, default=str))
     elif format == "rows":
         click.echo(as_csv(report.rows()), nl=False)
+    elif format == "attempts":
+        click.echo(as_csv(report.attempts()), nl=False)
     else:
         click.echo(as_csv(as_one_table(report.csv_sections())), nl=False)
 

@@ -10,8 +10,10 @@ from inspect_tasks.commands.report.footnotes import Marks, all_letters, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.mrcr.ranking import Ranked, best_first, ranked_groups, whole_runs
 from inspect_tasks.commands.report.retry.alone import IN_THE_END
+from inspect_tasks.commands.report.retry.differences import feedback_against_resampling
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.retry.first_table import most_solved_first
+from inspect_tasks.commands.report.retry.methods import NAMES, Methods
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.mrcr_stopping.effective_length import Effective
@@ -78,18 +80,36 @@ class Summary:
         return f"{opening} and comes first{among}, but is not significantly better than {rivals}."
 
     def of_retries(self, reports: Sequence[RetryReport]) -> Section:
-        """The retry that solves most, and its lead over the next that it can fairly be compared with."""
+        """The retry that solves most, and feedback's lead over resampling, or else its own over the next."""
         first, *others = most_solved_first(reports)
         sentences = [self._share_solved(first)] if first.solved else []
+        leads = [
+            each for each in feedback_against_resampling(reports, self.comparisons) if each.of != "reward"
+        ]
         for other in others:
-            found = [each for each in between(self.comparisons, first, other) if each.of == "solved"]
-            if found and (first.is_single or other.is_single or first.stopped_by == other.stopped_by):
-                sentences.append(self._lead(max(found, key=_how_telling)))
-                break
+            if first.is_single or other.is_single or first.stopped_by == other.stopped_by:
+                measure = first.lead[0] or other.lead[0] or "solved"
+                found = between(self.comparisons, first, other)
+                leads += [each for each in found if each.of == measure or each.measure == IN_THE_END]
+        if leads:
+            pair = [
+                each for each in leads if (each.a, each.b, each.of) == (leads[0].a, leads[0].b, leads[0].of)
+            ]
+            sentences.append(self._lead(max(pair, key=_how_telling), first))
         sentences += dict.fromkeys(each.what_is_solved for each in reports)
         return Section(f"Summary of retry on {first.run.data}", notes=[" ".join(filter(None, sentences))])
 
+    def _of_draws(self, report: RetryReport, draws: Methods) -> str:
+        (name, best), count = report.lead, len(report.numbers)
+        methods = best, draws.one_draw, draws.by_field["any_solved"]
+        share, one, bound = (self._figure(estimate(each.solved[-1]), report) for each in methods)
+        how = f"with {count} draws ({NAMES[name]}), against {one} with one" if name else "with one draw"
+        upper = f"The upper bound pass@{count} is {bound}."
+        return f'The run "{report.name}" solves a share of {share} {how}. {upper}'
+
     def _share_solved(self, report: RetryReport) -> str:
+        if report.draws:
+            return self._of_draws(report, report.draws)
         start, end = (self._figure(estimate(report.solved[at]), report) for at in (0, -1))
         sentence = f'The run "{report.name}" solves a share of {end}'
         if not report.is_single:
@@ -103,14 +123,16 @@ class Summary:
                 sentence += f" (guessing would solve {figure_text(report.by_chance, self.percent)})"
         return f"{sentence}."
 
-    def _lead(self, lead: Comparison) -> str:
+    def _lead(self, lead: Comparison, first: RetryReport) -> str:
         terms = "In the end" if lead.measure == IN_THE_END else f"In {lead.measure}"
         if lead.scope:
             terms = f"If both may spend only {lead.column} per sample"
         difference = signed(lead.estimate, letters(lead.warnings, self.marks))
         figure = figure_text(difference, self.percent)
         verdict = "statistically significant" if difference.strong else "not statistically significant"
-        return f'{terms}, its difference from "{lead.b.name}" is {figure}, which is {verdict}.'
+        whose = "its difference" if lead.a is first else f'the difference of "{lead.a.name}"'
+        how = f" ({NAMES[lead.of]})" if lead.of in NAMES else ""
+        return f'{terms}, {whose} from "{lead.b.name}"{how} is {figure}, which is {verdict}.'
 
     def _figure(self, figure: Estimate, report: RunReport) -> str:
         return figure_text(

@@ -1,6 +1,5 @@
 """What the report says of retries."""
 
-from pathlib import Path
 from random import Random
 from statistics import fmean
 
@@ -35,26 +34,13 @@ def test_the_gain_is_paired_by_row_and_stands_in_the_first_table():
     assert line["gain"].startswith("+0.250 [")
 
 
-def test_any_solved_and_the_majority_with_a_tie_going_to_the_earliest():
-    run_on(["455", "544", "456", "564"], mode="resample", stop_early=False)
+def test_any_solved_and_the_majority_use_all_draws_and_a_tie_shares_the_credit():
+    run_on(["445", "554", "456"], mode="resample", stop_early=False)
     (found,) = report()["runs"]
-    assert column(found, "mean") == [0.5, 0.25, 0.5]
-    assert column(found, "any_solved") == [0.5, 0.75, 1]
-    assert column(found, "majority") == [0.5, 0.5, 0.5]
-    _, majority, any_solved = tables("--plots", "plots")[0].lines
-    assert majority["run"].endswith("resample: majority")
-    assert "0.750" in any_solved["solved@2"]
-    plot = Path("plots/solved-1.svg").read_text(encoding="utf-8")
-    assert "resample: majority" in plot
-    assert "resample: any solved" in plot
-
-
-@pytest.mark.parametrize("options", [{"mode": "resample"}, {"stop_early": False}])
-def test_only_a_resample_that_makes_every_attempt_has_a_majority(options):
-    run_on(["554"], **options)
-    (found,) = report()["runs"]
-    assert column(found, "majority") == [None] * 3
-    assert column(found, "any_solved") == [0, 0, 1]
+    assert column(found, "mean") == pytest.approx([2 / 3, 1 / 3, 1 / 3])
+    assert column(found, "any_solved") == pytest.approx([4 / 9, 7 / 9, 1])
+    assert column(found, "majority") == pytest.approx([4 / 9] * 3)
+    assert column(found, "best_of") == [None] * 3
 
 
 @scorer(metrics=[accuracy()])
@@ -70,7 +56,7 @@ def test_the_vote_is_on_the_deciding_scores_answer():
     run_on(
         ["524"], base={"scorer": [match(), parity()]}, score_key="parity", mode="resample", stop_early=False
     )
-    assert column(report()["runs"][0], "majority") == [0, 0, 1]
+    assert column(report()["runs"][0], "majority") == pytest.approx([2 / 3, 2 / 3, 1])
 
 
 def test_resamples_of_one_fair_coin_seldom_differ_at_equal_tokens():
@@ -89,7 +75,7 @@ def test_the_majority_is_compared_at_equal_tokens():
     differences = {each["measure"]: each["difference"] for each in report("a", "b")["comparisons"]}
     assert differences["solved at 30 tokens"] == -0.5
     assert differences["majority at 30 tokens"] == -1
-    assert differences["majority@2"] == -0.5
+    assert differences["majority@2"] == pytest.approx(-2 / 3)
 
 
 @pytest.mark.parametrize(

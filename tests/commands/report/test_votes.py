@@ -25,13 +25,13 @@ def marked():
     return score
 
 
-def voted(rows, **base):
+def voted(rows, log_dir="logs", **base):
     """The report on a vote with a row for each list of responses."""
     dataset = [Sample(f"Question {n}", target=base.get("target", "42"), choices=["x", "y"]) for n in rows]
     base = {"scorer": marked()} | {name: value for name, value in base.items() if name != "target"}
     task = with_retry(quiz(dataset=dataset, **base), len(rows[0]), mode="resample", stop_early=False)
-    run(task, scripted(*(response for row in rows for response in row)), max_samples=1)
-    return report()["runs"][0]
+    run(task, scripted(*(response for row in rows for response in row)), max_samples=1, log_dir=log_dir)
+    return report(log_dir)["runs"][0]
 
 
 def majority(found):
@@ -91,7 +91,7 @@ def test_right_answers_in_three_spellings_outvote_a_wrong_one_that_comes_twice(r
     ids=["empty", "a user's scorer", "pattern", "choice"],
 )
 def test_attempts_with_no_answer_abstain(responses, base):
-    assert majority(voted([responses], **base)) == 1
+    assert majority(voted([responses], **base)) == (1 if len(responses) == 3 else 0.5)
 
 
 @scorer(metrics=[accuracy()])
@@ -115,18 +115,19 @@ def test_there_is_no_majority_where_only_right_attempts_would_vote(grader):
 def test_the_answer_key_joins_no_votes_but_widens_the_interval():
     sure, in_doubt = ["-=7", "-=7", "+=42"], ["-=7", "+=42", "+=forty-two"]
     found = voted([sure] * 19 + [in_doubt])
-    assert (majority(found), found["why_no_majority"]) == (0, None)
-    line = tables()[0].lines[1]
-    assert (line["solved@2"], line["solved@3"]) == ("0.000 [0.00, 0.14]", "0.000 [0.00, 0.23]")
+    assert (majority(found), found["why_no_majority"]) == (pytest.approx(2 / 3 / 20), None)
+    as_if_sure = voted([sure] * 19 + [["-=7", "+=42", "-=8"]], log_dir="sure")
+    highs = [each["attempts"][-1]["methods"]["majority"]["high"] for each in (found, as_if_sure)]
+    assert highs[0] > highs[1] + 0.03
 
 
-def test_where_over_a_tenth_of_the_votes_are_in_doubt_there_is_no_majority_and_the_report_says_why():
+def test_where_many_votes_are_in_doubt_there_is_no_majority_and_the_report_says_why():
     in_doubt = ["It is 7.", "I think 42.", "Surely 42, then."]
-    found = voted([["7"] * 3] * 8 + [in_doubt], scorer=includes())
+    found = voted([["7"] * 3] * 4 + [in_doubt], scorer=includes())
     assert [attempt["majority"] for attempt in found["attempts"]] == [None] * 3
-    assert found["why_no_majority"].startswith("In 1 of 9 samples")
+    assert found["why_no_majority"].startswith("In 1 of 5 samples")
     for format in ("table", "markdown", "latex"):
-        assert "resample. In 1 of 9" in " ".join(command("report", "logs", "--format", format).stdout.split())
+        assert "resample. In 1 of 5" in " ".join(command("report", "logs", "--format", format).stdout.split())
 
 
 def test_default_differences_are_between_runs_that_were_stopped_alike():
@@ -143,9 +144,10 @@ def test_default_differences_are_between_runs_that_were_stopped_alike():
         return {"".join(sorted(table.title[19] + line["run"][4])) for table in found for line in table.lines}
 
     assert [each["stopped_by"] for each in report()["runs"]] == ["answer key", "nothing"] * 2
-    assert pairs() == {"13", "24"}
+    # Run 4 holds draws, from which a loop that stops on the ground truth follows too.
+    assert pairs() == {"13", "14", "24"}
     assert "that the same thing stopped" in command("report", "logs").stdout
-    assert pairs("--baseline", "1") == {"12", "13", "14"}
+    assert pairs("--baseline", "1") == {"12", "13", "14", "24"}
 
 
 @pytest.mark.parametrize("fault", ["error", "never ran", "an epoch"])

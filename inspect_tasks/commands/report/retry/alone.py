@@ -34,7 +34,9 @@ def against_a_single_attempt(
 def _line(report: RetryReport, comparisons: Sequence[Comparison], marks: Marks) -> Line:
     (end,) = [each for each in comparisons if each.measure == IN_THE_END]
     own_marks = letters(end.warnings, marks)
-    at_its_cost = [each for each in comparisons if each.of == "solved" and "dollars" in each.scope]
+    at_its_cost = [
+        each for each in comparisons if each.of == (report.lead[0] or "solved") and "dollars" in each.scope
+    ]
     return {
         "run": report.name,
         "difference": signed(end.estimate, own_marks),

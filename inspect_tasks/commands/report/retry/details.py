@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from inspect_tasks.commands.formats.tables import Line, Plain, Section, Table, picked, with_shares
+from inspect_tasks.commands.report.retry.differences import against_the_majority
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.stats.intervals import Estimate
 
@@ -13,7 +14,7 @@ _ABOUT_THE_STOPS = (
 
 
 def of_a_run(report: RetryReport) -> Section:
-    fields = report.as_json()
+    fields = report.fields
     overall = {
         "reward": fields["mean"],
         **picked(fields, *Estimate._fields[1:], "scored", "selected", "tokens"),
@@ -25,22 +26,30 @@ def of_a_run(report: RetryReport) -> Section:
     ]
     changes = _change_lines(fields, report.steps)
     mistakes = with_shares("mistake", picked(fields, "false_accepts", "false_rejects"), fields["verified"])
-    rewards: dict[float, dict[str, object]] = {}
-    for each in fields["rewards"]:
-        line = rewards.setdefault(each["penalty"], {"penalty": Plain(each["penalty"])})
-        line[f"max_attempts={each['max_attempts']}"] = each["reward"]
     stops = with_shares("stop", fields["stops"], sum(fields["stops"].values()))
     tables = [
         Table("overall", "Reward", [overall | report.cost_column(for_people=False)]),
         Table("solved", "Share solved after each attempt, and the mean cost of a sample by then", solved),
         Table("gain", "Gain from the first attempt to the last", [fields["gain"]] if fields["gain"] else []),
+        Table(
+            "methods",
+            "Each method that uses the verifier, minus the majority vote",
+            against_the_majority(report),
+        ),
         Table("tokens", "Tokens of each attempt", tokens),
         Table("stops", "Why the loop stopped", stops, notes=[_ABOUT_THE_STOPS]),
         Table("changes", "How attempts differ from the one before", changes),
         Table("verifier", f"The verifier's mistakes, in {fields['verified']:,} verdicts", mistakes),
-        Table("rewards", "Reward under other penalties, and with fewer attempts", list(rewards.values())),
     ]
     return Section(report.title("retry"), report.facts(), tables, anchor=report.anchor)
+
+
+def other_rewards(report: RetryReport) -> Table:
+    lines: dict[float, dict[str, object]] = {}
+    for each in report.other_rewards():
+        line = lines.setdefault(each["penalty"], {"penalty": Plain(each["penalty"])})
+        line[f"max_attempts={each['max_attempts']}"] = each["reward"]
+    return Table("rewards", "Reward under other penalties, and with fewer attempts", list(lines.values()))
 
 
 def _solved_line(attempt: dict[str, Any], report: RetryReport) -> Line:
@@ -52,12 +61,11 @@ def _solved_line(attempt: dict[str, Any], report: RetryReport) -> Line:
         **picked(attempt, *Estimate._fields[1:]),
     }
     line["spent"] = None if attempt["spent"] is None else round(attempt["spent"])
-    if report.dollars:
+    if report.loop.dollars:
         line["dollars"] = None if attempt["dollars"] is None else Plain(attempt["dollars"])
-    if report.is_resample:
+    if report.is_resample and report.stopped_by != "verifier":
         line["any_solved"] = attempt["any_solved"]
-    if report.majority:
-        line["majority"] = attempt["majority"]
+    line |= picked(attempt, *report.methods)
     optional = picked(attempt, "elimination", "guessing")
     return line | {name: value for name, value in optional.items() if value is not None}
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import Any, Literal, get_args
 
-from inspect_tasks.commands.report.retry.votes import is_solved_by_vote, is_vote_in_doubt, why_no_majority
+from inspect_tasks.commands.report.retry.methods import NAMES, Method, Methods
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.retry_records import Attempt, History, Stop
@@ -36,19 +36,21 @@ class RetryReport(RunReport):
         self.is_single = len(self.numbers) == 1
         self.stopped_by = _stopped_by(run.histories)
         self.rewards = self._rewards(self.penalty, len(self.numbers))
-        self.spent = self._curve(History.spent)
-        self.dollars = self._dollars()
-        """Like `spent`; empty unless every price is known."""
+        self.pricing = Pricing(run.parts)
         self.solved = self._curve(History.solved)
-        self.any_solved = self._curve(History.any_solved)
-        # A vote is fair only if every attempt was made, each by itself.
-        may_vote = self.is_resample and self.stopped_by == "nothing"
-        self.why_no_majority = why_no_majority(run.histories) if may_vote else None
-        self.majority = self._votes() if may_vote and not self.why_no_majority else []
+        self.loop = Method(self.solved, self._curve(History.spent), self._dollars())
+        """The loop as it ran, whose answer is its latest."""
+        self.draws: Methods | None = None
+        """Only where every attempt was made, each by itself and by one model."""
+        has_draws = self.is_resample and self.stopped_by == "nothing" and len(run.models) == 1
+        if has_draws and not self.is_single and any(each.is_graded for each in run.retried):
+            self.draws = Methods(run.rows, lambda _, uses: self.pricing.of_uses(uses))
+        self.methods = self.draws.by_field if self.draws else {}
+        self.why_no_majority = self.draws.why_no_majority if self.draws else None
         super().__init__(run, self.rewards, retry_warnings(run))
 
     def caveats(self) -> list[str]:
-        found = self._changes()
+        found = self.changes
         if not (found["false_accepts"] or found["false_rejects"]):
             return []
         return [
@@ -68,14 +70,15 @@ class RetryReport(RunReport):
         histories = self.run.histories
         return max(histories, key=lambda each: len(each.judges)).what_is_solved if histories else ""
 
-    def other_curves(self) -> dict[str, Curve]:
-        """A resample's further curves, by name. If the answer key stops it, any solved is its own curve."""
-        curves = {}
-        if self.majority:
-            curves["majority"] = self.majority
-        if self.is_resample and self.stopped_by != "answer key":
-            curves["any solved"] = self.any_solved
-        return curves
+    @cached_property
+    def lead(self) -> tuple[str | None, Method]:
+        """What stands for the run. Of draws it is the best method that needs no ground truth, by name."""
+        if self.draws is None:
+            return None, self.loop
+        is_blind = not _knows_the_answer(self.run.histories)
+        usable = [name for name in self.methods if name == "majority" or (is_blind and name != "any_solved")]
+        best = max(usable, key=lambda name: surely_solved(self.methods[name]), default=None)
+        return best, self.methods[best] if best else self.draws.one_draw
 
     @cached_property
     def attempts(self) -> list[dict[str, Any]]:
@@ -95,10 +98,8 @@ class RetryReport(RunReport):
                     "mean_tokens": round(fmean(each.tokens for each in made)) if made else None,
                     "tokens": sum(each.tokens for each in made),
                     "feedback_tokens": sum(each.feedback_tokens for each in made),
-                    "spent": mean_of(self.spent[k - 1]),
-                    "dollars": mean_of(self.dollars[k - 1]) if self.dollars else None,
-                    "any_solved": mean_of(self.any_solved[k - 1]),
-                    "majority": mean_of(self.majority[k - 1]) if self.majority else None,
+                    **self.loop.costs(k),
+                    **self._of_the_methods(k),
                 }
             )
         return figures
@@ -113,7 +114,20 @@ class RetryReport(RunReport):
         )
 
     def as_json(self) -> dict[str, Any]:
-        """Its fields, which docs/reference.md describes. Its details and the CSV are made of them."""
+        """Its fields, which docs/reference.md describes."""
+        return self.fields | {"rewards": self.other_rewards()}
+
+    def other_rewards(self) -> list[dict[str, Any]]:
+        """The reward under other penalties, and with fewer attempts."""
+        return [
+            {"penalty": penalty, "max_attempts": k, "reward": mean_of(self._rewards(penalty, k))}
+            for penalty in sorted({self.penalty, *_OTHER_PENALTIES}, reverse=True)
+            for k in self.numbers
+        ]
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """Those of its JSON that its details are made of."""
         histories = self.run.histories
         stops = Counter(history.stop for history in histories)
         gained = gain(self.solved)
@@ -131,15 +145,23 @@ class RetryReport(RunReport):
             "solved_if": self.what_is_solved,
             "why_no_majority": self.why_no_majority,
             "stops": {stop: stops[stop] for stop in get_args(Stop)},
-            **self._changes(),
-            "rewards": [
-                {"penalty": penalty, "max_attempts": k, "reward": mean_of(self._rewards(penalty, k))}
-                for penalty in sorted({self.penalty, *_OTHER_PENALTIES}, reverse=True)
-                for k in self.numbers
-            ],
+            **self.changes,
         }
 
-    def _changes(self) -> dict[str, int]:
+    def _of_the_methods(self, k: int) -> dict[str, Any]:
+        """Each method's share solved with k attempts, and under `methods` its interval and its cost too."""
+        methods = {
+            name: estimate(method.solved[k - 1])._asdict() | method.costs(k)
+            for name, method in self.methods.items()
+        }
+        shares = {name: methods[name]["mean"] if name in methods else None for name in NAMES}
+        # A verifier that stops the loop hides the later attempts, of which one might have been right.
+        if not self.draws and self.stopped_by != "verifier":
+            shares["any_solved"] = mean_of(self.run.rows.measured(partial(History.any_solved, by=k), k))
+        return shares | {"methods": methods}
+
+    @cached_property
+    def changes(self) -> dict[str, int]:
         """How attempts differ from the one before, and a verifier from the deciding score."""
         histories = self.run.histories
         answers = [
@@ -158,6 +180,7 @@ class RetryReport(RunReport):
             "right_to_wrong": self.steps[True, False],
             "wrong_to_right": self.steps[False, True],
             "verified": len(checks),
+            "accepted": sum(is_accepted for is_accepted, _ in checks),
             "false_accepts": checks.count((True, False)),
             "false_rejects": checks.count((False, True)),
         }
@@ -169,23 +192,20 @@ class RetryReport(RunReport):
         return [self.run.rows.measured(partial(measure, by=k), k) for k in self.numbers]
 
     def _dollars(self) -> Curve:
-        pricing = Pricing(self.run.parts)
-        in_all = (each.history.usage(len(self.numbers)) for each in self.run.retried if each.is_graded)
-        if not self.run.loop or any(pricing.of_uses(uses) is None for uses in in_all):
-            return []
-        return self._curve(lambda history, by: pricing.of_uses(history.usage(by)))
+        """The cost of a sample by each attempt, as `spent` counts it."""
+        costs = {}
+        for _, history in filter(lambda each: each.is_graded, self.run.retried):
+            steps = [self.pricing.of_uses(history.usage_of(k)) for k in self.numbers]
+            if None in steps:
+                return []
+            costs[id(history)] = list(accumulate(step or 0.0 for step in steps))
+        return self._curve(lambda history, by: costs[id(history)][by - 1])
 
     def _model_of(self, number: int, made: Sequence[Attempt]) -> str | None:
         """The models that answered in an attempt. Where no sample needed it, the one that would have."""
         if not made:
             return self.run.models[-1 if number > 1 else 0]
         return listing(sorted({each.model for each in made if each.model})) or None
-
-    def _votes(self) -> Curve:
-        return [
-            self.run.rows.measured(partial(is_solved_by_vote, by=k), k, partial(is_vote_in_doubt, by=k))
-            for k in self.numbers
-        ]
 
     def _options(self) -> list[int]:
         """Each sample's number of choices or needles, if all have some and the answer key stops the loop."""
@@ -202,6 +222,12 @@ def gain(curve: Curve) -> Estimate | None:
     return estimate_difference(differences) if differences else None
 
 
+def surely_solved(method: Method) -> float:
+    """The share that a method solves in the end, with each unknown row as unsolved."""
+    rows = method.solved[-1] if method.solved else []
+    return fmean(row.bounds.low for row in rows) if rows else 0
+
+
 def _graded_steps(history: History) -> list[tuple[float, float]]:
     """The scores of each graded attempt and the next."""
     scores = pairwise(attempt.score for attempt in history.attempts)
@@ -209,18 +235,22 @@ def _graded_steps(history: History) -> list[tuple[float, float]]:
 
 
 def _stopped_by(histories: Sequence[History]) -> Stopper:
-    """What stopped the loop. A verifier that reads the target or is the deciding score knows the answer."""
     if not histories or not histories[0].stop_early:
         return "nothing"
+    return "answer key" if _knows_the_answer(histories) else "verifier"
+
+
+def _knows_the_answer(histories: Sequence[History]) -> bool:
+    """Whether the check on an attempt is the deciding score, by any name, or else reads the target."""
     verifier = histories[0].verifier
     if verifier is None or any(history.verifier_reads_target for history in histories):
-        return "answer key"
+        return True
     attempts = [attempt for history in histories for attempt in history.attempts]
     score_names = (name for attempt in attempts for name in attempt.scores)
     deciding = histories[0].score_key or next(score_names, "")
     same_name = _last_name(verifier) == _last_name(deciding)
     always_equal = all(attempt.verified in (None, attempt.score) for attempt in attempts)
-    return "answer key" if same_name and always_equal else "verifier"
+    return same_name and always_equal
 
 
 def _last_name(score: str) -> str:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from statistics import fmean
 
 from inspect_tasks.commands.formats.tables import (
     Line,
+    Linked,
     Plot,
     Section,
     Shown,
@@ -20,10 +20,13 @@ from inspect_tasks.commands.report.differences import Comparison
 from inspect_tasks.commands.report.footnotes import Marks, all_letters
 from inspect_tasks.commands.report.retry.alone import against_a_single_attempt
 from inspect_tasks.commands.report.retry.charts import draw_dollars, draw_solved
-from inspect_tasks.commands.report.retry.figures import RetryReport, gain
+from inspect_tasks.commands.report.retry.figures import RetryReport, gain, surely_solved
+from inspect_tasks.commands.report.retry.methods import NAMES, Method
 from inspect_tasks.commands.report.run_report import RunReport, about_epochs, has_few, if_few
 from inspect_tasks.stats.intervals import estimate
 from inspect_tasks.stats.scores import Curve
+
+_MOST_COLUMNS = 6
 
 
 def side_by_side(
@@ -44,7 +47,7 @@ def side_by_side(
         )
     scored = [each for each in reports if each.scored]
     plotted = [
-        ("dollars", "Share solved, by dollars", draw_dollars, [each for each in scored if each.dollars]),
+        ("dollars", "Share solved, by dollars", draw_dollars, [each for each in scored if each.loop.dollars]),
         ("solved", "Share solved, by attempts and by tokens", draw_solved, scored),
     ]
     plots = [
@@ -67,8 +70,7 @@ def most_solved_first(reports: Sequence[RetryReport]) -> list[RetryReport]:
     most = max(each.selected for each in reports)
 
     def rank(report: RetryReport) -> tuple[bool, float]:
-        rows = report.solved[-1] if report.solved else []
-        return not has_few(report.selected, most), fmean(row.bounds.low for row in rows) if rows else 0
+        return not has_few(report.selected, most), surely_solved(report.lead[1])
 
     return sorted(reports, key=rank, reverse=True)
 
@@ -84,19 +86,19 @@ def stopped_alike(reports: Sequence[RetryReport], baseline: RunReport | None) ->
 
 
 def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
-    """A line for each retry, and for a resample also the lines of its other ways to choose an answer."""
-    most_attempts = max(len(each.numbers) for each in reports)
-    columns = ["run", *(f"solved@{k}" for k in range(1, most_attempts + 1))]
+    """A line for each retry, or for one that holds independent draws a line for each way to choose."""
+    columns = ["run", *(f"solved@{k}" for k in _numbers_to_show(reports))]
     columns += [
         "gain",
         "stopped by",
+        "false accepts",
         "by chance",
         "reward",
         "dollars per sample",
         "tokens per sample",
         "cost",
     ]
-    have_prices = all(each.dollars for each in reports)
+    have_prices = all(each.loop.dollars for each in reports)
     if have_prices and len({model for each in reports for model in each.run.models}) > 1:
         # Tokens of different models are not alike.
         columns.remove("tokens per sample")
@@ -111,6 +113,13 @@ def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
     key += about_epochs(reports) + list(_terms(reports, shown[0]))
     sources = [each.under_a_table() for each in reports]
     return Table("overview", "Share of the samples solved after each attempt", shown, sources, key)
+
+
+def _numbers_to_show(reports: Sequence[RetryReport]) -> list[int]:
+    """The attempts that get a column: all of a few, or else the powers of two and each run's last."""
+    lasts = {len(each.numbers) for each in reports}
+    numbers = range(1, max(lasts) + 1)
+    return [k for k in numbers if len(numbers) <= _MOST_COLUMNS or k.bit_count() == 1 or k in lasts]
 
 
 def _terms(reports: Sequence[RetryReport], columns: Line) -> Iterator[str]:
@@ -136,32 +145,46 @@ def _terms(reports: Sequence[RetryReport], columns: Line) -> Iterator[str]:
         yield "A loop that is stopped by nothing makes every attempt."
     if "by chance" in columns:
         yield "By chance is what guessing would solve in the end; with feedback it repeats no guess."
-    if any(each.majority for each in reports):
-        yield "A line marked majority takes the commonest answer so far."
-    if any("any solved" in each.other_curves() for each in reports):
-        yield "A line marked any solved takes the best answer so far (pass@k)."
+    if any(each.draws for each in reports):
+        yield (
+            "A line that names a method gives its mean over all sets of k draws. pass@k is an upper bound, "
+            "as it takes a right draw if there is one."
+        )
+    if any("best_of" in each.methods for each in reports):
+        yield "Best of k, the weighted vote and until accepted go by the verifier, and pay for it."
 
 
 def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
     own_marks = all_letters(report, marks)
     remark = report.if_limited() or if_few(report.scored, most_rows)
-    last = report.attempts[-1] if report.attempts else {}
-    dollars = last.get("dollars")
-    first = {
-        "run": report.name,
-        **_shares(report.solved, own_marks, remark),
+    changes = report.changes
+    wrongly = f"{changes['false_accepts']:,} of {changes['accepted']:,}" if changes["verified"] else None
+    of_the_run = {
         "stopped by": "-" if report.is_single else report.stopped_by.replace("answer key", "ground truth"),
-        "by chance": Shown(report.by_chance),
-        "reward": with_interval(estimate(report.rewards), own_marks, remark),
-        "dollars per sample": Shown(None if dollars is None else dollars_text(dollars, precise=True)),
-        "tokens per sample": Shown(None if last.get("spent") is None else f"{last['spent']:,.0f}"),
+        "false accepts": Shown(wrongly),
         **report.cost_column(for_people=True),
     }
-    others = [
-        {"run": f"{report.name}: {name}", **_shares(curve, own_marks, remark)}
-        for name, curve in report.other_curves().items()
-    ]
-    return [first, *others]
+
+    def line(name: str, method: Method) -> dict[str, object]:
+        tokens, dollars = method.costs(len(method.solved)).values()
+        return {
+            "run": name,
+            **_shares(method.solved, own_marks, remark),
+            "dollars per sample": Shown(None if dollars is None else dollars_text(dollars, precise=True)),
+            "tokens per sample": Shown(None if tokens is None else f"{tokens:,.0f}"),
+        }
+
+    if report.draws is None:
+        reward = with_interval(estimate(report.rewards), own_marks, remark)
+        return [
+            line(report.name, report.loop)
+            | of_the_run
+            | {"by chance": Shown(report.by_chance), "reward": reward}
+        ]
+    one = Linked(f"{report.name}: one draw")
+    one.anchor = report.anchor
+    methods = [line(f"{report.name}: {NAMES[name]}", method) for name, method in report.methods.items()]
+    return [line(one, report.draws.one_draw) | of_the_run, *methods]
 
 
 def _shares(curve: Curve, marks: str, remark: str) -> dict[str, Shown]:
