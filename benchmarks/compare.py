@@ -78,4 +78,6 @@ def _verdict(rows: list[PairedRow], margin: float) -> str:
 
 def shares(found: list[str]) -> str:
     counts = Counter(found)
-    return ", ".join(f"{name} {counts[name] / len(found):.1%}" for name in ("pass", "undecided", "fail"))
+    return ", ".join(
+        f"{name} {counts[name] / len(found):.1%}" for name in ("pass", "undecided", "worse", "fail")
+    )

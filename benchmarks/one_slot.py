@@ -30,7 +30,7 @@ def one_slot(bench: Bench) -> Iterator[str]:
     rows.write_text("".join(json.dumps(_record(number)) + "\n" for number in range(_ROWS)), encoding="utf-8")
 
     def processed(slots: int, *options: str, every_needle: bool) -> int:
-        with _server(slots) as url:
+        with llama_server(str(GGUF), slots) as url:
             llama = replace(bench, environment=bench.environment | {"BENCH_BASE_URL": f"{url}/v1"})
             llama.eval(
                 "inspect_tasks/mrcr.py", "--max-tokens", "4", *options, source=rows, every_needle=every_needle
@@ -63,13 +63,15 @@ def _record(number: int) -> dict[str, str]:
 
 
 @contextmanager
-def _server(slots: int) -> Iterator[str]:
+def llama_server(model: str, slots: int, *more: str) -> Iterator[str]:
     """A new server, which keeps no prompt but those in its slots. Yields its address."""
     port = free_port()
     cache = f"-c {4096 * slots} -np {slots} --cache-ram 0"
     options = f"{cache} --metrics --offline --host 127.0.0.1 --port {port}".split()
     url = f"http://127.0.0.1:{port}"
-    with subprocess.Popen([str(_PROGRAM), "-m", str(GGUF), *options], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [str(_PROGRAM), "-m", model, *options, *more], stderr=subprocess.DEVNULL
+    ) as process:
         try:
             while process.poll() is None and not _is_up(url):
                 time.sleep(0.1)

@@ -1,32 +1,27 @@
-"""Gates on a real model that can do small rows in part: SmolLM2-1.7B-Instruct, on Ollama."""
+"""Gates on a real model that can do small rows in part: SmolLM2-1.7B-Instruct, on llama.cpp."""
 
-import csv
-import io
 import json
 import os
-import subprocess
-import sys
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from random import Random
-
-import numpy as np
-from scipy.stats import BootstrapMethod, pearsonr
+from statistics import fmean, pvariance
 
 from benchmarks.measuring import Bench
+from benchmarks.one_slot import llama_server
+from inspect_tasks.commands.compare.pairing import pair
 from inspect_tasks.mrcr_data.dialogue import as_nth
 from inspect_tasks.mrcr_data.sources import prose
-from tests.support.real import OLLAMA, serving_ollama
+from inspect_tasks.mrcr_stopping.gate import GateRule
+from inspect_tasks.regression.findings import Margins, PairedRow, decide
 
 _MODEL = os.environ.get("LLAMA_LARGE_GGUF")
-_QUANTIZE = os.environ.get("LLAMA_QUANTIZE")
-_CONVERSATIONS = 200
+_CONVERSATIONS = 120
 _NEEDLES = 2
-_MARGIN = 0.1
-_TEMPERATURE = 0.4
-_COARSE = "Q3_K_S"
+_MARGINS = Margins(0.1, 0.1)
+_TEMPERATURE = 0.7
+_ORDERS = 200
 _SENTENCES = (
     "My grandmother kept a photograph of {} above her kitchen table.",
     "Nobody in our town had ever thought much about {}.",
@@ -44,45 +39,59 @@ _SENTENCES = (
 
 
 def real_model(bench: Bench) -> Iterator[str]:
-    if not (OLLAMA and _QUANTIZE and _MODEL):
-        yield "skipped, as it needs OLLAMA_PROGRAM, LLAMA_QUANTIZE and LLAMA_LARGE_GGUF"
+    if not (os.environ.get("LLAMA_SERVER") and _MODEL):
+        yield "skipped, as it needs LLAMA_SERVER and LLAMA_LARGE_GGUF"
         return
     # The logs are kept, so that their misses can be read.
     logs = Path("logs/real_model").absolute()
     logs.mkdir(parents=True)
     rows = logs / "rows.jsonl"
     rows.write_text("".join(json.dumps(_record(Random(number))) + "\n" for number in range(_CONVERSATIONS)))
-    coarse = bench.work / "coarse.gguf"
-    quantize = [_QUANTIZE, "--allow-requantize", _MODEL, coarse, _COARSE]
-    subprocess.run(quantize, check=True, capture_output=True)
 
-    def serving(model: object) -> AbstractContextManager[str]:
-        return serving_ollama(bench.work, f"FROM {model}\nPARAMETER num_thread 1\n", CONTEXT_LENGTH=2048)
-
-    def run(url: str, name: str, seed: int, **arguments: object) -> str:
+    def run(url: str, name: str, *options: object, **arguments: object) -> str:
         given = [f"-T{argument}={value}" for argument, value in arguments.items()]
-        model = ["--model", "ollama/small", "--model-base-url", f"{url}/v1", "--max-connections", 1]
-        sampling = ["--temperature", _TEMPERATURE, "--seed", seed, "--max-tokens", 40]
-        options = [*model, *sampling, "--display", "plain", "--log-dir", logs / name]
-        cost = bench.run("inspect", "eval", "inspect_tasks/mrcr", *given, *options)
+        common = ["--model", "openai-api/bench/m", "--max-connections", 1, "--display", "plain"]
+        llama = replace(bench, environment=bench.environment | {"BENCH_BASE_URL": f"{url}/v1"})
+        cost = llama.run(
+            "inspect", "eval", "inspect_tasks/mrcr", *given, *common, *options, "--log-dir", logs / name
+        )
         said = [line for line in cost.output.splitlines() if line.startswith("MRCR with")]
-        return " ".join([f"{name}, in {cost.seconds / 60:.0f} minutes.", *said])
+        return " ".join([f"{name}, in {cost.seconds / 60:.0f} minutes.", *said[-1:]])
 
-    with serving(_MODEL) as url:
-        yield run(url, "baseline", seed=1, source=rows, every_needle=True)
-    yield f"baseline: {_summary(logs / 'baseline')}"
-    gate = {"against": logs / "baseline", "margin": _MARGIN, "bin_margin": _MARGIN}
-    for name, model in (("repeat", _MODEL), ("coarse", coarse)):
-        with serving(model) as url:
-            yield run(url, name, seed=2, **gate)
-            (log,) = (logs / name).glob("*.eval")
-            yield f"{name}, as a gate: {_compared(logs / 'baseline', log)}"
-            if len(_rows(log)) < _CONVERSATIONS * _NEEDLES:
-                yield run(url, name, seed=2, skip=log, **gate)
-        yield f"{name}, in full: {_compared(logs / 'baseline', logs / name)}; {_summary(logs / name)}"
-    yield f"coarse against the repeat, which has its seed: {_compared(logs / 'repeat', logs / 'coarse')}"
-    for first, second in (("baseline", "repeat"), ("repeat", "coarse"), ("baseline", "coarse")):
-        yield f"{first} and {second}: {_noise(_rows(logs / first), _rows(logs / second))}"
+    def gated(url: str, name: str, *options: object) -> Iterator[str]:
+        gate = {"against": logs / "baseline", "margin": _MARGINS.overall, "bin_margin": _MARGINS.in_a_bin}
+        yield run(url, name, *options, **gate)
+        (log,) = (logs / name).glob("*.eval")
+        if pair(str(logs / "baseline"), str(log)).candidate.run.gate:
+            run(url, name, *options, skip=log, **gate)
+        yield f"{name}, in full: {_noise(pair(str(logs / 'baseline'), str(logs / name)).rows)}"
+
+    with llama_server(_MODEL, 1) as url:
+        sampling = "--temperature", _TEMPERATURE, "--max-tokens", 40, "--seed", 1
+        yield run(url, "baseline", *sampling, source=rows)
+        yield from gated(url, "another-seed", "--seed", 2)
+    with llama_server(_MODEL, 1, "--cache-type-k", "q8_0") as url:
+        yield from gated(url, "8-bit-keys")
+        yield from gated(url, "8-bit-keys-another-seed", "--seed", 3)
+
+
+def _noise(rows: list[PairedRow]) -> str:
+    """How two runs differ, and how many questions a gate needs on them in many orders."""
+    differences = [row.candidate.low - row.baseline.low for row in rows]
+    low, high = decide(rows, _MARGINS).overall.interval
+    needed, passed = [], []
+    for order in range(_ORDERS):
+        rule = GateRule([row._replace(group=f"{order} {row.group}") for row in rows], _MARGINS)
+        for row in rows:
+            rule.record(row.id, row.candidate, refused=False)
+        needed.append(len(rule.rows_needed()))
+        passed.append(rule.findings().verdict == "pass")
+    return (
+        f"from {fmean(row.baseline.low for row in rows):.3f} by {fmean(differences):+.3f} "
+        f"[{low:+.3f}, {high:+.3f}]; {fmean(map(bool, differences)):.0%} of {len(rows)} scores differ, with "
+        f"a variance of {pvariance(differences):.4f}; a gate needs {fmean(needed):.0f} questions, and passes "
+        f"{fmean(passed):.0%} of the time"
+    )
 
 
 def _record(rng: Random) -> dict[str, str]:
@@ -114,37 +123,3 @@ def _conversation(rng: Random, ordinal: int) -> tuple[list[dict[str, str]], str,
         "Do not include any other text in your response."
     )
     return [*messages, {"role": "user", "content": question}], prefix + needles[ordinal - 1], prefix
-
-
-def _compared(baseline: Path, candidate: Path) -> str:
-    margins = ["--margin", str(_MARGIN), "--bin-margin", str(_MARGIN)]
-    command = [sys.executable, "-m", "inspect_tasks", "compare", baseline, candidate, "--format", "json"]
-    found = json.loads(subprocess.run([*command, *margins], capture_output=True, check=False).stdout)
-    figures = "{difference:+.3f} [{low:+.3f}, {high:+.3f}] on {rows} questions".format(**found)
-    return f"{found['verdict']}, {figures}, of which {len(found['flipped']['changed'])} have another answer"
-
-
-def _rows(place: Path) -> list[dict[str, str]]:
-    command = [sys.executable, "-m", "inspect_tasks", "report", place, "--format", "rows"]
-    return list(csv.DictReader(io.StringIO(subprocess.check_output(command, text=True))))
-
-
-def _summary(place: Path) -> str:
-    rows = _rows(place)
-    outcomes = dict(Counter(row["outcome"] for row in rows).most_common())
-    return f"mean {np.mean([float(row['score']) for row in rows]):.3f}, {outcomes}"
-
-
-def _noise(first: list[dict[str, str]], second: list[dict[str, str]]) -> str:
-    """How two runs' differences on a conversation's two questions correlate, with a bootstrap interval."""
-    before = {row["id"]: float(row["score"]) for row in first}
-    by_conversation = defaultdict(list)
-    for row in sorted(second, key=lambda row: row["id"]):
-        by_conversation[row["id"].partition("-q")[0]].append(float(row["score"]) - before[row["id"]])
-    published, further = np.array(list(by_conversation.values())).T
-    found = pearsonr(published, further)
-    low, high = found.confidence_interval(method=BootstrapMethod(rng=np.random.default_rng(0)))
-    return (
-        f"the differences within a conversation correlate by {found.statistic:.2f} [{low:.2f}, {high:.2f}]; "
-        f"their standard deviations are {published.std():.2f} and, on further questions, {further.std():.2f}"
-    )

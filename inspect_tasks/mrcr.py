@@ -71,7 +71,8 @@ def mrcr(
         skip: Log files. Leave out the rows that they hold a result for.
         deal: A seed. Reshuffle each conversation's needles, so that the published answer is wrong.
         every_needle: Ask for each needle of each selected conversation, one question a sample.
-        against: A baseline's log. Run its rows, and stop as soon as it is known whether this model is worse.
+        against: A baseline's log. Run its rows with its sampling settings, until it is known whether this
+            model is worse.
         margin: With `against`, the loss that is accepted over all rows; by default 0.05.
         bin_margin: With `against`, the loss that is accepted in any one bin; by default twice the margin.
         **unknown: Refused, unless the command has other tasks that they may be for.
@@ -103,7 +104,7 @@ def mrcr(
         cleanup=clean_up,
         scorer=scorers,
         # Writing to a prompt cache can cost extra, and pays only if the prompt comes again.
-        config=GenerateConfig(cache_prompt=data.shares_conversations),
+        config=chosen.settings.merge(GenerateConfig(cache_prompt=data.shares_conversations)),
         max_samples=QUEUED_SAMPLES if data.shares_conversations else None,
         # A few failures cost their own samples; this many mean that something is set up wrongly.
         fail_on_error=float(min(max(10, len(data.rows) // 100), len(data.rows))),

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from inspect_ai.model import GenerateConfig
+
 from inspect_tasks.inputs.arguments import InputError, path_text
 from inspect_tasks.logs.mrcr_records import GateRecord
 from inspect_tasks.logs.reading import read_header, read_log
+from inspect_tasks.logs.run_settings import reply_settings
 from inspect_tasks.logs.skipping import Skipped, without_done
 from inspect_tasks.mrcr_data.files.downloading import Approve
 from inspect_tasks.mrcr_data.loading import DataRequest
@@ -21,6 +24,8 @@ class Chosen:
     skipped: Skipped = field(default_factory=Skipped)
     rule: Rule | None = None
     gate: GateRecord | None = None
+    settings: GenerateConfig = field(default_factory=GenerateConfig)
+    """The baseline's, which hold unless the command gives others."""
 
     def whole_run(self, location: str) -> str:
         """A sentence on the run that the log at this location makes with those that `skip` named."""
@@ -79,7 +84,8 @@ class RowChoice:
         margins = Margins.parse(*self._margins, names=("margin", "bin_margin"))
         baseline = read_baseline(self._against)
         data = rows_of(baseline, self.request, approve)
+        settings = reply_settings(baseline.header)
         if not self.is_gate:
-            return Chosen(*without_done(data, self._skip))
+            return Chosen(*without_done(data, self._skip), settings=settings)
         gate = Gate(for_a_gate(baseline, path_text(self._against), data), data, margins)
-        return Chosen(data, rule=gate, gate=gate.for_the_log)
+        return Chosen(data, rule=gate, gate=gate.for_the_log, settings=settings)

@@ -10,6 +10,7 @@ import click
 from tqdm import tqdm
 
 from inspect_tasks.model_calls.prices import caches_only_at_marks
+from inspect_tasks.model_calls.seeds import derived_seed
 from inspect_tasks.mrcr_data.rows import Row
 from inspect_tasks.solvers.mrcr.reference import Conversation
 
@@ -52,6 +53,8 @@ def _write_lines(rows: Sequence[Row], as_record: Callable[[Row], Fields]) -> int
 def _as_request(row: Row, join_user_turns: bool, options: Fields) -> Fields:
     """A row as a line of OpenAI's batch format."""
     body = options | {"messages": _messages(row, join_user_turns)}
+    if "seed" in options:
+        body["seed"] = derived_seed(options["seed"], row.id, epoch=1)
     return {"custom_id": row.custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
 
 

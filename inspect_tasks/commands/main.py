@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from inspect_tasks.commands.compare.output import write_findings
+from inspect_tasks.commands.compare.output import write_findings, write_the_cause
 from inspect_tasks.commands.compare.pairing import pair
 from inspect_tasks.commands.compare.reasons import why_broken
 from inspect_tasks.commands.export import write_requests, write_rows
@@ -25,7 +25,7 @@ from inspect_tasks.mrcr_stopping.gate import GateRule
 from inspect_tasks.mrcr_stopping.search import parse_threshold
 from inspect_tasks.regression.findings import Margins, decide
 
-_EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4}
+_EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4, "worse": 5}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
@@ -97,6 +97,7 @@ def plan(
 @click.option("--model", metavar="NAME", help="The model's name as its server knows it, for each request.")
 @click.option("--max-tokens", type=click.IntRange(min=1), help="The limit on output, for each request.")
 @click.option("--temperature", type=float, help="The temperature, for each request.")
+@click.option("--seed", type=int, help="Give each request the seed that it has in a run with this --seed.")
 @click.option(
     "--reasoning-effort",
     type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"]),
@@ -113,6 +114,7 @@ def export(
     model: str | None,
     max_tokens: int | None,
     temperature: float | None,
+    seed: int | None,
     reasoning_effort: str | None,
     format: str,
 ) -> None:
@@ -129,14 +131,15 @@ def export(
         "model": model,
         "max_completion_tokens": max_tokens,
         "temperature": temperature,
+        "seed": seed,
         "reasoning_effort": reasoning_effort,
     }
     options = {name: value for name, value in every_option.items() if value is not None}
     if format == "rows":
         if options:
             raise InputError(
-                "--model, --max-tokens, --temperature and --reasoning-effort are for requests, not for "
-                "--format rows."
+                "--model, --max-tokens, --temperature, --seed and --reasoning-effort are for requests, not "
+                "for --format rows."
             )
         write_rows(given.rows(), given.join_user_turns)
     elif model:
@@ -204,18 +207,23 @@ def compare(
     """Test an MRCR run for a regression: whether it is worse than a baseline by more than a margin.
 
     Each is a log, or a folder that holds the parts of one run. A gate's log has its own margins. The exit
-    status is 0 for pass, 3 for fail and 4 for undecided. It is 1 if a run broke before there was a verdict.
+    status is 0 for pass, 3 for fail, 4 for undecided, and 5 for worse, though perhaps by less than the
+    margin. It is 1 if a run broke before there was a verdict.
     """
     margins = Margins.parse(margin, bin_margin, names=("--margin", "--bin-margin"))
     if floor is not None:
         floor = number("--floor", floor, low=0, high=1)
-    pairing = pair(baseline, candidate)
-    if gates_margins := pairing.margins_of_its_gate(margin, bin_margin):
-        findings = GateRule(pairing.rows, gates_margins).findings(floor)
-    else:
-        findings = decide(pairing.rows, margins, floor)
-    for side in (pairing.candidate, pairing.baseline):
-        if findings.verdict == "undecided" and (cause := why_broken(side.run)):
-            raise InputError(f"There is no verdict, as the {side.role} {cause}")
+    try:
+        pairing = pair(baseline, candidate)
+        if gates_margins := pairing.margins_of_its_gate(margin, bin_margin):
+            findings = GateRule(pairing.rows, gates_margins).findings(floor)
+        else:
+            findings = decide(pairing.rows, margins, floor)
+        for side in (pairing.candidate, pairing.baseline):
+            if findings.is_open and (cause := why_broken(side.run)):
+                raise InputError(f"There is no verdict, as the {side.role} {cause}")
+    except InputError as error:
+        write_the_cause(error.message, format)
+        raise
     write_findings(pairing, findings, format)
     sys.exit(_EXIT_STATUS[findings.verdict])

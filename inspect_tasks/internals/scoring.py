@@ -49,7 +49,10 @@ def metric_names(metric: object) -> list[str]:
 
 def ignores_the_criterion(scorer: Scorer) -> bool:
     """Whether a scorer is Inspect's model grader with a template that has no place for the target."""
-    templates = list(_variables_named("grading_template", scorer))
+    # Where a role names the grader, the template is still the first argument of a partial function.
+    makers = (getclosurevars(function).nonlocals.get("get_scorer") for function in _functions_in(scorer))
+    templates = [str(maker.args[0]) for maker in makers if isinstance(maker, partial) and maker.args]
+    templates += _variables_named("grading_template", scorer)
     return bool(templates) and not any("{criterion" in template for template in templates)
 
 

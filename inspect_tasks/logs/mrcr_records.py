@@ -56,9 +56,13 @@ class RunRecord(BaseModel):
     on_overflow: str
     threshold: float | None
     gate: GateRecord | None = None
+    verdict: str | None = None
+    """A gate's, with its reason, once it has ended."""
     rows_in_file: dict[str, int] = {}
     """All the rows that each cell has, for DeepMind's source and users' files."""
     shares_conversations: bool = False
+    seeds_by_row: bool = False
+    """Whether `--seed` gives each row and epoch a seed of its own, and not the same to all."""
     deciding_score: str | None = DECIDING_SCORE
 
     @property

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.inputs.secrets import public_url, short_hash, without_secrets
 from inspect_tasks.logs import older
+from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.names import MRCR_SET_UP, RETRY_LOOP, our_scorers
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.model_calls.requests import RETRY_ROLE
@@ -21,6 +22,7 @@ RunSettings = dict[str, JsonValue]
 
 LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
 _NOT_SETTINGS = {"extra_headers", "max_connections", "adaptive_connections", "max_retries", "cache_prompt"}
+_NOT_OF_A_REPLY = {*_NOT_SETTINGS, "cache", "batch", "fallback_models"}
 _WAITING = ("timeout", "max_retries")
 """The endings of the settings that may differ. How long a run waits for a reply does not change the reply."""
 _VALUE_CHARS = 40
@@ -68,6 +70,7 @@ def settings_of(spec: EvalSpec, plan: EvalPlan, more: RunSettings) -> RunSetting
     settings |= {name: getattr(config, name) for name in LIMITS}
     settings |= more
     settings["join_user_turns"] = _joins_user_turns(plan) or None
+    settings["one_seed_for_all_rows"] = has_one_seed_for_all(spec, plan) or None
     settings["solver"] = _solver(spec, plan)
     settings["epochs"] = None if config.epochs == 1 else config.epochs
     settings["epochs_reducer"] = listing(config.epochs_reducer or ["mean"]) if settings["epochs"] else None
@@ -105,12 +108,21 @@ def may_sample(spec: EvalSpec, plan: EvalPlan) -> bool:
     return config.temperature != 0 and config.top_k != 1
 
 
-def sample_with_other_seeds(*runs: tuple[EvalSpec, EvalPlan]) -> bool:
-    """Whether some runs that sample their answers do not all have one seed, or all have none."""
-    seeds = {
-        spec.model_generate_config.merge(plan.config).seed for spec, plan in runs if may_sample(spec, plan)
+def has_one_seed_for_all(spec: EvalSpec, plan: EvalPlan) -> bool:
+    """Whether a run on MRCR's rows sampled every answer from the same seed."""
+    config, record = spec.model_generate_config.merge(plan.config), RunRecord.of(spec)
+    if record is None or not may_sample(spec, plan):
+        return False
+    return "seed" in (config.extra_body or {}) or (config.seed is not None and not record.seeds_by_row)
+
+
+def reply_settings(header: EvalLog) -> GenerateConfig:
+    """Those of a log's generation settings that shape a reply, its output limit and its seed among them."""
+    config = header.eval.model_generate_config.merge(header.plan.config)
+    own = {
+        name: value for name, value in config if not name.endswith(_WAITING) and name not in _NOT_OF_A_REPLY
     }
-    return len(seeds) > 1
+    return GenerateConfig(**own)
 
 
 def connections_of(header: EvalLog) -> str:

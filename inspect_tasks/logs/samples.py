@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from inspect_ai.event import Event
 from inspect_ai.log import EvalSampleSummary, read_eval_log_samples_by_id
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
@@ -94,6 +95,10 @@ class LoggedSample:
     def read_output(self) -> ModelOutput:
         (whole,) = read_eval_log_samples_by_id(self.location, [self.key], exclude_fields=BULK)
         return whole.output
+
+    def read_events(self) -> list[Event]:
+        (whole,) = read_eval_log_samples_by_id(self.location, [self.key], exclude_fields=BULK - {"events"})
+        return whole.events
 
     def _metadata(self, scorer: str) -> dict[str, Any]:
         return (self.scores[scorer].metadata if scorer in self.scores else None) or {}

@@ -15,7 +15,7 @@ from typing import Any
 from inspect_ai.event import ModelEvent
 from inspect_ai.hooks import BeforeModelGenerate, Hooks, hooks
 from inspect_ai.log import transcript
-from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, ModelUsage, get_model
+from inspect_ai.model import Model, ModelAPI, ModelOutput, ModelUsage, get_model
 from inspect_ai.util import LimitExceededError, sample_limits
 
 from inspect_tasks.internals.providers import methods_to_replace
@@ -28,6 +28,7 @@ from inspect_tasks.model_calls.replies import Body
 from inspect_tasks.model_calls.reply_kinds import as_output, classify
 from inspect_tasks.model_calls.requests import Reply, Request, Send
 from inspect_tasks.model_calls.sampling import with_every_option
+from inspect_tasks.model_calls.seeds import OwnSeed
 from inspect_tasks.model_calls.servers import Returned, server_of
 from inspect_tasks.model_calls.tokens import ASKED_OLLAMA, with_the_cached_tokens
 
@@ -44,8 +45,8 @@ class SampleCalls:
 
     model: Model
     """The evaluated model."""
-    adjust: Callable[[GenerateConfig], None] | None = None
-    """Changes a request's settings in place before each try, and so before Inspect logs or caches it."""
+    seed: OwnSeed | None = None
+    """It takes the place of the run's seed before Inspect logs or caches a request."""
     transport: Callable[[Request, Send], Awaitable[Reply]] = send_as_it_is
     """Makes each try. It may change the request before, and the reply after."""
     default_limit: Callable[[Model, int | None], int | None] | None = None
@@ -77,7 +78,7 @@ def guarded(sample: SampleCalls) -> Iterator[None]:
     if not isinstance(guard, _Guard):
         guard = _Guard(sample.model)
     guard.users += 1
-    if sample.adjust:
+    if sample.seed:
         _register_the_hook()
     outer = _running.get()
     _running.set(sample)
@@ -105,16 +106,16 @@ def _calls_to(api: ModelAPI) -> SampleCalls | None:
     return sample if sample and sample.model.api is api else None
 
 
-class _Adjusting(Hooks):
+class _Seeding(Hooks):
     async def on_before_model_generate(self, data: BeforeModelGenerate) -> None:
         sample = _running.get()
-        if sample and sample.adjust and data.model_name == str(sample.model):
-            sample.adjust(data.config)
+        if sample and sample.seed and data.model_name == str(sample.model):
+            sample.seed.put_into(data.config)
 
 
 @cache
 def _register_the_hook() -> None:
-    hooks("settings", "Adjusts the settings of a sample's requests")(_Adjusting)
+    hooks("seeds", "Gives each sample a seed of its own")(_Seeding)
 
 
 class _Guard:
@@ -174,6 +175,9 @@ class _Guard:
             return await self._own["generate"](*args, **kwargs)
         given = dict(zip(_PLACED, args, strict=False)) | kwargs
         request = Request(input=given["input"], tools=given["tools"], config=given["config"])
+        # Inspect only warns if a hook fails.
+        if sample.seed and sample.seed.is_lacking_in(request.config):
+            raise RuntimeError("The hook that gives each sample a seed of its own did not run.")
         first_try = Tries(sample.model, request.config, sample.remedies, self._health)
         tries = sample.unanswered.setdefault(id(request.config), first_try)
         tries.count += 1

@@ -54,6 +54,7 @@ def run_record(
         on_overflow=on_overflow,
         threshold=threshold,
         gate=gate,
+        seeds_by_row=True,
         rows_in_file=data.rows_in_file,
         shares_conversations=data.shares_conversations,
     )

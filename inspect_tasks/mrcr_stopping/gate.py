@@ -13,7 +13,15 @@ import numpy as np
 
 from inspect_tasks.mrcr_data.bins import Bin
 from inspect_tasks.mrcr_data.rows import digest
-from inspect_tasks.regression.findings import Finding, Findings, Margins, PairedRow, Verdict, decide
+from inspect_tasks.regression.findings import (
+    Finding,
+    Findings,
+    Margins,
+    PairedRow,
+    Verdict,
+    decide,
+    within_reach,
+)
 from inspect_tasks.stats.betting import BettingTest, Groups, Reading, Side
 from inspect_tasks.stats.scores import Bounds
 
@@ -84,8 +92,11 @@ class GateRule:
         last_look = decide(self._rows, self._margins, floor)
         findings = replace(
             last_look,
-            overall=self._finding(tests[None], end, last_look.overall),
-            bins={bin: self._finding(tests[bin], end, finding) for bin, finding in last_look.bins.items()},
+            overall=within_reach(self._finding(tests[None], end, last_look.overall), self._margins.overall),
+            bins={
+                bin: within_reach(self._finding(tests[bin], end, finding), self._margins.in_a_bin)
+                for bin, finding in last_look.bins.items()
+            },
             # A gate does not start otherwise.
             could_show_a_loss=True,
         )

@@ -13,7 +13,7 @@ from inspect_ai.log import EvalLog
 from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs.mrcr_records import GateRecord
-from inspect_tasks.logs.run_settings import differences_from, may_sample, sample_with_other_seeds
+from inspect_tasks.logs.run_settings import differences_from, has_one_seed_for_all, may_sample
 from inspect_tasks.logs.statuses import SampleStatus
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.mrcr_data.rows import Data
@@ -22,7 +22,7 @@ from inspect_tasks.mrcr_stopping.gate import GateRule
 from inspect_tasks.mrcr_stopping.pass_rate import pass_rate
 from inspect_tasks.mrcr_stopping.sample_source import Step, what_it_took
 from inspect_tasks.regression.findings import Findings, Margins, PairedRow
-from inspect_tasks.regression.wording import ABOUT_SEEDS, headline, losses, quoted_error, unsettled
+from inspect_tasks.regression.wording import headline, losses, quoted_error, unsettled
 from inspect_tasks.stats.scores import Bounds, exactly
 
 logger = logging.getLogger(__name__)
@@ -63,16 +63,23 @@ class Gate:
             raise InputError(
                 "This gate began against other scores than its baseline has now. Start a new one."
             )
+        for name, own in run.spec.model_generate_config:
+            if own is not None and getattr(run.plan.config, name) not in (None, own):
+                raise InputError(
+                    f"against: the baseline's {name} would replace the model's. Pass yours to eval()."
+                )
         run.until_task_ends.callback(self._print_the_command, run)
         if differences := differences_from(self._baseline.header, run.spec, run.plan):
             logger.warning(
                 f"against: the baseline and this run differ in {listing(differences)}. The verdict will be "
                 "about that too. Stop now, unless you mean that."
             )
-        both = (self._baseline.header.eval, self._baseline.header.plan), (run.spec, run.plan)
-        if sample_with_other_seeds(*both):
-            logger.warning(ABOUT_SEEDS)
-        if any(may_sample(*each) for each in both):
+        header = self._baseline.header
+        if has_one_seed_for_all(header.eval, header.plan):
+            logger.warning(
+                "against: the baseline has one seed for all rows, which can move them together. Renew it."
+            )
+        if may_sample(header.eval, header.plan) or may_sample(run.spec, run.plan):
             print(f"MRCR with {run.spec.model}: {self._chance_of_a_pass()}", file=sys.stderr)
 
     def for_a_run(self) -> Self:
@@ -97,9 +104,9 @@ class Gate:
             f"{headline(findings)} The gate ran {answered:,} of {len(self._rows):,} rows. "
             f"{what_it_took(self._tokens, ended)}"
         )
-        if findings.verdict == "undecided" and errors:
+        if findings.is_open and errors:
             line = f"no verdict, as {len(errors):,} of {len(ended):,} rows failed. {quoted_error(errors)}"
-        return Answer(lines=[line], verdict=findings.verdict)
+        return Answer(lines=[line], verdict="undecided" if findings.is_open and errors else findings.verdict)
 
     def _print_the_command(self, run: LiveRun) -> None:
         """`inspect eval` exits with 0 whatever the verdict, so a CI job must go on to `compare`."""
@@ -110,6 +117,8 @@ class Gate:
         """A few sentences on how often an unharmed candidate would pass, and on what would raise that."""
         some, every = (pass_rate(self._rows, self._margins, varying) for varying in (0.3, 1))
         remedies = ["--temperature 0 in both runs", "a baseline with more rows", "a wider margin"]
+        if self._baseline.header.plan.config.seed is None:
+            remedies.insert(0, "a baseline made with --seed")
         if all(is_published(row.id) for row in self._rows):
             remedies.insert(0, "a baseline made with -T every_needle=true")
         return (

@@ -47,15 +47,15 @@ def effective_k() -> Metric:
 
 @metric(scores="unreduced")
 def gate_verdict() -> Metric:
-    """A gate's verdict, as the name of a metric whose value is 1. It is the headline of a gate's log."""
+    """A gate's verdict, as the name of a metric whose value is 1. Its log's headline is `passed`, 1 or 0."""
 
     def compute(scores: list[SampleScore]) -> Value:
         if in_progress.get():
             # The progress line would show `undecided`, and keep that after the verdict is known.
             return {"verdict": None}
         if verdict := _answer().verdict:
-            return {verdict: 1}
-        return {"verdict": math.nan if scores and RowRecord.of(scores[0]).gated else None}
+            return {"passed": int(verdict == "pass"), verdict: 1}
+        return {"passed": math.nan if scores and RowRecord.of(scores[0]).gated else None}
 
     return compute
 

@@ -84,6 +84,8 @@ class Progress:
 
 def check_options(rule: Rule, options: Mapping[str, Any]) -> None:
     """Refuse the options of a run that a rule cannot follow."""
+    if rule.name == "gate" and options.get("cache"):
+        raise InputError("against cannot be used with --cache: a gate on stored answers would test no model.")
     is_range = "-" in str(options.get("limit"))
     if (options.get("epochs") or 1) > 1 or options.get("sample_id") is not None or is_range:
         raise InputError(
@@ -133,6 +135,10 @@ class AdaptiveSamples(SampleSource):
         """Give no more rows, as each came from a result. Inspect asks when none is running."""
         run = live_run()
         run.fail_if_all_failed(len(self._progress(run).sent))
+        if run.record and run.record.gate:
+            # A report has no baseline to find the verdict with. Inspect writes this header again at the end.
+            ended = run.record.model_copy(update={"verdict": " ".join(run.answer().lines)})
+            run.spec.metadata = (run.spec.metadata or {}) | ended.as_metadata()
 
     def _progress(self, run: LiveRun) -> Progress:
         check_options(self._rule, vars(run.spec.config))

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple, Self
 from inspect_tasks.inputs.arguments import number
 from inspect_tasks.mrcr_data.bins import Bin
 from inspect_tasks.stats.intervals import interval
-from inspect_tasks.stats.scores import Bounds
+from inspect_tasks.stats.scores import ANY_SCORE, Bounds, mean_of_bounds
 
-Verdict = Literal["pass", "fail", "undecided"]
+Verdict = Literal["pass", "fail", "worse", "undecided"]
+"""Only a whole run is `worse`: its tests show a loss, but not whether that is more than the margin."""
 
 _DEFAULT_MARGIN = 0.05
 _ADDED_FOR_A_PASS = 1.5
@@ -78,7 +79,23 @@ class Findings:
         verdicts = {each.verdict for each in [self.overall, *self.bins.values(), self.own_mean] if each}
         if "fail" in verdicts:
             return "fail"
-        return "pass" if verdicts == {"pass"} and self.could_show_a_loss else "undecided"
+        if verdicts == {"pass"} and self.could_show_a_loss:
+            return "pass"
+        return (
+            "worse"
+            if any(each.interval.high < 0 for each in [self.overall, *self.bins.values()])
+            else "undecided"
+        )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is neither a pass nor a fail."""
+        return self.verdict in ("worse", "undecided")
+
+    @property
+    def of_the_tests(self) -> Verdict:
+        """The verdict of those tests that gave the whole one."""
+        return "undecided" if self.is_open else self.verdict
 
 
 def decide(
@@ -104,7 +121,7 @@ def further_rows(rows: Sequence[PairedRow], margins: Margins, floor: float | Non
     """How many more rows like these would give a verdict; None if a hundred times as many would not."""
     times = 1.0
     while times <= _MOST_TIMES:
-        if decide(rows, margins, floor, times).verdict != "undecided":
+        if not decide(rows, margins, floor, times).is_open:
             return math.ceil((times - 1) * len(rows))
         times *= _GROWTH
     return None
@@ -120,7 +137,20 @@ def _loss(rows: Sequence[PairedRow], margin: float, among: int, times: float) ->
     groups = [row.group for row in rows]
     low = interval(differences, groups, lowest=-1, times=times, at_the_lowest=_ADDED_FOR_A_PASS).low
     high = interval(differences, groups, lowest=-1, among=among, times=times).high
-    return _finding_of(-margin, rows, Bounds(low, high))
+    return within_reach(_finding_of(-margin, rows, Bounds(low, high)), margin)
+
+
+def within_reach(loss: Finding, margin: float) -> Finding:
+    """A test of a loss, with its bounds cut to what a candidate can differ by on these rows.
+
+    Other rows may score more, so a lower bound is not cut to the other side of the margin.
+    """
+    if not loss.rows:
+        return loss
+    least, most = ANY_SCORE.minus(mean_of_bounds(row.baseline for row in loss.rows))
+    if loss.verdict != "pass":
+        least = min(least, -margin)
+    return loss._replace(interval=Bounds(max(loss.interval.low, least), min(loss.interval.high, most)))
 
 
 def _own_mean(rows: Sequence[PairedRow], floor: float, times: float) -> Finding:

@@ -1,15 +1,12 @@
 """A verdict and its grounds, in words."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
-from inspect_tasks.inputs.arguments import listing
+from inspect_tasks.inputs.arguments import counted, listing
 from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.regression.findings import Findings
 
-ABOUT_SEEDS = (
-    "The runs sample with different seeds. A server uses a fixed seed for every request alike, so it can "
-    "move all scores together, and the verdict does not allow for that. Leave --seed out of both runs."
-)
 _IDS_SHOWN = 20
 _ERROR_CHARS = 300
 _SKIP = "add -T skip=ITS_LOG to its command to run just those, and compare the folder with both logs."
@@ -31,12 +28,31 @@ def headline(findings: Findings) -> str:
         )
     if findings.verdict == "fail":
         regression = "a regression. The" if losses(findings) else "the"
-        return f"fail: {regression} candidate is {_shortfall(findings, 'worse than the baseline', 'and')}."
-    if not (shortfall := _shortfall(findings, "worse", "or")):
+        shortfall = _shortfall(findings, "worse than the baseline", "and")
+        return f"fail: {regression} candidate is {shortfall}.{_worst_bin(findings)}"
+    shortfall = _shortfall(findings, "worse", "or")
+    if findings.verdict == "worse":
+        places = ["overall"] if findings.overall.interval.high < 0 else []
+        places += [f"in {bin.label}" for bin, finding in findings.bins.items() if finding.interval.high < 0]
+        still_open = f" Whether it is {shortfall} is open." if shortfall else ""
+        said = f"worse: the candidate is worse than the baseline {' and '.join(places)}."
+        return said + still_open + _worst_bin(findings)
+    if not shortfall:
         return "undecided: the baseline scores too little for a regression to show."
-    if findings.overall.interval.high < 0:
-        return f"undecided: the candidate is worse than the baseline. Whether it is {shortfall} is open."
     return f"undecided: these rows cannot tell whether the candidate is {shortfall}."
+
+
+def _worst_bin(findings: Findings) -> str:
+    """A further sentence on the bin that lost most, if there are several."""
+    lost = {
+        bin: (fmean(row.baseline.low - row.candidate.high for row in finding.rows), len(finding.rows))
+        for bin, finding in findings.bins.items()
+        if finding.rows
+    }
+    worst = max(lost, key=lost.__getitem__, default=None)
+    if worst is None or len(findings.bins) < 2 or lost[worst][0] <= 0:
+        return ""
+    return f" It lost most in {worst.label}: {lost[worst][0]:.3f} on {counted(lost[worst][1], 'row')}."
 
 
 def quoted_error(errors: Sequence[str]) -> str:
@@ -48,7 +64,7 @@ def quoted_error(errors: Sequence[str]) -> str:
 
 def losses(findings: Findings) -> list[str]:
     """The losses whose own test gave the whole verdict, such as `by more than 0.1 in 8k-16k`."""
-    verdict = findings.verdict
+    verdict = findings.of_the_tests
     found = []
     if findings.overall.verdict == verdict:
         found.append(f"by more than {findings.margins.overall:g} overall")
@@ -78,5 +94,5 @@ def _shortfall(findings: Findings, worse: str, conjunction: str) -> str:
 
 
 def below_the_floor(findings: Findings) -> list[str]:
-    gave_the_verdict = findings.own_mean and findings.own_mean.verdict == findings.verdict
+    gave_the_verdict = findings.own_mean and findings.own_mean.verdict == findings.of_the_tests
     return [f"below the floor of {findings.floor:g}"] if gave_the_verdict else []

@@ -127,6 +127,19 @@ class MrcrRun(Run):
         return None if gate is None or self._has_all_rows_of(gate) else gate
 
     @property
+    def verdict(self) -> str | None:
+        """If it is a gate's log, its margins and its verdict, as the end of a sentence on the gate."""
+        record, results = self._records[-1], self.header.results
+        if record.gate is None or len(self.parts) > 1:
+            return None
+        margins = f"with the margins {record.gate.margin:g} overall and {record.gate.bin_margin:g} in a bin"
+        if self.header.status != "success":
+            return f"{margins}, did not finish."
+        names = [name for score in (results.scores if results else []) for name in score.metrics]
+        name = next((name for name in names if name in ("pass", "fail", "undecided")), "a verdict")
+        return f"{margins}, ended with {record.verdict or f'{name}; inspect-tasks compare gives the reason.'}"
+
+    @property
     def stopped_early(self) -> bool:
         """Whether its scores decided which rows it has. It then has no mean over its bins."""
         return bool(self.search or self.gate)

@@ -27,6 +27,10 @@ MEMORISED = (
     "Far more wrong needles than chance allows are the answer that was published before the needles were "
     "reshuffled, so the model seems to have memorised these rows. Distrust its scores on the published ones."
 )
+_ONE_SEED = (
+    "Every row was sampled from the same seed, which can move all scores together. Confidence intervals and "
+    "verdicts do not allow for that. Run it again with --seed, which now gives each row its own."
+)
 _FAILED = "Some rows failed or never ran. Run them with inspect eval-retry."
 _PARTIAL = "--limit or --sample-id left out some of the task's rows, and the figures are about the rest."
 _ELSEWHERE = "skip left out rows that other logs hold. Add those logs to the report, for the whole run."
@@ -62,7 +66,7 @@ def mrcr_warnings(run: MrcrRun) -> list[RunWarning]:
     answers = published_answers(run.samples)
     if answers.seem_memorised:
         warnings.append(RunWarning("memorised", answers.published, MEMORISED))
-    warnings += _about_absent_rows(run)
+    warnings += [*_about_the_seed(run), *_about_absent_rows(run)]
     if run.search:
         warnings.append(_about(run.selected_ids, "search", _SEARCH))
     if run.gate:
@@ -79,7 +83,13 @@ def retry_warnings(run: RetryRun) -> list[RunWarning]:
             warnings.append(_about({sample.id for sample in touched}, kind, message, said))
     own_kinds = {warning.kind for warning in warnings}
     warnings += [warning for warning in _of_the_statuses(run) if warning.kind not in own_kinds]
-    return [*warnings, *_repeated(run), *_about_absent_rows(run)]
+    return [*warnings, *_repeated(run), *_about_the_seed(run), *_about_absent_rows(run)]
+
+
+def _about_the_seed(run: Run) -> list[RunWarning]:
+    return (
+        [_about(run.selected_ids, "one_seed", _ONE_SEED)] if "one_seed_for_all_rows" in run.settings else []
+    )
 
 
 def _about_absent_rows(run: Run) -> Iterator[RunWarning]:

@@ -11,6 +11,7 @@ from inspect_tasks.logs.retry_records import History
 from inspect_tasks.model_calls.guard import SampleCalls, guarded, sample_calls
 from inspect_tasks.model_calls.reply_kinds import Classified
 from inspect_tasks.model_calls.requests import RETRY_ROLE
+from inspect_tasks.model_calls.seeds import OwnSeed
 from inspect_tasks.solvers.attempts.call_checks import Checks, kind_of_ending, was_truncated
 from inspect_tasks.solvers.attempts.limits import AttemptLimits, Limits
 from inspect_tasks.solvers.attempts.replay import Replay
@@ -48,7 +49,9 @@ class AttemptMaker:
             limits = self._limits.apply(number, self._replay.added_messages)
             calls = replace(sample_calls(), cost_limited=self._cost_limited, replies=self._checks.guarded)
             if self._draws_again(number):
-                calls = as_new_draws(calls, number)
+                calls = as_new_draws(calls)
+            if number > 1:
+                calls = replace(calls, seed=OwnSeed(self._state.sample_id, self._state.epoch, number))
             with limits, self._sandboxes.during("attempt"):
                 if self.stand_in and number > 1:
                     with standing_in(self.stand_in), guarded(replace(calls, model=self.stand_in)):

@@ -1,7 +1,6 @@
-"""Makes each resampled attempt a new draw. This works on requests, as an agent calls the model itself."""
+"""Refuses settings under which a resample's draws would be alike. An agent calls the model itself."""
 
 from dataclasses import replace
-from random import Random
 
 from inspect_ai.model import GenerateConfig
 
@@ -9,38 +8,19 @@ from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.model_calls.guard import SampleCalls
 from inspect_tasks.model_calls.requests import Reply, Request, Send
 
-# Every provider takes a seed that fits a signed 32-bit integer.
-_SEEDS = 2**31
 
-
-def as_new_draws(calls: SampleCalls, attempt: int) -> SampleCalls:
-    """A sample's calls, changed to refuse a greedy first request, and to send this attempt's own seeds.
-
-    With the run's one seed, a server would repeat attempt 1.
-    """
+def as_new_draws(calls: SampleCalls) -> SampleCalls:
+    """A sample's calls, changed to refuse a greedy first request."""
     is_first = True
-    derived: set[int] = set()
-
-    def has_the_runs_seed(config: GenerateConfig) -> bool:
-        # A request that is tried again has its derived seed already.
-        return attempt > 1 and config.seed is not None and config.seed not in derived
-
-    def derive_the_seed(config: GenerateConfig) -> None:
-        if has_the_runs_seed(config):
-            config.seed = Random(f"{config.seed}/{attempt}").randrange(_SEEDS)
-            derived.add(config.seed)
 
     async def transport(request: Request, send: Send) -> Reply:
         nonlocal is_first
         if is_first:
             check_not_greedy(request.config)
             is_first = False
-        # Inspect only warns if a hook fails.
-        if has_the_runs_seed(request.config):
-            raise RuntimeError("The hook that gives each attempt its own seed did not run.")
         return await calls.transport(request, send)
 
-    return replace(calls, adjust=derive_the_seed, transport=transport)
+    return replace(calls, transport=transport)
 
 
 def check_not_greedy(config: GenerateConfig) -> None:

@@ -16,6 +16,7 @@ from inspect_tasks.logs.names import GROUP_KEY, SCORE_KEY
 from inspect_tasks.logs.planning import prepare_the_metrics, record_the_plan
 from inspect_tasks.model_calls.guard import SampleCalls, guarded
 from inspect_tasks.model_calls.remedies import TaskRemedies
+from inspect_tasks.model_calls.seeds import OwnSeed
 from inspect_tasks.model_calls.users_prices import record_prices
 from inspect_tasks.mrcr_data.dialogue import Dialogue, find_needles, read_dialogue
 from inspect_tasks.mrcr_data.every_needle import is_published
@@ -76,6 +77,8 @@ def load_conversation(data: Data, join_user_turns: bool = False, rule: Rule | No
         transport = Transport(conversation, run, shared=sharing[row.conversation] > 1)
         calls = SampleCalls(
             get_model(),
+            # A log that began with one seed for all rows is finished so.
+            seed=OwnSeed(row.id, state.epoch) if not run.record or run.record.seeds_by_row else None,
             transport=transport,
             default_limit=default_limit,
             remedies=_REMEDIES,
@@ -131,7 +134,7 @@ def _begin(run: LiveRun, data: Data, rule: Rule | None) -> None:
     """Check a run and announce it, and give it its rows. Until the checks pass, each sample repeats them."""
     _check_same_data(run, data)
     if rule:
-        check_options(rule, vars(run.spec.config))
+        check_options(rule, vars(run.spec.config) | {"cache": run.plan.config.cache})
         rule.begin(run)
     ids = set(run.spec.dataset.sample_ids or [])
     rows = data.rows if rule else [row for row in data.rows if row.id in ids]

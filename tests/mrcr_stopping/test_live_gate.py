@@ -59,7 +59,7 @@ def test_a_repeat_passes_early_and_skip_completes_its_run(baseline, served, chat
     said = capsys.readouterr().err
     assert "pass: no regression. The candidate is not worse than the baseline by more than 0.3" in said
     assert f"The gate ran {ran} of 24 rows. That is about" in said
-    assert next(iter(metrics(log, "ratio").items())) == ("pass", 1)
+    assert next(iter(metrics(log, "ratio").items())) == ("passed", 1)
     assert "mean" not in metrics(log, "ratio")
 
     found = compared(status=0)
@@ -272,7 +272,7 @@ def test_a_gate_on_every_needle_counts_cached_tokens_apart_as_the_server_did(ser
     assert spent in command("compare", "a", "b").stdout
 
 
-@pytest.mark.parametrize(("before", "after", "says"), [(0, 0, False), (0, None, True), (1, 0, True)])
+@pytest.mark.parametrize(("before", "after", "says"), [(0, None, False), (0, 1, True), (1, 0, True)])
 def test_where_a_run_samples_the_gate_says_how_often_an_unharmed_candidate_passes(
     capsys, before, after, says
 ):
@@ -333,18 +333,3 @@ def test_a_gate_whose_log_lies_in_its_baselines_folder_resumes(baseline, served,
     (resumed,) = eval_retry(first.location, log_dir="a")
     assert metrics(resumed, "ratio")["pass"] == 1
     assert compared(candidate=resumed.location, status=0)["verdict"] == "pass"
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "warns"),
-    [
-        ({"seed": 1}, {"seed": 2}, True),
-        ({"seed": 1}, {"seed": 1}, False),
-        ({"seed": 1, "temperature": 0}, {"seed": 2, "temperature": 0}, False),
-    ],
-)
-def test_a_gate_and_compare_warn_where_a_seed_could_move_all_scores(warnings, first, second, warns):
-    run(synthetic(per_bin=6), log_dir="a", **first)
-    run(mrcr(against="a", margin=0.6), log_dir="b", **second)
-    assert any("different seeds" in each for each in warnings) == warns
-    assert ("different seeds" in command("compare", "a", "b").stdout) == warns

@@ -23,11 +23,11 @@ from inspect_tasks.commands.formats.tables import (
 from inspect_tasks.commands.formats.terminal import print_terminal
 from inspect_tasks.inputs.arguments import counted, listing
 from inspect_tasks.logs.mrcr_rows import MrcrRow
-from inspect_tasks.logs.run_settings import differing, sample_with_other_seeds
+from inspect_tasks.logs.run_settings import differing
 from inspect_tasks.logs.samples import usage_text
 from inspect_tasks.mrcr_data.bins import Bin
 from inspect_tasks.regression.findings import Finding, Findings, PairedRow
-from inspect_tasks.regression.wording import ABOUT_SEEDS, headline
+from inspect_tasks.regression.wording import headline
 from inspect_tasks.results.contenders import Contender, Pair
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.stats.intervals import Estimate
@@ -37,8 +37,8 @@ _MOVED = 0.1
 """A row got better or worse if its score moved by more than this. Whitespace alone moves it by less."""
 _WORST_SHOWN = 5
 _ABOUT_THE_BOUNDS = (
-    "The bounds are those of the difference's 95% confidence interval. They allow for rare rows that have "
-    "not shown yet, so they stay wide where few rows all agree. As any one bin can fail the candidate, only "
+    "The bounds are those of the difference's 95% confidence interval. They stay wide where a few rows all "
+    "agree, as a rare miss may not have come up yet. As any one bin can fail the candidate, only "
     "the upper bounds are widened for the number of bins."
 )
 _ABOUT_THE_TIME = "The time ratio is the candidate's time for an answer over the baseline's."
@@ -80,6 +80,16 @@ def write_findings(pairing: Pairing, findings: Findings, format: str) -> None:
         click.echo(json.dumps(_as_json(pairing, findings), indent=2))
 
 
+def write_the_cause(cause: str, format: str) -> None:
+    """Say on standard output why there is no verdict, as a CI job may keep only that."""
+    if format == "json":
+        click.echo(json.dumps({"verdict": None, "reasons": [cause]}, indent=2))
+    elif format == "markdown":
+        click.echo(markdown([Section("no verdict", notes=[cause])], percent=False, images={}), nl=False)
+    else:
+        click.echo(text_of(cause))
+
+
 def _section(pairing: Pairing, findings: Findings) -> Section:
     means = _means(pairing, pairing.rows)
     low, high = _bounds(findings.overall, -findings.margins.overall)
@@ -110,8 +120,6 @@ def _section(pairing: Pairing, findings: Findings) -> Section:
     worst = [_row_line(row) for row in worse[:_WORST_SHOWN]]
     notes = what_would_decide(pairing, findings)
     notes += [f"Left out: {count:,} rows that {reason}." for reason, count in pairing.left_out.items()]
-    headers = pairing.baseline.run.header, pairing.candidate.run.header
-    notes += [ABOUT_SEEDS] if sample_with_other_seeds(*((each.eval, each.plan) for each in headers)) else []
     notes += _warnings(pairing.baseline, other=pairing.candidate)
     notes += _warnings(pairing.candidate, other=pairing.baseline)
     tables = [

@@ -53,6 +53,7 @@ def pair(baseline_place: str, candidate_place: str) -> Pairing:
     baseline = read_contender("baseline", baseline_place)
     candidate = read_contender("candidate", candidate_place)
     _check_same_data(baseline.run, candidate.run)
+    _check_two_runs(baseline.run, candidate.run)
     rows = baseline.run.rows
     after = {row.id: row for row in candidate.run.rows}
     if not any(row.id in after for row in rows):
@@ -81,6 +82,18 @@ def _margins_of_the_gate(candidate: MrcrRun, baselines_rows: Sequence[MrcrRow]) 
             f"baseline's scores. {COMPLETE_THE_RUN}"
         )
     return None
+
+
+def _check_two_runs(baseline: MrcrRun, candidate: MrcrRun) -> None:
+    """Refuse a candidate whose answers are the baseline's own, as it would pass whatever the model does."""
+    before, after = ({each.summary.uuid for each in run.samples} for run in (baseline, candidate))
+    if before & after - {None}:
+        raise InputError(
+            "The baseline and the candidate hold the same samples, so they are one run, or a copy."
+        )
+    was_replayed = candidate.settings.get("cache") and candidate.usage["input_tokens"] == 0
+    if was_replayed and candidate.model == baseline.model:
+        raise InputError("Every answer of the candidate came from Inspect's cache. Run it without --cache.")
 
 
 def _check_same_data(baseline: MrcrRun, candidate: MrcrRun) -> None:

@@ -11,6 +11,8 @@ from inspect_tasks.results.contenders import COMPLETE_THE_RUN
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.warnings import mrcr_warnings
 
+_SAMPLES_SEARCHED = 5
+
 
 def why_broken(run: MrcrRun) -> str | None:
     """What kept a run from giving a result, as the end of a sentence; None if nothing did."""
@@ -21,11 +23,23 @@ def why_broken(run: MrcrRun) -> str | None:
     if "error" in statuses:
         return f"ended in an error. {quoted_error(errors)}"
     if statuses != {"success"}:
-        return "was interrupted. Finish it with inspect eval-retry."
+        cause = quoted_error(_failed_requests(run))
+        return f"was interrupted. Finish it with inspect eval-retry. {cause}".strip()
     if not any(each.is_result for each in run.statuses):
         kinds = listing(warning.kind for warning in mrcr_warnings(run) if warning.kind != "gate")
         return f"has no graded or refused row. {quoted_error(errors) or f'Its warnings are: {kinds}.'}"
     return None
+
+
+def _failed_requests(run: MrcrRun) -> list[str]:
+    """The errors of an interrupted run's requests. Those that were still being retried are only in events."""
+    interrupted = [sample for sample in run.samples if not sample.is_finished][:_SAMPLES_SEARCHED]
+    events = (event for sample in interrupted for event in sample.read_events())
+    return [
+        event.error
+        for event in events
+        if event.event == "model" and event.error and "Cancel" not in event.error
+    ]
 
 
 def reasons(pairing: Pairing, findings: Findings) -> list[str]:
@@ -38,7 +52,7 @@ def reasons(pairing: Pairing, findings: Findings) -> list[str]:
 
 
 def what_would_decide(pairing: Pairing, findings: Findings) -> list[str]:
-    if findings.verdict != "undecided":
+    if not findings.is_open:
         return []
     pairs = [each for each in pairing.pairs.values() if each.as_bounds.is_compared]
     candidate = pairing.candidate.run
@@ -71,7 +85,7 @@ def _more_rows(pairing: Pairing, findings: Findings) -> str:
         return f"{needed}."
     others = [] if baseline.has_further_questions else ["with -T every_needle=true"]
     if any(may_sample(run.header.eval, run.header.plan) for run in (baseline, pairing.candidate.run)):
-        others.append("with --temperature 0")
+        others.append("with --temperature 0" if "seed" in baseline.settings else "with one --seed")
     instead = f" For a narrower interval, run both again {' or '.join(others)}." if others else ""
     available = f"only {left:,}" if left else "no"
     return f"{needed}, but the data has {available} more in these bins.{instead}"

@@ -33,14 +33,15 @@ class Summary:
         needles = max((cell.needles for each in reports for cell in each.cells), default=0)
         ordered = best_first(reports, needles)
         groups = ranked_groups(whole_runs(reports, needles), needles)
-        sentences = [self._best(groups[0], needles, len(ordered))] if groups else []
+        sentences = [f"The gate on {each.name}, {each.run.verdict}" for each in reports if each.run.verdict]
+        sentences += [self._best(groups[0], needles, len(ordered))] if groups else []
         names = defaultdict(list)
         for each in sorted(ordered, key=lambda each: -each.effective[needles].length.tokens):
             effective = each.effective[needles]
             marks = letters(each.warnings_on_its_length(needles), self.marks)
             length, marked = effective.length.in_words, f" ({marks})" if marks else ""
             names[f"{length} (score ≥ {each.threshold:g})"].append(each.name + marked)
-            if each is ordered[0]:
+            if each is ordered[0] and not each.run.gate:
                 whose = "Its usable length" if groups else f"The usable length of {each.name}"
                 meaning = f"up to which its mean score stays at {each.threshold:g} or more"
                 sentences.append(f"{whose}, {meaning}, is {length}{marked}{_if_unsure(effective)}.")

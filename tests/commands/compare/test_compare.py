@@ -97,8 +97,11 @@ def test_a_collapsed_bin_fails_and_the_sign_is_candidate_minus_baseline(runs):
 
 
 @pytest.mark.parametrize(("refusal", "kind"), [(TOO_LONG, "overflow"), (BLOCKED, "blocked")])
-def test_a_row_that_only_one_run_refuses_is_0_there_and_its_warning_is_shown(runs, refusal, kind):
-    runs(right, lambda request: refusal if is_long(request) else request.copy())
+def test_a_row_that_only_one_run_refuses_is_0_there_and_its_warning_is_shown(runs, served, refusal, kind):
+    def refuses(request):
+        return refusal if is_long(request) else request.copy()
+
+    runs(right, refuses)
     found, said = compared(status=3)
     assert [each["difference"] for each in found["bins"]] == [0, -1]
     assert [(each["run"], each["kind"], each["rows"]) for each in found["warnings"]] == [
@@ -106,7 +109,12 @@ def test_a_row_that_only_one_run_refuses_is_0_there_and_its_warning_is_shown(run
     ]
     assert f"The candidate has the warning {kind} in 6 rows, which the baseline does not have" in said
     assert f"The baseline has the warning {kind}" in command("compare", "b", "a", status=4).stdout
-    both_refuse = command("compare", "b", "b", status=4).stdout
+    served(
+        synthetic("8k,16k", per_bin=6),
+        lambda request: refusal if is_long(request) else request.copy(),
+        log_dir="c",
+    )
+    both_refuse = command("compare", "b", "c", status=4).stdout
     assert "6 scored in both runs" in both_refuse
     assert "Left out: 6 rows that both refused." in both_refuse
 
@@ -297,7 +305,7 @@ def test_a_loss_that_may_be_within_the_margin_is_called_one_and_the_advice_can_b
     rows = save([openai_record(row) for row in range(70)], Path("rows.jsonl"))
     run(mrcr(rows, per_bin=60), log_dir="a")
     served(mrcr(rows, per_bin=60), in_turn(*[lambda request: request.copy()[:10]] * 12), log_dir="b")
-    said = " ".join(command("compare", "a", "b", "--margin", 0.15, status=4).stdout.split())
-    assert said.startswith("undecided: the candidate is worse than the baseline. Whether it is worse by more")
+    said = " ".join(command("compare", "a", "b", "--margin", 0.15, status=5).stdout.split())
+    assert said.startswith("worse: the candidate is worse than the baseline overall and in under-4k. Whether")
     assert "the data has only 10 more in these bins" in said
-    assert "again with -T every_needle=true or with --temperature 0." in said
+    assert "again with -T every_needle=true or with one --seed." in said

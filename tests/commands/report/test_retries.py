@@ -88,6 +88,8 @@ def test_the_majority_is_compared_at_equal_tokens():
         ({"verifier": "includes"}, "ground truth", "0.750"),
         ({"verifier": "inspect_ai/includes"}, "ground truth", "0.750"),
         ({"verifier": model_graded_qa(model=scripted(lambda *_: "GRADE: I"))}, "ground truth", "0.750"),
+        ({"verifier": model_graded_qa()}, "ground truth", "0.750"),
+        ({"verifier": model_graded_qa("{question} {answer}")}, "verifier", None),
         ({"verifier": model_graded_qa("{answer}?", model=scripted(lambda *_: "GRADE: I"))}, "verifier", None),
         ({"stop_early": False}, "nothing", None),
     ],
