@@ -30,9 +30,14 @@ class Chosen:
     def whole_run(self, location: str) -> str:
         """A sentence on the run that the log at this location makes with those that `skip` named."""
         # Imported here, as it brings SciPy, and every `inspect` command imports this file.
+        from inspect_tasks.results.combining import runs_of
         from inspect_tasks.results.mrcr import MrcrRun
 
-        run = MrcrRun([*self.skipped.logs, read_log(location, read_header(location))])
+        logs = [*self.skipped.logs, read_log(location, read_header(location))]
+        runs, notes = runs_of(logs, combined=False)
+        if len(runs) > 1:
+            return " ".join(notes)
+        run = MrcrRun(logs)
         mean = supported_mean([run.scores(run.rows)])
         said = f"With the logs that skip named, the run has {len(run.rows):,} rows"
         if mean.mean is not None:

@@ -1,6 +1,7 @@
 """Each command of docs/published-figures.md, against stand-ins, gives the figure that its rows give."""
 
 import csv
+import json
 import math
 import re
 import shlex
@@ -26,7 +27,7 @@ from support.serving import Files
 from support.shared import ROOT
 
 PAGE = (ROOT / "docs/published-figures.md").read_text(encoding="utf-8")
-BY_LENGTH, BY_NEEDLES, TO_128K, AT_1M, ONE_FIGURE = re.findall(r"^inspect (eval .*)", PAGE, re.M)
+BY_LENGTH, BY_NEEDLES, TO_128K, AT_1M, ARENA, ONE_FIGURE = re.findall(r"^inspect (eval .*)", PAGE, re.M)
 LENGTHS = [4986, 8192, 8193, 20_000, 40_000, 70_000, 130_875, 131_000]
 UPTO = [deepmind_record(number, 1, tokens) for number, tokens in enumerate(LENGTHS)]
 
@@ -53,8 +54,12 @@ def hub(release, use_hub):
 def bucket(tmp_path, monkeypatch):
     name = "mrcr_v2p1_8needle_{}_dynamic_fewshot_text_style_fast.csv"
     save(UPTO, tmp_path / "bucket" / name.format("upto_128K"))
-    save(UPTO[:3], tmp_path / "bucket" / name.format("in_(524288,1048576)"))
-    save(UPTO[:2], tmp_path / "bucket" / name.format("in_(4096,8192)"))
+    for bin in TO_1M:
+        rows = [deepmind_record(bin.high // 8192, ordinal, bin.high - 200) for ordinal in (1, 2)]
+        save(
+            UPTO[:2] if bin == TO_1M[0] else rows,
+            tmp_path / "bucket" / name.format(f"in_({bin.low},{bin.high})"),
+        )
     with Files(tmp_path / "bucket") as server:
         monkeypatch.setenv("INSPECT_TASKS_DEEPMIND_URL", server.url)
         yield
@@ -68,7 +73,7 @@ def typed(line, chat, *further):
     """Runs a command of the page. Returns the log's metrics, and the report's rows that have a score."""
     Path("inspect_tasks").symlink_to(ROOT / "inspect_tasks")
     server = ["--model-base-url", f"{chat.url}/v1", "-M", "api_key=none", "-M", "responses_api=false"]
-    cli(*shlex.split(line), *server, "--no-log-realtime", *further)
+    cli(*shlex.split(re.sub(r"google/\S+", "openai/gpt-5.4", line)), *server, "--no-log-realtime", *further)
     rows = csv.DictReader(command("report", "logs", "--format", "rows").stdout.splitlines())
     return metrics(only_log(), "ratio"), [row for row in rows if row["outcome"] != "overflow"]
 
@@ -132,16 +137,31 @@ def test_an_auc_needs_every_bin_up_to_its_edge(bins, edges):
     assert list(simulated.reported([(1.0, "graded")] * len(bins), bins=bins).areas(8)) == edges
 
 
-@pytest.mark.parametrize(("line", "count"), [(TO_128K, 8), (AT_1M, 3)], ids=["128k", "1m"])
+@pytest.mark.parametrize(("line", "count"), [(TO_128K, 8), (AT_1M, 2)], ids=["128k", "1m"])
 def test_googles_figures(bucket, chat, line, count):
-    right = {record["queries"]: record["answer"] for record in UPTO[::2]}
+    right = {record["queries"]: record["answer"] for record in [*UPTO[::2], deepmind_record(128)]}
     chat.behaviour = lambda request: right.get(request.messages[0][1], "No.")
     found, rows = typed(line, chat)
     assert len(rows) == count
     assert 0 < found["mean"] == pytest.approx(fmean(float(row["score"]) for row in rows)) != 1
 
 
-def test_context_arenas_and_qwenlongs_figures(hub, chat):
+def test_context_arenas_auc_is_on_deepminds_files(bucket, chat):
+    right = {record["queries"]: record["answer"] for record in map(deepmind_record, (2, 16))}
+    chat.behaviour = lambda request: right.get(request.messages[0][1], "No.")
+    _, rows = typed(ARENA, chat)
+    (found,) = report()["runs"]
+    assert (found["official"], found["data"][:8]) == (True, "deepmind")
+    assert 0 < found["auc"]["8"]["128k"] == pytest.approx(area(rows))
+
+
+@pytest.mark.parametrize(("model", "fits"), [("openai/gpt-5.4", "no"), ("google/gemini-2.5-pro", "yes")])
+def test_plan_judges_deepminds_longest_rows_by_the_input_limit(bucket, model, fits):
+    plan = command("plan", "-Tsource=deepmind", "-Tbins=1m", "--model", model, "--format", "json")
+    assert json.loads(plan.stdout)["cells"][0]["fits"] == fits
+
+
+def test_qwenlongs_figure(hub, chat):
     chat.behaviour = sometimes_wrong
     found, rows = typed(ONE_FIGURE, chat, "-T", "per_bin=3")
     assert found["mean"] == pytest.approx(means(rows, "needles")["8"])

@@ -152,7 +152,7 @@ def export(
 @click.argument("logs", nargs=-1, required=True, metavar="LOG_OR_DIR...")
 @click.option(
     "--format",
-    type=click.Choice(["table", "markdown", "latex", "csv", "rows", "attempts", "json"]),
+    type=click.Choice(["table", "card", "markdown", "latex", "csv", "rows", "attempts", "json"]),
     default="table",
     help="What is printed; the default is table.",
 )
@@ -180,7 +180,7 @@ def report(
 ) -> None:
     """Turn logs, or folders of them, into tables and plots."""
     parse_threshold(threshold, name="--threshold")
-    references = read_references(reference) if reference else []
+    references = read_references(reference, percent) if reference else []
     made = Report(logs, threshold, combine, labels, references, baseline, percent)
     write_report(made, format, html, plots)
 

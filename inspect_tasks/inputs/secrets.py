@@ -28,8 +28,11 @@ _HARMLESS_ARGUMENTS = {
     *("base", "base_env", "subjects", "subset"),
 }
 _TOO_SMALL_FOR_A_SECRET = 1000
+_OF_A_COUNT = re.compile(r"tokens|budget")
+_OF_A_CREDENTIAL = re.compile(r"(key|token|auth|authorization|secret|password|credential)s?($|[^a-z])", re.I)
 
 _URL = re.compile(r"\b[a-z][a-z0-9+]{0,20}://[^\s'\"]+", re.IGNORECASE)
+_FOLDERS = re.compile(r"(?<![\w.~-])(?:~|\.\.?|[A-Za-z]:)?[/\\](?=\S)(?:[^/\\,=]+[/\\]+)+")
 _USUAL_PATH_PART = re.compile(
     r"|v\d{1,2}((alpha|beta)\d?)?|api|anthropic|openai|inference|compatible-mode|paas|deployments|models"
     r"|datasets|mrcr|resolve|revision|.*\.(eval|json|csv|parquet)|~[0-9a-f]{6}"
@@ -44,6 +47,20 @@ def without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
     Within one command, equal values get one number. A hash would let a weak password be guessed.
     """
     return {name: _shown(name, value) for name, value in arguments.items()}
+
+
+def without_credentials(labels: Mapping[str, Any]) -> dict[str, Any]:
+    """Labels that users wrote to be read, with any value hidden whose name suggests a credential."""
+    return {
+        name: _shown(name, value) if _OF_A_CREDENTIAL.search(name) else value
+        for name, value in labels.items()
+    }
+
+
+def without_places(text: str) -> str:
+    """A name or an argument with no server's address, and with only the last part of a local path."""
+    text = _URL.sub("(address)", text)
+    return _FOLDERS.sub(".../", text)
 
 
 def public_url(url: str) -> str:
@@ -79,6 +96,8 @@ def short_hash(text: str) -> str:
 
 def _shown(name: str, value: Any) -> Any:
     if value is None or (isinstance(value, int | float) and abs(value) < _TOO_SMALL_FOR_A_SECRET):
+        return value
+    if isinstance(value, int) and _OF_A_COUNT.search(name):
         return value
     if name.replace("-", "_") not in _HARMLESS_ARGUMENTS:
         return _hidden(value)

@@ -157,6 +157,8 @@ class SentRequest(BaseModel):
     window: int | None = None
     """The server's window in tokens, where Ollama or llama.cpp told it."""
     base_url: str | None = None
+    fingerprint: str | None = None
+    """The reply's `system_fingerprint`."""
     limit_is_users: bool | None = None
     """Whether the user set `max_tokens`."""
     words: int | None = None
@@ -195,6 +197,7 @@ class ReplyRecord(BaseModel):
     limit_is_users: bool | None = None
     window: int | None = None
     base_url: str | None = None
+    fingerprint: str | None = None
 
     @field_validator("model")
     @classmethod
@@ -246,6 +249,10 @@ class OutcomeRecord(ReplyRecord, serialize_by_alias=True, validate_by_name=True)
     def is_truncated_by_limit_or_window(self) -> bool:
         """Whether the response was truncated, and nothing tells if by an output limit or a full window."""
         return "output_cut" in self.warnings and "window_full" in self.warnings and not self.window
+
+    @property
+    def reached_its_limit(self) -> bool:
+        return "output_cut" in self.warnings or 0 < (self.max_tokens or 0) <= self.tokens_written
 
     @property
     def shown_warnings(self) -> list[str]:

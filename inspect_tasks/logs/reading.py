@@ -20,6 +20,7 @@ from inspect_ai.log import (
     read_eval_log_samples_by_id,
 )
 from inspect_ai.scorer import Score
+from inspect_ai.util import EarlyStop
 
 from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs import older
@@ -60,6 +61,16 @@ class Log:
         """The rows that its `skip` left out."""
         record = RunRecord.of(self.header.eval)
         return {id for ids in record.skipped.values() for id in ids.split()} if record else set()
+
+    @cached_property
+    def seed(self) -> int | None:
+        return self.header.eval.model_generate_config.merge(self.header.plan.config).seed
+
+    @property
+    def early_stops(self) -> list[EarlyStop]:
+        """The samples that its task's early stopping skipped."""
+        summary = self.header.results and self.header.results.early_stopping
+        return summary.early_stops if summary else []
 
     @property
     def was_resumed(self) -> bool:

@@ -5,17 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from inspect_ai.log import EvalLog, EvalPlan, EvalSpec
-from inspect_ai.model import GenerateConfig, Model, ModelConfig
+from inspect_ai.model import GenerateConfig, ModelConfig
 from pydantic import JsonValue
 
 from inspect_tasks.inputs.arguments import listing
-from inspect_tasks.inputs.secrets import public_url, short_hash, without_secrets
+from inspect_tasks.inputs.secrets import (
+    public_url,
+    short_hash,
+    with_public_urls,
+    without_credentials,
+    without_secrets,
+)
 from inspect_tasks.logs import older
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.names import MRCR_SET_UP, RETRY_LOOP, our_scorers
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.model_calls.requests import RETRY_ROLE
-from inspect_tasks.model_calls.servers import address_of
 
 RunSettings = dict[str, JsonValue]
 
@@ -26,6 +31,7 @@ _NOT_OF_A_REPLY = {*_NOT_SETTINGS, "cache", "batch", "fallback_models"}
 _WAITING = ("timeout", "max_retries")
 """The endings of the settings that may differ. How long a run waits for a reply does not change the reply."""
 _VALUE_CHARS = 40
+_METADATA_CHARS = 200
 _MOST_CONNECTIONS_BY_DEFAULT = 100
 
 
@@ -38,17 +44,15 @@ class Address(NamedTuple):
     """What `address_of` said; None if the log does not hold that."""
 
     @classmethod
-    def logged(cls, spec: EvalSpec, samples: Sequence[LoggedSample]) -> Self:
-        """The address in a log. Its shards, or its `eval-retry`, may have used several."""
+    def logged(cls, specs: Sequence[EvalSpec], samples: Sequence[LoggedSample]) -> Self:
+        """The address in a run's logs. Its shards, `skip` or `eval-retry` may have used several."""
         used = [sample.outcome.base_url for sample in samples]
         used += [sample.history.base_url for sample in samples if sample.history]
         known = sorted({public_url(address) for address in used if address is not None})
-        return cls(given=_given(spec), used=listing(known) if known else None)
-
-    @classmethod
-    def running(cls, spec: EvalSpec, model: Model) -> Self:
-        # The vllm provider finds its address only with its first request.
-        return cls(given=_given(spec), used=address_of(model) or None)
+        given = sorted({public_url(spec.model_base_url) for spec in specs if spec.model_base_url})
+        return cls(
+            given=listing(given) if given and len(known) < 2 else None, used=listing(known) if known else None
+        )
 
     @property
     def shown(self) -> str | None:
@@ -81,6 +85,15 @@ def mrcr_settings(spec: EvalSpec) -> RunSettings:
     """The settings that only MRCR has, as its latest `ratio` had them."""
     options = {scorer.name: scorer.options for scorer in our_scorers(spec).values()}.get("ratio", {})
     return {"on_overflow": older.on_overflow(options.get("on_overflow", "zero"), spec)}
+
+
+def users_metadata(header: EvalLog) -> dict[str, JsonValue]:
+    """The short values in a log's metadata, which `--metadata` or a retry's base gave."""
+    return {
+        name: with_public_urls(value) if isinstance(value, str) else value
+        for name, value in without_credentials(header.metadata or {}).items()
+        if not isinstance(value, dict) and len(str(value)) <= _METADATA_CHARS
+    }
 
 
 def retry_role(spec: EvalSpec) -> ModelConfig | None:
@@ -193,7 +206,3 @@ def _step_names(name: str, params: dict[str, Any]) -> list[str]:
 def _written(value: object) -> str:
     text = repr(value)
     return text if len(text) <= _VALUE_CHARS else f"{text[:_VALUE_CHARS]}...{short_hash(text)}"
-
-
-def _given(spec: EvalSpec) -> str | None:
-    return public_url(spec.model_base_url) if spec.model_base_url else None

@@ -18,6 +18,7 @@ from inspect_tasks.model_calls.providers import route_of
 from inspect_tasks.model_calls.requests import Request, native_request
 from inspect_tasks.model_calls.tokens import ASKED_OLLAMA
 
+_FINGERPRINT_CHARS = 100
 _LLAMA_BUILD = re.compile(r"b\d+-\w+")
 """The fingerprint of llama.cpp's replies: the number and the commit of its build."""
 
@@ -96,16 +97,17 @@ def is_ollama(model: Model, call: ModelCall | None) -> bool:
     # Ollama's cloud bills each prompt that it reads, so it must not be asked.
     if str(model).endswith((":cloud", "-cloud")) or "//ollama.com" in str(model.api.base_url):
         return False
-    return route_of(model).service.name == "ollama" or _fingerprint(call) == "fp_ollama"
+    return route_of(model).service.name == "ollama" or fingerprint_of(call) == "fp_ollama"
 
 
 def is_llama_cpp(call: ModelCall | None) -> bool:
-    return bool(_LLAMA_BUILD.fullmatch(_fingerprint(call)))
+    return bool(_LLAMA_BUILD.fullmatch(fingerprint_of(call) or ""))
 
 
-def _fingerprint(call: ModelCall | None) -> str:
-    response = (call.response if call else None) or {}
-    return str(response.get("system_fingerprint"))
+def fingerprint_of(call: ModelCall | None) -> str | None:
+    """The `system_fingerprint` of a reply, by which a server names its build."""
+    found = ((call.response if call else None) or {}).get("system_fingerprint")
+    return str(found)[:_FINGERPRINT_CHARS] if found else None
 
 
 def address_of(model: Model) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 
 Content = TypeVar("Content")
 
+_NEARLY = 0.9
 _UNITS = {"": 1, "k": 2**10, "m": 2**20}
 
 
@@ -72,6 +73,11 @@ def bin_of(tokens: int) -> Bin:
     if tokens < STANDARD[0].low:
         return SHORT
     return next(bin for bin in ALL[1:] if tokens <= bin.high)
+
+
+def bin_just_above(tokens: int) -> Bin | None:
+    """The bin whose upper edge a round number falls just short of, as 128000 does of `128k`."""
+    return next((bin for bin in STANDARD if _NEARLY * bin.high <= tokens < bin.high), None)
 
 
 def parse_tokens(value: object) -> int | None:

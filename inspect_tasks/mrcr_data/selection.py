@@ -9,14 +9,13 @@ from typing import TypeVar
 from inspect_ai.util import warn_once
 
 from inspect_tasks.inputs.arguments import InputError, as_integer, integer, items, listing, refusal
-from inspect_tasks.mrcr_data.bins import Bin, parse_bin, parse_tokens
+from inspect_tasks.mrcr_data.bins import Bin, bin_just_above, parse_bin, parse_tokens
 from inspect_tasks.mrcr_data.rows import Entry
 
 NEEDLES = (2, 4, 8)
 NeedlesArgument = int | str | Sequence[int] | None
 BinsArgument = int | str | Sequence[int | str] | None
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
-_NEARLY = 0.9
 
 logger = logging.getLogger(__name__)
 
@@ -59,13 +58,12 @@ class Available:
                 f"The selection is empty: no whole bin of {listing(bin.label for bin in bins)} fits in "
                 f"max_context={max_context}. Use {bins[0].high} or more, or other bins."
             )
-        for bin in bins:
-            if _NEARLY * bin.high <= limit < bin.high:
-                warn_once(
-                    logger,
-                    f"max_context={max_context} leaves out the bin {bin.label}, whose rows have up to "
-                    f"{bin.high:,} tokens. To run it, use max_context={bin.edge}.",
-                )
+        if (missed := bin_just_above(limit)) and missed in bins:
+            warn_once(
+                logger,
+                f"max_context={max_context} leaves out the bin {missed.label}, whose rows have up to "
+                f"{missed.high:,} tokens. To run it, use max_context={missed.edge}.",
+            )
         return tuple(bin for bin in bins if bin.high <= limit)
 
 

@@ -1,8 +1,8 @@
 """The command that repeats a log's run, without its secrets, and the versions that made it."""
 
 import json
-import shlex
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -12,8 +12,9 @@ from inspect_ai.model import GenerateConfig, ModelConfig
 from inspect_tasks.inputs.secrets import public_url, without_secrets
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.names import MRCR_SET_UP
-from inspect_tasks.logs.reading import task_of
+from inspect_tasks.logs.reading import Log, task_of
 from inspect_tasks.logs.retry_records import BaseRecord
+from inspect_tasks.results.run import is_a_range
 
 _OPTIONS = (
     *("limit", "sample_id", "sample_shuffle", "epochs", "epochs_reducer"),
@@ -28,9 +29,22 @@ _LEFT_OUT = {
 _ON_BY_DEFAULT = ("parallel_tool_calls", "internal_tools")
 
 
+def logs_to_repeat(logs: Sequence[Log]) -> list[EvalLog]:
+    """Those of a run's logs whose commands, without `skip`, give all its rows."""
+    needed: list[Log] = []
+    for log in reversed(logs):
+        if not any(each.seed == log.seed and log.planned_ids <= each.planned_ids for each in needed):
+            needed.insert(0, log)
+    return [log.header for log in needed]
+
+
 def why_no_command(header: EvalLog) -> str | None:
     """Why no command would repeat a log's run; None if one does."""
     spec = header.eval
+    if spec.task_args_passed.get("against") and spec.task_args_passed.get("skip"):
+        return "it took its rows from a baseline, whose command selects them"
+    if spec.task_args_passed.get("skip") and is_a_range(spec):
+        return "--limit or --sample-id chose among the rows that skip left"
     task = _task(spec)
     steps = [step.solver for step in header.plan.steps]
     was_changed = task == "inspect_tasks/mrcr" and not spec.solver and steps != [MRCR_SET_UP, "generate"]
@@ -47,11 +61,11 @@ def why_no_command(header: EvalLog) -> str | None:
     return None
 
 
-def command_of(header: EvalLog) -> str:
-    """A line for a shell that repeats a log's run, unless `why_no_command` gives a reason."""
+def command_of(header: EvalLog) -> list[str]:
+    """The words of a command that repeats a log's whole run, unless `why_no_command` gives a reason."""
     spec = header.eval
-    words = ["inspect", "eval", str(_task(spec)), *_assignments("-T", spec.task_args_passed)]
-    words += ["--model", spec.model]
+    arguments = {name: value for name, value in spec.task_args_passed.items() if name != "skip"}
+    words = ["inspect", "eval", str(_task(spec)), *_assignments("-T", arguments), "--model", spec.model]
     if spec.model_base_url:
         words += ["--model-base-url", public_url(spec.model_base_url)]
     words += _assignments("-M", spec.model_args)
@@ -67,7 +81,7 @@ def command_of(header: EvalLog) -> str:
         del options["epochs"], options["epochs_reducer"]
     for name, value in (_settings(spec.model_generate_config.merge(header.plan.config)) | options).items():
         words += _option(name, value)
-    return shlex.join(words)
+    return words
 
 
 def versions_of(header: EvalLog) -> dict[str, str | None]:
@@ -104,7 +118,15 @@ def _role(model: ModelConfig) -> object:
 
 def _assignments(option: str, arguments: Mapping[str, Any]) -> Iterator[str]:
     for name, value in without_secrets(arguments).items():
-        yield from (option, f"{name}={_as_yaml(value)}")
+        yield from (option, f"{name}={_with_commas(value) or _as_yaml(value)}")
+
+
+def _with_commas(value: object) -> str | None:
+    """A list of texts as users type it, such as `2,4,8`, if Inspect reads that back as the same list."""
+    if not (isinstance(value, list) and len(value) > 1):
+        return None
+    is_plain = all(isinstance(each, str) and re.fullmatch(r"\w[\w./-]*", each) for each in value)
+    return ",".join(value) if is_plain else None
 
 
 def _as_yaml(value: object) -> str:

@@ -47,6 +47,12 @@ class Pair(NamedTuple):
         )
 
 
+def pairs_of(baselines_rows: Iterable[MrcrRow], candidate: MrcrRun) -> list[Pair]:
+    """Each of a baseline's rows with the candidate's, which is missing if that did not select it."""
+    after = {row.id: row for row in candidate.rows}
+    return [Pair(row, after.get(row.id) or row.as_missing) for row in baselines_rows]
+
+
 def digest_of(rows: Iterable[MrcrRow]) -> str:
     """A hash of what a baseline's rows may score. It stays the same where their log is moved or converted."""
     return digest(*sorted(f"{row.id} {tuple(row.ratio.bounds)} {row.is_refused}" for row in rows))[:12]
@@ -71,10 +77,11 @@ def read_contender(role: str, place: str) -> Contender:
     if others := [f"{PurePath(each.log).name}: {each.reason}." for each in skipped if not each.is_superseded]:
         raise InputError(f"The {role}, {place}, holds more than its run. {' '.join(others)} {remedy}")
     for first, second in combinations(run.parts, 2):
-        if not (first.is_linked_to(second) or _are_shards(first, second)):
+        if first.seed == second.seed and not (first.is_linked_to(second) or _are_shards(first, second)):
             raise InputError(
                 f"The {role}, {place}, holds {first.name} and {second.name}, which are two runs: they are "
-                f"not shards, and neither was made from the other by skip or eval-retry. {remedy}"
+                f"not shards or repeats with other seeds, and neither "
+                f"was made from the other by skip or eval-retry. {remedy}"
             )
     if not isinstance(run, MrcrRun):
         raise InputError(f"The {role}, {place}, is a retry. Compare retries with inspect-tasks report.")

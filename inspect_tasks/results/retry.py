@@ -1,6 +1,7 @@
 """A retry's run: each selected sample with its attempts, or else as a row that is missing."""
 
 import json
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.retry_records import BaseRecord, History
 from inspect_tasks.logs.retry_rows import Retried, RetryRows
 from inspect_tasks.logs.run_settings import RunSettings, mrcr_settings, retry_role, role_settings
+from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.mrcr_data.origins import comparable
 from inspect_tasks.results.run import Run
 
@@ -67,9 +69,12 @@ class RetryRun(Run):
 
     @cached_property
     def rows(self) -> RetryRows:
-        epochs = {id: self.epochs_of(id) for id in self.selected_ids}
+        return self.rows_of(self.samples, {id: self.epochs_of(id) for id in self.selected_ids})
+
+    def rows_of(self, samples: Sequence[LoggedSample], epochs: Mapping[str, int]) -> RetryRows:
+        """The rows that some of its samples make, with how often each was meant to run."""
         refusals_are_0 = mrcr_settings(self.header.eval)["on_overflow"] == "zero"
-        return RetryRows(self.samples, self.statuses, epochs, refusals_are_0)
+        return RetryRows(samples, self.statuses, epochs, refusals_are_0)
 
     @property
     def retried(self) -> list[Retried]:

@@ -1,11 +1,11 @@
 """What runs of both tasks have: their samples, the rows that they selected, their settings and cost."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspect_ai.log import EvalLog, EvalSpec
 from pydantic import JsonValue
@@ -15,7 +15,14 @@ from inspect_tasks.inputs.secrets import without_secrets
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.reading import Log
 from inspect_tasks.logs.retry_records import BaseRecord
-from inspect_tasks.logs.run_settings import LIMITS, Address, RunSettings, connections_of, settings_of
+from inspect_tasks.logs.run_settings import (
+    LIMITS,
+    Address,
+    RunSettings,
+    connections_of,
+    settings_of,
+    users_metadata,
+)
 from inspect_tasks.logs.samples import LoggedSample, usage_of
 from inspect_tasks.logs.statuses import STATUSES, SampleStatus, statuses_of
 from inspect_tasks.mrcr_data.every_needle import is_published
@@ -27,6 +34,16 @@ _SELECTING_ARGUMENTS = (
     *("threshold", "against", "skip", "base_kwargs"),
 )
 _SELECTING_OPTIONS = ("limit", "sample_id", "sample_shuffle")
+
+
+class Repeat(NamedTuple):
+    """One pass over a run's rows: an epoch of its logs that have one seed."""
+
+    seed: int | None
+    epoch: int
+    ids: set[str]
+    """The rows that it was meant to run: not those that its task's early stopping skipped."""
+    samples: list[LoggedSample]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +85,16 @@ class Run(ABC):
         return self.parts[0].header.eval.created[:19].replace("T", " ")
 
     @property
-    def epochs(self) -> int:
-        return self.header.eval.config.epochs or 1
-
-    @property
     def tags(self) -> list[str]:
         return list(dict.fromkeys(tag for part in self.parts for tag in part.header.tags or []))
 
+    @property
+    def metadata(self) -> dict[str, JsonValue]:
+        return {name: value for part in self.parts for name, value in users_metadata(part.header).items()}
+
     @cached_property
     def samples(self) -> list[LoggedSample]:
-        return [sample for sample in self._joined_samples if self._has(sample.id)]
+        return [sample for sample in self._joined_samples.values() if self._has(sample.id)]
 
     @cached_property
     def statuses(self) -> list[SampleStatus]:
@@ -86,7 +103,8 @@ class Run(ABC):
             return []
         in_its_log = {each.sample: each for part in self.parts for each in part.statuses}
         statuses = []
-        for here in statuses_of(self._joined_samples) if len(self.parts) > 1 else in_its_log.values():
+        joined = list(self._joined_samples.values())
+        for here in statuses_of(joined) if len(self.parts) > 1 else in_its_log.values():
             there = in_its_log[here.sample]
             status = max(here.status, there.status, key=STATUSES.index)
             statuses.append(SampleStatus(here.sample, status, here.warnings | there.warnings))
@@ -95,11 +113,27 @@ class Run(ABC):
     @cached_property
     def selected_ids(self) -> set[str]:
         """The rows that the run set out to score, `--limit` applied, whether or not they ran."""
-        return {id for id in self._planned_ids if self._has(id) and self.epochs_of(id)}
+        return set(self._times_planned)
 
     def epochs_of(self, id: str) -> int:
-        """How often a row was meant to run: not in the epochs that its task's early stopping skipped."""
-        return self.epochs - self._skipped_epochs[id]
+        """How often a row was meant to run."""
+        return self._times_planned[id]
+
+    @cached_property
+    def repeats(self) -> list[Repeat]:
+        samples: defaultdict[object, list[LoggedSample]] = defaultdict(list)
+        for (seed, _, epoch), sample in self._joined_samples.items():
+            samples[seed, epoch] += [sample] if self._has(sample.id) else []
+        repeats = []
+        for seed in dict.fromkeys(part.seed for part in self.parts):
+            logs = [part for part in self.parts if part.seed == seed]
+            planned = {id for log in logs for id in log.planned_ids if self._has(id)}
+            stops = [stop for log in logs for stop in log.early_stops]
+            for epoch in range(1, (self.header.eval.config.epochs or 1) + 1):
+                own = samples[seed, epoch]
+                skipped = {str(stop.id) for stop in stops if stop.epoch == epoch} - {each.id for each in own}
+                repeats.append(Repeat(seed, epoch, planned - skipped, own))
+        return repeats
 
     @cached_property
     def unfinished_ids(self) -> set[str]:
@@ -138,13 +172,13 @@ class Run(ABC):
 
     @property
     def replaced_rows(self) -> int:
-        """How many rows more than one of its logs holds."""
-        holders = Counter(id for part in self.parts for id in part.ids)
+        """How many rows more than one of its logs holds, with one seed."""
+        holders = Counter((part.seed, id) for part in self.parts for id in part.ids)
         return sum(count > 1 for count in holders.values())
 
     @cached_property
     def address(self) -> Address:
-        return Address.logged(self.header.eval, self.samples)
+        return Address.logged([part.header.eval for part in self.parts], self.samples)
 
     @property
     def connections(self) -> str:
@@ -157,6 +191,11 @@ class Run(ABC):
         return sorted({sample.outcome.model for sample in self.samples if sample.outcome.model})
 
     @cached_property
+    def fingerprints(self) -> list[str]:
+        """The values of `system_fingerprint` in those replies, by which a server names its build."""
+        return sorted({each.outcome.fingerprint for each in self.samples if each.outcome.fingerprint})
+
+    @cached_property
     def settings(self) -> RunSettings:
         settings = settings_of(self.header.eval, self.header.plan, self.own_settings)
         # A limit that the user did not set is in each request, and not in the log's header.
@@ -166,6 +205,8 @@ class Run(ABC):
         changes = [change for update in self.header.config_updates or [] for change in update.changes]
         if changed := [each.name for each in changes if each.name in LIMITS]:
             settings["changed_during_the_run"] = listing(dict.fromkeys(changed))
+        if len(seeds := dict.fromkeys(part.seed for part in self.parts)) > 1:
+            settings["seed"] = list(seeds)
         if limits:
             settings["max_tokens"] = limits[0] if len(limits) == 1 else limits
         return settings
@@ -210,22 +251,21 @@ class Run(ABC):
         return {name: self.header.eval.task_args_passed.get(name) for name in base.passed_on} if base else {}
 
     @cached_property
-    def _joined_samples(self) -> list[LoggedSample]:
-        """A row counts once, from the later log, unless only the earlier has a result for it."""
+    def _joined_samples(self) -> dict[tuple[int | None, str, int], LoggedSample]:
+        """By seed, id and epoch. Each is from the later log, unless only the earlier has a result for it."""
         samples = {}
-        worths: dict[tuple[int | str, int], int] = {}
+        worths: dict[object, int] = {}
         for log in self.parts:
             for sample, worth in zip(log.samples, self.worths(log), strict=True):
-                if worth >= worths.get(sample.key, 0):
-                    samples[sample.key] = sample
-                    worths[sample.key] = worth
-        return list(samples.values())
+                key = log.seed, sample.id, sample.summary.epoch
+                if worth >= worths.get(key, 0):
+                    samples[key] = sample
+                    worths[key] = worth
+        return samples
 
     @cached_property
-    def _skipped_epochs(self) -> Counter[str]:
-        summaries = [part.header.results.early_stopping for part in self.parts if part.header.results]
-        skipped = {(stop.id, stop.epoch) for summary in summaries if summary for stop in summary.early_stops}
-        return Counter(str(id) for id, _ in skipped - {sample.key for sample in self._joined_samples})
+    def _times_planned(self) -> Counter[str]:
+        return Counter(id for repeat in self.repeats for id in repeat.ids)
 
     @cached_property
     def _planned_ids(self) -> set[str]:

@@ -4,7 +4,6 @@ A task's `fail_on_error` count is set before `--limit` and `--sample-id` apply, 
 it. An early-stopping manager is the one public object that hears of a task's end before its status is set.
 """
 
-import logging
 import sys
 from collections.abc import Callable, Sequence
 
@@ -16,13 +15,11 @@ from pydantic import JsonValue
 
 from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.logs.reading import Log
-from inspect_tasks.logs.run_settings import Address, differences_from
+from inspect_tasks.logs.run_settings import differences_from
 from inspect_tasks.mrcr_data.rows import Row
 from inspect_tasks.mrcr_models.recorded import Recorded
 from inspect_tasks.mrcr_run.live_run import live_run
 from inspect_tasks.stats.scores import MOST_UNKNOWN
-
-logger = logging.getLogger(__name__)
 
 
 class RunChecks:
@@ -36,8 +33,9 @@ class RunChecks:
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         run = live_run()
-        are_joinable = [_check_skipped(log, task) for log in self._skipped]
-        if are_joinable and all(are_joinable):
+        for log in self._skipped:
+            _check_skipped(log, task)
+        if self._skipped:
             run.until_task_ends.callback(lambda: print(self._whole_run(run.location), file=sys.stderr))
         api = get_model().api
         if isinstance(api, Recorded):
@@ -68,16 +66,14 @@ class RunChecks:
         return {}
 
 
-def _check_skipped(log: Log, spec: EvalSpec) -> bool:
-    """Whether the report will join a log with this run. Warns if not, and refuses one of another model."""
+def _check_skipped(log: Log, spec: EvalSpec) -> None:
+    """Refuse a log that could never be joined with this run."""
     earlier = log.header.eval
     if earlier.model != spec.model:
         raise InputError(f"skip: {log.path} is a log of another model, {earlier.model}, than {spec.model}.")
-    differences = differences_from(log.header, spec, live_run().plan)
-    differences += Address.logged(earlier, log.samples).differences(Address.running(spec, get_model()))
-    if differences:
-        logger.warning(
-            f"skip: {log.path} and this run differ in {listing(differences)}, so the report will keep "
-            "them apart, and neither will have all the rows. Stop now, unless you mean that."
+    if differences := differences_from(log.header, spec, live_run().plan):
+        raise InputError(
+            f"skip: {log.path} and this run differ in {listing(differences)}, so they could never be one "
+            "run. Give this run that log's settings, or leave out skip. For more epochs, first complete the "
+            "log's run, then run again with another --seed, and report on all the logs with --combine."
         )
-    return not differences

@@ -10,7 +10,7 @@ from inspect_tasks.internals.context import request_unlogged, routed_by
 from inspect_tasks.logs.mrcr_records import SentRequest
 from inspect_tasks.model_calls.clients import editing_the_body
 from inspect_tasks.model_calls.requests import Reply, Request, Send
-from inspect_tasks.model_calls.servers import address_of, is_llama_cpp, is_ollama, window_of
+from inspect_tasks.model_calls.servers import address_of, fingerprint_of, is_llama_cpp, is_ollama, window_of
 from inspect_tasks.model_calls.tokens import count_words, is_far_below, tokens_seen
 from inspect_tasks.mrcr_data.rows import estimated_tokens
 from inspect_tasks.mrcr_run.live_run import LiveRun
@@ -79,6 +79,7 @@ class Transport:
             expanded=expanded,
             window=await window_of(model, output, call),
             base_url=address_of(model),
+            fingerprint=fingerprint_of(call),
             limit_is_users=limit_is_users,
             words=words,
         )

@@ -59,7 +59,7 @@ def run_with_it_everywhere(secret, folder):
         "model_base_url": url,
         "extra_body": {"user_key": secret},
         "extra_headers": {"X-Login": secret},
-        "metadata": {"note": secret},
+        "metadata": {"api_key": secret, "server": url},
     }
     (log,) = eval(synthetic(), solver=logs_in(secret, url), log_dir=f"{folder}/mrcr", **options)
     base = retry(base=lambda login: quiz(), base_kwargs={"login": secret})
@@ -71,7 +71,7 @@ def test_a_secret_in_every_place_is_in_no_output(warnings, closed_port, monkeypa
     secret, other = "Zq9abcde_fgh123", "Zq9Abc12.~+=!-XYZ789"
     log, _ = run_with_it_everywhere(secret, "logs/a")
     _, options = run_with_it_everywhere(other, "logs/b")
-    eval(synthetic(per_bin=2, skip=log.location), log_dir="logs/c", **options)
+    (refused,) = eval(synthetic(per_bin=2, skip=log.location), log_dir="logs/c", **options)
 
     results = [command("report", "logs", "--combine", "--html", "page.html")]
     results += [command("report", "logs", "--format", each) for each in ("markdown", "latex", "csv", "json")]
@@ -85,11 +85,13 @@ def test_a_secret_in_every_place_is_in_no_output(warnings, closed_port, monkeypa
             results.append(command("plan", "-Tsource=synthetic", f"-T{each}", status=1))
             results.append(command("export", "--format=rows", "-Tsource=synthetic", f"-T{each}", status=1))
 
-    printed = [*warnings, *(result.output for result in results), Path("page.html").read_text()]
+    printed = [*warnings, refused.error.message, Path("page.html").read_text()]
+    printed += [result.output for result in results]
     # Tables break lines, and Markdown and LaTeX escape.
     text = "".join("".join(printed).replace("\\", "").split())
     assert "credentials=(hidden" in text
-    assert any("skip:" in each and "credentials" in each for each in warnings)
+    assert "skip:" in refused.error.message
+    assert "credentials" in refused.error.message
     assert [text[max(text.find(part) - 80, 0) :][:200] for part in ("Zq9", "20260101") if part in text] == []
 
 

@@ -67,7 +67,8 @@ def test_an_appended_reward_is_reported_also_where_answers_are_long():
 def test_a_users_metadata_named_retry_or_search_changes_no_figure(task, value):
     run(task(), log_dir="plain")
     run(task(), metadata={"retry": value, "search": value})
-    own, plain = (report(place)["runs"][0] | {"log": "", "logs": []} for place in ("logs", "plain"))
+    own_fields = dict.fromkeys(["log", "logs", "metadata"])
+    own, plain = (report(place)["runs"][0] | own_fields for place in ("logs", "plain"))
     assert own == plain
 
 

@@ -272,7 +272,8 @@ def test_compare_gives_an_old_gate_its_verdict(release):
 def test_eval_retry_finishes_an_old_gate_with_the_rows_that_its_release_took():
     (finished,) = eval_retry("unfinished-gate.eval")
     assert_kept(scores(read_eval_log("gate.eval")), scores(finished))
-    assert metrics(finished, "ratio") == without_lacks(metrics(read_eval_log("gate.eval"), "ratio"))
+    before = without_lacks(metrics(read_eval_log("gate.eval"), "ratio"))
+    assert metrics(finished, "ratio") == before | {"passed": 0}
 
 
 @pytest.mark.parametrize("version", ["0.3.0", "0.4.0", "0.5.0"])

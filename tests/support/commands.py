@@ -6,6 +6,7 @@ It has not imported this package, which each command loads through its entry poi
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -80,6 +81,8 @@ def _main(argv, environment, output):
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     sys.argv = argv
+    # A shell makes its background jobs ignore Ctrl-C, which some tests send.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(descriptor, stream)

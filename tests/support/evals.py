@@ -142,3 +142,10 @@ def tables(*options):
         header, _, *body = [line[2:-2].split(" | ") for line in rest if line.startswith("| ")]
         found.append(Table(title, [dict(zip(header, cells, strict=True)) for cells in body], key=rest[1]))
     return found
+
+
+def steady(text):
+    """A report's text without what changes from one day, release or machine to the next."""
+    text = re.sub(r"\d{4}-\d\d-\d\dT\S*\.eval", "LOG.eval", text)
+    text = re.sub(r"(inspect_(?:tasks|ai)) [\w.+]*\w", r"\1 VERSION", text)
+    return "\n".join(line.rstrip() for line in re.sub(r"127\.0\.0\.1:\d+", "HOST", text).splitlines())

@@ -30,6 +30,7 @@ from inspect_tasks.regression.findings import Finding, Findings, PairedRow
 from inspect_tasks.regression.wording import headline
 from inspect_tasks.results.contenders import Contender, Pair
 from inspect_tasks.results.mrcr import MrcrRun
+from inspect_tasks.results.recovery import recovery
 from inspect_tasks.stats.intervals import Estimate
 from inspect_tasks.stats.scores import ANY_SCORE, Mean, row_difference, supported_mean
 
@@ -187,11 +188,7 @@ def _means(pairing: Pairing, rows: Sequence[PairedRow]) -> _Means:
     before, after = [each.baseline.ratio for each in pairs], [each.candidate.ratio for each in pairs]
     difference = supported_mean([list(map(row_difference, after, before))], lowest=-1)
     scored = _scored(pairing, rows)
-    baselines_sum = sum(row.baseline for row in scored)
-    recovery = None
-    if baselines_sum and difference.mean is not None:
-        recovery = sum(row.candidate for row in scored) / baselines_sum
-    return _Means(supported_mean([before]), supported_mean([after]), difference, recovery, scored)
+    return _Means(supported_mean([before]), supported_mean([after]), difference, recovery(pairs), scored)
 
 
 def _figures(pairing: Pairing, rows: Sequence[PairedRow], finding: Finding) -> dict[str, float | None]:
@@ -263,7 +260,8 @@ def _row_line(row: _Scored) -> Line:
 def _set_up_differently(a: MrcrRun, b: MrcrRun) -> list[str]:
     """A phrase for each way in which two runs were set up differently."""
     first, second = (
-        {"model": run.model, "tags": listing(run.tags) or None, **run.settings} for run in (a, b)
+        {**run.metadata, "model": run.model, "tags": listing(run.tags) or None, **run.settings}
+        for run in (a, b)
     )
     return differing(first, second) + a.address.differences(b.address)
 

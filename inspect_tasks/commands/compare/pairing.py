@@ -8,7 +8,14 @@ from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.logs.mrcr_records import RunRecord
 from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.regression.findings import Margins, PairedRow
-from inspect_tasks.results.contenders import COMPLETE_THE_RUN, Contender, Pair, digest_of, read_contender
+from inspect_tasks.results.contenders import (
+    COMPLETE_THE_RUN,
+    Contender,
+    Pair,
+    digest_of,
+    pairs_of,
+    read_contender,
+)
 from inspect_tasks.results.mrcr import MrcrRun
 
 
@@ -55,7 +62,7 @@ def pair(baseline_place: str, candidate_place: str) -> Pairing:
     _check_same_data(baseline.run, candidate.run)
     _check_two_runs(baseline.run, candidate.run)
     rows = baseline.run.rows
-    after = {row.id: row for row in candidate.run.rows}
+    after = candidate.run.selected_ids
     if not any(row.id in after for row in rows):
         raise InputError(
             f"The runs have no row in common: the baseline selected {len(rows):,} and the "
@@ -63,7 +70,7 @@ def pair(baseline_place: str, candidate_place: str) -> Pairing:
         )
     gates_rows = [row for row in rows if row.id in candidate.run.listed_cells.get(row.cell, ())]
     gate = _margins_of_the_gate(candidate.run, gates_rows)
-    pairs = {row.id: Pair(row, after.get(row.id) or row.as_missing) for row in (gates_rows if gate else rows)}
+    pairs = {each.baseline.id: each for each in pairs_of(gates_rows if gate else rows, candidate.run)}
     pairing = Pairing(baseline, candidate, pairs, gate)
     if not any(row.is_compared for row in pairing.rows):
         raise InputError("Both runs refused every row, so there is nothing to compare.")

@@ -1,7 +1,7 @@
 """A report as one HTML page that needs no network."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,16 +13,15 @@ from inspect_tasks.commands.formats.tables import Section, as_shown, interval_of
 def html_page(
     sections: Sequence[Section],
     notes: Sequence[str],
-    images: Mapping[str, Mapping[str, bytes]],
     percent: bool,
 ) -> str:
-    """The page. Its reader does not see standard error, so it holds `notes` too. `images` are by plot."""
+    """The page. Its reader does not see standard error, so it holds `notes` too."""
     loader = PackageLoader("inspect_tasks.commands.formats", "")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.get_template("page.html.jinja").render(
         sections=sections,
         notes=notes,
-        wide=lambda plot: _address(images[plot.name]["svg"]),
+        wide=lambda plot: _address(images_of(plot, ["svg"])["svg"]),
         narrow=lambda plot: _address(images_of(plot, ["svg"], narrow=True)["svg"]),
         percent=percent,
         text=partial(text_of, percent=percent),

@@ -16,6 +16,7 @@ from inspect_tasks.mrcr_stopping.search import search
 from inspect_tasks.stats.scores import exactly
 
 _MEAN_ANSWER_TOKENS = 374
+_FEWEST_TOKENS_FOR_EACH = 0.95
 _SPREAD = 20
 """The number of lengths at which a row is priced when only its bin's mean length is known."""
 
@@ -113,11 +114,25 @@ class Planner:
         window = self._window()
         if not window:
             return None
-        if window <= bin.low:
+        shortest, longest = self._lengths[bin]
+        if window <= shortest:
             return "no"
-        if window < most_tokens_for_each(self.prices) * bin.high:
-            return "not all"
-        return "yes"
+        return "not all" if window < longest else "yes"
+
+    @cached_property
+    def _lengths(self) -> dict[Bin, tuple[float, float]]:
+        """The fewest and the most tokens that the model may count in each bin's rows."""
+        counts: defaultdict[Bin, list[float]] = defaultdict(list)
+        for entry in self.entries:
+            most = most_tokens_for_each(self.prices)
+            if not isinstance(entry, Row):
+                counts[entry.bin] += [entry.bin.low, most * entry.bin.high]
+            elif entry.format == "deepmind" and "gemini" in str(self.model):
+                # DeepMind's lengths are in Gemini's own tokens.
+                counts[entry.bin] += [entry.tokens]
+            else:
+                counts[entry.bin] += [_FEWEST_TOKENS_FOR_EACH * entry.tokens, most * entry.tokens]
+        return {bin: (min(own), max(own)) for bin, own in counts.items()}
 
     def amount(self, entries: Sequence[Entry]) -> Amount:
         """The rows, tokens and costs of some of the entries, over all epochs."""

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from inspect_tasks.commands.formats.tables import Line, Section, Table
+from inspect_tasks.commands.report.card import assembly as card
 from inspect_tasks.commands.report.details import for_people, misses_of
 from inspect_tasks.commands.report.differences import difference_tables
 from inspect_tasks.commands.report.footnotes import assign_marks, footnote
-from inspect_tasks.commands.report.labels import colour_runs, find_baseline, label_runs
+from inspect_tasks.commands.report.labels import colour_runs, find_baseline, hide_places, label_runs
 from inspect_tasks.commands.report.mrcr import details as mrcr_details
 from inspect_tasks.commands.report.mrcr import differences as mrcr_differences
 from inspect_tasks.commands.report.mrcr import first_table as mrcr_table
@@ -107,6 +108,13 @@ class Report:
             shown += retry_differences.to_show(retries, self._comparisons, self._baseline)
         tables = difference_tables(shown + self._deals, self._marks)
         return [Section("Differences", notes=[_ABOUT_DIFFERENCES], tables=tables)] if tables else []
+
+    def cards(self) -> list[card.Card]:
+        """What goes on a model card, for each set of data. It takes addresses out of the runs' names."""
+        hide_places(self.runs)
+        marks, percent = self._marks, self.percent
+        cards = [card.of_mrcr(runs, self._baseline, marks, self._references, percent) for runs in self._mrcr]
+        return cards + [card.of_retries(runs, marks, percent) for runs in self._retries]
 
     def csv_sections(self) -> list[Section]:
         """All of each run's tables, with its label and warnings, and then the differences of every pair."""

@@ -30,6 +30,8 @@ _HEADINGS = {
     "selected": "rows selected",
     "ordinal": "position asked for",
     "seconds": "median seconds",
+    "output_tokens": "median output tokens",
+    "at_the_limit": "rows at the output limit",
     "lost": "score lost",
     "spent": "mean tokens so far",
     "dollars": "mean dollars so far",

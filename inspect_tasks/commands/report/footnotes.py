@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_lowercase
 
 from inspect_tasks.commands.report.run_report import RunReport
+from inspect_tasks.results.warnings import RunWarning
 
 Marks = dict[str, str]
 """A letter for each kind of warning in the report."""
@@ -27,9 +28,8 @@ def all_letters(report: RunReport, marks: Marks) -> str:
 
 def footnote(kind: str, reports: Sequence[RunReport]) -> str:
     """A kind of warning in words: what its runs share, the rows affected, and what is each run's own."""
-    found = {report: warning for report in reports for warning in report.warnings if warning.kind == kind}
+    found, where = _affected(kind, reports)
     first = next(iter(found.values()))
-    where = "; ".join(f"{found[each].rows:,} of {each.selected:,} rows of {each.name}" for each in found)
     if all(warning.message == first.message for warning in found.values()):
         return f"{first.message} It affects {where}. [warning: {kind}]"
     parts = [f"{first.advice} It affects {where}."]
@@ -37,3 +37,18 @@ def footnote(kind: str, reports: Sequence[RunReport]) -> str:
         if own := warning.detail if warning.advice == first.advice else warning.message:
             parts.append(f"For {report.name}: {own.strip()}")
     return " ".join([*parts, f"[warning: {kind}]"])
+
+
+def brief_footnote(kind: str, reports: Sequence[RunReport]) -> str:
+    """The first sentence of a kind of warning, and the rows affected."""
+    found, where = _affected(kind, reports)
+    cause = next(iter(found.values())).advice.partition(". ")[0].removesuffix(".")
+    return f"{cause}. It affects {where}."
+
+
+def _affected(kind: str, reports: Sequence[RunReport]) -> tuple[dict[RunReport, RunWarning], str]:
+    """Each run's warning of a kind, and their rows in words."""
+    found = {report: warning for report in reports for warning in report.warnings if warning.kind == kind}
+    return found, "; ".join(
+        f"{found[each].rows:,} of {each.selected:,} rows of {each.name}" for each in found
+    )

@@ -1,17 +1,19 @@
 """Names and colours by which the runs of a report can be told apart."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import InputError, listing
-from inspect_tasks.inputs.secrets import short_hash
+from inspect_tasks.inputs.secrets import short_hash, without_places
 from inspect_tasks.results.retry import RetryRun
 
 _VALUE_CHARS = 40
 _EFFORT = "reasoning_effort"
+_OF_A_PLACE = re.compile(r", (url|retry_url|file|model_path|skip|against)=.*?(?=, \w+=|$)")
 
 
 def label_runs(reports: Sequence[RunReport], given: Sequence[str]) -> None:
@@ -31,6 +33,13 @@ def label_runs(reports: Sequence[RunReport], given: Sequence[str]) -> None:
         if any(other is not report and other.label == name for other in reports):
             raise InputError(f"--label gives two runs the name {name!r}.")
         report.rename(label=name, name=name)
+
+
+def hide_places(reports: Sequence[RunReport]) -> None:
+    """Take servers' addresses and local paths out of the runs' names, and keep them apart by number."""
+    names = [without_places(_OF_A_PLACE.sub("", each.name)) for each in reports]
+    for report, name in zip(reports, names, strict=True):
+        report.rename(report.label, name if names.count(name) == 1 else f"{name} (run {report.number})")
 
 
 def colour_runs(plots: Iterable[Sequence[RunReport]]) -> None:
@@ -101,6 +110,7 @@ def _models(report: RunReport) -> tuple[object, ...]:
 def _traits(report: RunReport) -> dict[str, str]:
     """What can set a run apart from others of its model, as texts. Its mode and effort are apart."""
     traits = {
+        **report.run.metadata,
         **report.settings,
         "tags": " ".join(report.run.tags),
         "url": report.run.address.shown,

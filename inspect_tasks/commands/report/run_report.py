@@ -1,23 +1,27 @@
 """What the report says of a run of either task: its label, warnings, data, settings and cost."""
 
 import json
+import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar
 
-from inspect_tasks.commands.formats.tables import Line, Linked, Plain, Shown, dollars_text, text_of
+from inspect_tasks.commands.formats.tables import Line, Linked, Plain, Shown, Table, dollars_text, text_of
 from inspect_tasks.inputs.arguments import counted, listing
 from inspect_tasks.logs.samples import usage_text
-from inspect_tasks.results.command import command_of, versions_of, why_no_command
-from inspect_tasks.results.run import Run
+from inspect_tasks.results.command import command_of, logs_to_repeat, versions_of, why_no_command
+from inspect_tasks.results.run import Repeat, Run
 from inspect_tasks.results.warnings import RunWarning
+from inspect_tasks.stats.intervals import estimate
 from inspect_tasks.stats.scores import RowScore, values_of
 
 AnyReport = TypeVar("AnyReport", bound="RunReport")
 
 _FEW = 0.9
+_MOST_LISTED = 3
 
 
-class RunReport:
+class RunReport(ABC):
     def __init__(self, run: Run, scores: Sequence[RowScore], warnings: list[RunWarning]) -> None:
         """`scores` are the rows of the run's headline: MRCR's `ratio`, or a retry's reward."""
         self.run = run
@@ -28,10 +32,10 @@ class RunReport:
         self.settings = run.settings
         self.selection = run.selection
         self.basis = run.basis
-        self.why_no_command = next(filter(None, (why_no_command(part.header) for part in run.parts)), None)
-        self.command = (
-            None if self.why_no_command else " && ".join(command_of(part.header) for part in run.parts)
-        )
+        headers = logs_to_repeat(run.parts)
+        self.why_no_command = next(filter(None, map(why_no_command, headers)), None)
+        self.commands = [] if self.why_no_command else list(map(command_of, headers))
+        self.command = " && ".join(map(shlex.join, self.commands)) or None
         self.versions = versions_of(run.header)
         self.cost = run.costs.to_make
         # These depend on the report's other runs.
@@ -78,6 +82,8 @@ class RunReport:
             "logs": [part.path for part in run.parts],
             "base_url": run.address.shown,
             "tags": run.tags,
+            "metadata": run.metadata,
+            "system_fingerprints": run.fingerprints,
             "cost": self.cost,
             "paid": run.costs.paid,
             "why_no_cost": run.costs.why_unknown,
@@ -91,8 +97,8 @@ class RunReport:
         facts = {
             "model": run.model,
             "data": run.data,
-            "selection": _assignments(self.selection) or "the source's default",
-            "settings": _assignments(self.settings) or "the provider's defaults",
+            "selection": assignments(self.selection) or "the source's default",
+            "settings": assignments(self.settings) or "the provider's defaults",
             "tools": "yes" if run.has_tools else "no",
             "status": f"{self._completeness()} (log status {run.header.status}), {rows}",
             "usage": "not reported" if run.usage["input_tokens"] is None else usage_text(run.usage),
@@ -111,13 +117,35 @@ class RunReport:
             )
         if run.address.shown:
             facts["base_url"] = run.address.shown
-        if run.tags:
-            facts["tags"] = listing(run.tags)
+        facts |= {name: text for name, text in self.labels().items() if text}
         facts["versions"] = listing(
             f"{name} {version or 'unknown'}" for name, version in self.versions.items()
         )
         facts["command"] = self.command or f"none, as {self.why_no_command}"
         return facts
+
+    def labels(self) -> dict[str, str]:
+        """What the user and the server called it, as texts by name."""
+        fingerprints = self.run.fingerprints
+        others = [f"{len(fingerprints) - _MOST_LISTED} more"] if fingerprints[_MOST_LISTED:] else []
+        return {
+            "tags": listing(self.run.tags),
+            "metadata": assignments(self.run.metadata),
+            "system_fingerprint": listing(fingerprints[:_MOST_LISTED] + others),
+        }
+
+    def repeats(self) -> list[dict[str, object]]:
+        """The mean of each repeat, if it has several."""
+        repeats = self.run.repeats
+        return [
+            {"seed": each.seed, "epoch": each.epoch, **estimate(self.scores_in(each))._asdict()}
+            for each in repeats
+            if len(repeats) > 1
+        ]
+
+    @abstractmethod
+    def scores_in(self, repeat: Repeat) -> list[RowScore]:
+        """The rows of its headline in one repeat."""
 
     def caveats(self) -> list[str]:
         """Sentences that belong beside any difference between it and another run."""
@@ -141,7 +169,8 @@ class RunReport:
 
     def under_a_plot(self) -> str:
         """Its facts and warnings on one line."""
-        parts = [f"{name}: {value}" for name, value in self.facts().items() if name not in ("log", "command")]
+        places = ("log", "command", "base_url")
+        parts = [f"{name}: {value}" for name, value in self.facts().items() if name not in places]
         parts += [f"the warning {warning.kind} in {warning.rows} rows" for warning in self.warnings]
         return text_of(f"{self.name}. {'; '.join(parts)}.")
 
@@ -165,6 +194,12 @@ def about_epochs(reports: Sequence[RunReport]) -> list[str]:
     return [f"Each figure averages a row's epochs, and does not apply {reducers}."] if reducers else []
 
 
+def repeats_table(lines: Sequence[Line]) -> Table:
+    """The table of what `RunReport.repeats` gave. A seed is a name, and gets no thousands separator."""
+    named = [{**line, "seed": None if line["seed"] is None else str(line["seed"])} for line in lines]
+    return Table("repeats", "The mean of each repeat", named)
+
+
 def has_few(rows: int, most: int) -> bool:
     """Whether a run has too few rows to stand beside one with the most. A few less make no difference."""
     return rows < _FEW * most
@@ -175,7 +210,7 @@ def if_few(rows: int, most: int) -> str:
     return f"only {counted(rows, 'row')}" if rows and has_few(rows, most) else ""
 
 
-def _assignments(values: Line) -> str:
+def assignments(values: Line) -> str:
     """Values as `name=value, name=value`."""
     return ", ".join(
         f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"

@@ -175,13 +175,13 @@ def test_a_search_combines_with_a_run_of_another_needle_count():
         ({}, {"timeout": 99}, None),
     ],
 )
-def test_skip_warns_of_just_the_settings_that_combine_keeps_apart(
-    served, warnings, arguments, options, named
-):
-    first = served(synthetic())
-    served(synthetic(per_bin=2, skip=first.location, **arguments), **options)
-    assert [named in warning for warning in warnings] == ([True] if named else [])
-    assert len(report("logs", "--combine")["runs"]) == (2 if named else 1)
+def test_skip_refuses_just_the_settings_that_combine_keeps_apart(served, arguments, options, named):
+    rest = synthetic(per_bin=2, skip=served(synthetic()).location, **arguments)
+    if named:
+        assert named in failure(rest, "openai-api/stub/m", **options)
+    else:
+        served(rest, **options)
+        assert len(report()["runs"]) == 1
 
 
 @pytest.mark.parametrize(

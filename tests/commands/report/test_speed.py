@@ -121,7 +121,8 @@ def test_different_numbers_of_connections_are_named(served, options, said):
     served(synthetic(every_needle=True), log_dir="logs/a")
     served(synthetic(every_needle=True), log_dir="logs/b", **options)
     assert "time ratio" not in command("compare", "logs/a", "logs/b", status=4).stdout
-    assert "time ratio" in command("compare", "logs/b", "logs/b", status=4).stdout
+    served(synthetic(every_needle=True), log_dir="c", **options)
+    assert "time ratio" in command("compare", "logs/b", "c", status=4).stdout
     (table,) = [each for each in tables() if "Median seconds" in each.title]
     assert "different numbers of connections" in table.title
     assert {line["connections"] for line in table.lines} == {"Inspect's default", said}

@@ -7,6 +7,7 @@ from inspect_tasks.commands.formats.tables import Plain, Plot, Section, Table, p
 from inspect_tasks.commands.report.mrcr.charts import draw_depths, draw_needles, draw_outcomes
 from inspect_tasks.commands.report.mrcr.figures import PUBLISHED_AUCS, MrcrReport
 from inspect_tasks.commands.report.mrcr.losses import outcomes_key
+from inspect_tasks.commands.report.run_report import repeats_table
 from inspect_tasks.mrcr_stopping.effective_length import sureness
 from inspect_tasks.stats.intervals import Estimate
 
@@ -87,6 +88,7 @@ def _tables(report: MrcrReport) -> list[Table]:
     return [
         Table("overall", "Score on all rows", [overall], notes=[_ABOUT_THE_COLUMNS]),
         Table("by_needles", "Score by needle count", means if len(means) > 1 else []),
+        repeats_table(fields["repeats"]),
         Table("cells", "Score by needle count and length bin", cells),
         Table("effective_context", "Effective context length", lengths),
         Table("ordinals", "Score by the needle's position (1 is the earliest)", fields["ordinals"]),

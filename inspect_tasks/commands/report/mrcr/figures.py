@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from statistics import median
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from inspect_tasks.mrcr_data.bins import LONG, STANDARD, TO_128K, Bin, Cell, by_
 from inspect_tasks.mrcr_data.every_needle import is_published
 from inspect_tasks.results.memorised import published_answers
 from inspect_tasks.results.mrcr import MrcrRun
+from inspect_tasks.results.run import Repeat
 from inspect_tasks.results.warnings import MEMORISED, RunWarning, mrcr_warnings
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.stats.intervals import Estimate, estimate, weighted_estimate
@@ -82,6 +84,14 @@ class MrcrReport(RunReport):
         rows = [row for row in self.run.rows if row.cell.needles == needles]
         return Estimate() if self.run.stopped_early else estimate(self.run.scores(rows))
 
+    def scores_in(self, repeat: Repeat) -> list[RowScore]:
+        own = set(repeat.samples)
+        rows = []
+        for row in self.run.rows:
+            epochs = [each for each in row.epochs if each.sample in own]
+            rows += [replace(row, epochs=epochs, never_ran=int(not epochs))] if row.id in repeat.ids else []
+        return self.run.scores(rows)
+
     def areas(self, needles: int) -> dict[str, Estimate]:
         """Its AUCs, by the edge up to which each is taken. A search or a gate has none."""
         scores = {bin: self.run.scores(self.run.cells[Cell(needles, bin)]) for bin in self.bins(needles)}
@@ -111,6 +121,7 @@ class MrcrReport(RunReport):
             **self.provenance(),
             **self._overall(),
             "warnings": [warning.as_json() for warning in self.warnings],
+            "repeats": self.repeats(),
             "deal": run.origin.get("deal"),
             "published_answers": published_answers(run.samples)._asdict() if "deal" in run.origin else None,
             "search": run.search is not None,
@@ -138,6 +149,7 @@ class MrcrReport(RunReport):
                     "bin": cell.bin.label,
                     **each.as_json(),
                     "seconds": self.run.seconds(self.run.cells[cell]),
+                    **_output_of(self.run.cells[cell]),
                     "warnings": self.warnings_in([cell]),
                 }
                 for cell, each in self.cells.items()
@@ -169,6 +181,16 @@ class MrcrReport(RunReport):
             for (needles, ordinal), scores in sorted(asked.items())
             if scores
         ]
+
+
+def _output_of(rows: Sequence[MrcrRow]) -> dict[str, int | None]:
+    """The median tokens of some rows' responses, and how many rows reached the output limit in any epoch."""
+    outcomes = [[epoch.sample.outcome for epoch in row.epochs] for row in rows]
+    written = [each.tokens_written for own in outcomes for each in own if each.tokens_written]
+    return {
+        "output_tokens": round(median(written)) if written else None,
+        "at_the_limit": sum(any(each.reached_its_limit for each in own) for own in outcomes),
+    }
 
 
 def _without_its_mean(area: Estimate) -> dict[str, float | None]:

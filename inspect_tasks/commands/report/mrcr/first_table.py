@@ -29,6 +29,18 @@ from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.stats.scores import Bounds
 
 
+def curves_of(reports: Sequence[MrcrReport], references: Sequence[Reference], percent: bool) -> list[Plot]:
+    """The plot of score against length, if any run has a score."""
+    curves = with_published_questions([each for each in reports if each.scored])
+    draw = partial(draw_scores, reports=curves, references=references, percent=percent)
+    sources = [each.under_a_plot() for each in curves]
+    return (
+        [Plot(f"score-{reports[0].number}", "MRCR score against context length", sources, draw)]
+        if curves
+        else []
+    )
+
+
 def side_by_side(
     reports: Sequence[MrcrReport], marks: Marks, references: Sequence[Reference], percent: bool
 ) -> Section:
@@ -37,12 +49,9 @@ def side_by_side(
         tables += _by_bin(ordered, needles, marks, [each for each in references if each.needles == needles])
         tables.append(_losses(ordered, needles, marks))
         tables.append(_speed(ordered, needles))
-    plots = []
-    if curves := with_published_questions([each for each in reports if each.scored]):
-        draw = partial(draw_scores, reports=curves, references=references, percent=percent)
-        sources = [each.under_a_plot() for each in curves]
-        plots.append(Plot(f"score-{reports[0].number}", "MRCR score against context length", sources, draw))
-    return Section(f"MRCR on {reports[0].run.data}", tables=tables, plots=plots)
+    return Section(
+        f"MRCR on {reports[0].run.data}", tables=tables, plots=curves_of(reports, references, percent)
+    )
 
 
 def _by_bin(
@@ -53,8 +62,7 @@ def _by_bin(
     key = _about_the_order(reports, needles) + about_epochs(reports)
     has_a_mean = any(not set(TO_128K) <= set(each.bins(needles)) for each in reports)
     reports = [each for each in with_published_questions(reports) if each.bins(needles)]
-    bins = sorted({bin for each in reports for bin in each.bins(needles)})
-    most_rows = {bin: max(_rows_in_means(each, needles, [bin]) for each in reports) for bin in bins}
+    most_rows = _most_rows(reports, needles)
     lines = [_line(each, needles, most_rows, reports[0].threshold, has_a_mean, marks) for each in reports]
     reasons = [tuple(each.unofficial) for each in reports]
     if len(set(reasons)) > 1:
@@ -62,10 +70,7 @@ def _by_bin(
             # The title has the reasons that all runs share.
             further = listing(reason for reason in own if not all(reason in each for each in reasons))
             line["official"] = f"no: {further}".removesuffix(": ") if own else "yes"
-    published: list[dict[str, object]] = [
-        {"run": f"{each.label} (published)", **{bin.label: Shown(each.scores.get(bin)) for bin in bins}}
-        for each in references
-    ]
+    published = [_published_line(each, most_rows) for each in references]
     if not all(reasons):
         lines += [dict.fromkeys(lines[0], Shown(None)) | line for line in published]
         published = []
@@ -74,6 +79,34 @@ def _by_bin(
     shown = without_empty_columns(lines)
     key += _terms(reports, needles, shown)
     return [Table("overview", title, shown, sources, key), Table("published", apart, published)]
+
+
+def card_lines(
+    reports: Sequence[MrcrReport], needles: int, marks: Marks, references: Sequence[Reference]
+) -> list[Line]:
+    """Each run's bins, mean and AUCs. Only the last two have intervals."""
+    most_rows = _most_rows(reports, needles)
+    lines = [_line(each, needles, most_rows, each.threshold, True, marks) for each in reports]
+    if not all(each.unofficial for each in reports):
+        lines += [_published_line(each, most_rows) for each in references if each.needles == needles]
+    totals = ["mean", *(name for name in lines[0] if name.startswith("AUC"))]
+    return [
+        {"run": line["run"]}
+        | {bin.label: as_shown(line[bin.label])._replace(low=None, high=None) for bin in most_rows}
+        | {name: line.get(name, Shown(None)) for name in totals}
+        for line in lines
+    ]
+
+
+def _most_rows(reports: Sequence[MrcrReport], needles: int) -> dict[Bin, int]:
+    """A table's bins in order, each with the most rows that any run has there."""
+    bins = sorted({bin for each in reports for bin in each.bins(needles)})
+    return {bin: max(_rows_in_means(each, needles, [bin]) for each in reports) for bin in bins}
+
+
+def _published_line(reference: Reference, bins: Iterable[Bin]) -> dict[str, object]:
+    scores = {bin.label: Shown(reference.scores.get(bin)) for bin in bins}
+    return {"run": f"{reference.label} (published)", **scores}
 
 
 def _terms(reports: Sequence[MrcrReport], needles: int, lines: Sequence[Line]) -> Iterator[str]:
@@ -117,10 +150,7 @@ def _line(
     has_a_mean: bool,
     marks: Marks,
 ) -> dict[str, object]:
-    """A run's AUCs, its mean if the table has that column, its usable length and its score in each bin.
-
-    `most_rows` holds the table's bins in order, each with the most rows that any run has there.
-    """
+    """A run's AUCs, its mean if the table has that column, its usable length and its score in each bin."""
     run = report.run
     own = report.bins(needles)
 

@@ -7,14 +7,15 @@ from inspect_tasks.commands.report.retry.figures import RetryReport
 
 
 def attempts_of(report: RetryReport) -> Iterator[Line]:
-    """The lines of `--format attempts`."""
+    """The lines of `--format attempts`. Repeats with further seeds count as further epochs."""
+    epochs = {sample: at for at, repeat in enumerate(report.run.repeats, 1) for sample in repeat.samples}
     for sample, history in report.run.retried:
         for number, attempt in enumerate(history.attempts, 1):
             is_verified = history.verifier and attempt.verified is not None
             yield {
                 "run": report.label,
                 "id": sample.id,
-                "epoch": sample.summary.epoch,
+                "epoch": epochs[sample],
                 "attempt": number,
                 "model": attempt.model,
                 "score": attempt.score,

@@ -6,6 +6,7 @@ from typing import Any
 from inspect_tasks.commands.formats.tables import Line, Plain, Section, Table, picked, with_shares
 from inspect_tasks.commands.report.retry.differences import against_the_majority
 from inspect_tasks.commands.report.retry.figures import RetryReport
+from inspect_tasks.commands.report.run_report import repeats_table
 from inspect_tasks.stats.intervals import Estimate
 
 _ABOUT_THE_STOPS = (
@@ -29,6 +30,7 @@ def of_a_run(report: RetryReport) -> Section:
     stops = with_shares("stop", fields["stops"], sum(fields["stops"].values()))
     tables = [
         Table("overall", "Reward", [overall | report.cost_column(for_people=False)]),
+        repeats_table(fields["repeats"])._replace(title="The mean reward of each repeat"),
         Table("solved", "Share solved after each attempt, and the mean cost of a sample by then", solved),
         Table("gain", "Gain from the first attempt to the last", [fields["gain"]] if fields["gain"] else []),
         Table(

@@ -14,6 +14,7 @@ from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.retry_records import Attempt, History, Stop
 from inspect_tasks.results.pricing import Pricing
 from inspect_tasks.results.retry import RetryRun
+from inspect_tasks.results.run import Repeat
 from inspect_tasks.results.warnings import retry_warnings
 from inspect_tasks.stats.intervals import Estimate, estimate, estimate_difference
 from inspect_tasks.stats.scores import Curve, RowScore, mean_of, row_differences
@@ -58,6 +59,11 @@ class RetryReport(RunReport):
             f"rejected {found['false_rejects']:,} right ones, in {found['verified']:,} verdicts on "
             f"{self.scored:,} samples."
         ]
+
+    def scores_in(self, repeat: Repeat) -> list[RowScore]:
+        most = len(self.numbers)
+        rows = self.run.rows_of(repeat.samples, dict.fromkeys(repeat.ids, 1))
+        return rows.measured(partial(History.reward, penalty=self.penalty, by=most), most)
 
     @property
     def by_chance(self) -> float | None:
@@ -138,6 +144,7 @@ class RetryReport(RunReport):
             "scored": self.scored,
             "selected": self.selected,
             "warnings": [warning.as_json() for warning in self.warnings],
+            "repeats": self.repeats(),
             "tokens": sum(history.tokens for history in histories),
             "attempts": self.attempts,
             "gain": gained.as_difference() if gained else None,

@@ -1,0 +1,1 @@
+"""What goes on a model card: `report --format card`."""
