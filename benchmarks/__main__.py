@@ -7,6 +7,7 @@ import click
 
 from benchmarks.cases import CASES
 from benchmarks.measuring import Bench
+from benchmarks.targets import TARGETS
 from inspect_tasks.mrcr_data.origins import PINNED
 from tests.support.chat import Chat, Request
 from tests.support.hub import Hub
@@ -42,6 +43,8 @@ def main(cases: tuple[str, ...], data: Path | None) -> None:
             for name in chosen:
                 for line in CASES[name](bench):
                     click.echo(f"{name}: {line}")
+                if name in TARGETS:
+                    click.echo(f"{name}, target: {TARGETS[name]}")
 
 
 main()

@@ -81,6 +81,8 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder, one_cer
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setenv("INSPECT_TASKS_DEEPMIND_URL", closed_port)
     monkeypatch.setenv("PYTHONPATH", str(hiding_folder))
+    # Inspect would reuse an earlier test's model, with the address of a server that has gone.
+    monkeypatch.setattr("inspect_ai.model._model._models", {})
     monkeypatch.chdir(tmp_path)
     use_hub(closed_port)
 

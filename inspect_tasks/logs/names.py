@@ -22,6 +22,8 @@ NO_RETRY = "why_no_retry"
 
 INCORRECT = "Incorrect response. Try again!"
 """A retry's default feedback."""
+REVISE = "Check your answer, and give your final answer."
+"""The default feedback of a loop that makes every attempt."""
 
 
 class LoggedScorer(NamedTuple):

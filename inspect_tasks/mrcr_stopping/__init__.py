@@ -1,1 +1,1 @@
-"""Choosing rows during a run: the search for the effective context length, and the gate."""
+"""Choosing rows during a run: the search for the usable length, and the gate."""

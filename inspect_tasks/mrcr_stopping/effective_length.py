@@ -1,4 +1,4 @@
-"""The effective context length of a run that searched or ran every row, and how sure it is."""
+"""The usable length of a run that searched or ran every row, and how sure it is."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,15 +10,18 @@ from inspect_tasks.stats.scores import RowScore, exactly, mean_of_bounds
 
 
 class Effective(NamedTuple):
-    """An effective context length, and how sure it is."""
+    """A usable length, and how sure it is."""
 
     length: Length
-    allowed: tuple[Length, Length] | None
-    """The shortest and the longest that the bins' intervals allow. A search has its own risk instead."""
+    allowed: tuple[Length, Length]
+    """The shortest and the longest that the confidence intervals of the bins that ran allow."""
+    is_by_search: bool = False
 
 
-def by_a_search(bins: Bins, results: Results, threshold: float) -> Effective:
-    return Effective(length_of(search(bins, results, threshold)), allowed=None)
+def by_a_search(bins: Bins, results: Results, threshold: float, by_its_rows: Effective | None) -> Effective:
+    """A search finds the length that a full run would give, and is no surer of it than that run."""
+    length = length_of(search(bins, results, threshold))
+    return Effective(length, by_its_rows.allowed if by_its_rows else (length, length), is_by_search=True)
 
 
 def by_all_rows(bins: Mapping[Bin, Sequence[RowScore]], threshold: float) -> Effective:
@@ -30,13 +33,12 @@ def by_all_rows(bins: Mapping[Bin, Sequence[RowScore]], threshold: float) -> Eff
 
 
 def sureness(effective: Effective) -> str:
-    """`by search`, or the range of lengths that a full run's intervals allow, if they allow several."""
+    """The range of lengths that the intervals allow, if they allow several, and `by search` if it was."""
     if not effective.length.decided:
         return ""
-    if effective.allowed is None:
-        return "by search"
     shortest, longest = effective.allowed
-    return "" if shortest == longest else f"[{_end(shortest, upper=False)}, {_end(longest, upper=True)}]"
+    ends = "" if shortest == longest else f"[{_end(shortest, upper=False)}, {_end(longest, upper=True)}]"
+    return f"{ends} by search".strip() if effective.is_by_search else ends
 
 
 def _end(length: Length, upper: bool) -> str:

@@ -12,7 +12,7 @@ from inspect_tasks.mrcr_stopping.search import Placed, length_of, search
 
 
 class Search:
-    """A `Rule` that seeks the effective context length of each needle count."""
+    """A `Rule` that seeks the usable length of each needle count."""
 
     name = "search"
     argument = "threshold"
@@ -50,14 +50,16 @@ class Search:
         for needles, placed in self._placed().items():
             tokens = {row.id: row.tokens for row in self._data.rows if row.needles == needles}
             length = length_of(placed)
-            answer.lines.append(
-                f"{needles} needles: the effective context length is {length.in_words} "
+            line = (
+                f"{needles} needles: the usable length on these rows is {length.in_words} "
                 f"({self._grounds(placed)}). The risk that a full run would give another length is at "
                 f"most 5%. The search ran {len(tokens.keys() & self._ended):,} of {len(tokens):,} rows. "
                 f"{what_it_took(tokens, self._ended.values())}"
             )
             if length.decided:
                 answer.effective_lengths[needles] = length.tokens, length.exact
+                line += f" The log's metric k@{needles}n is that length in units of 1,024 tokens."
+            answer.lines.append(line)
         return answer
 
     def _placed(self) -> dict[int, list[Placed]]:

@@ -11,7 +11,7 @@ from inspect_tasks.mrcr_run.live_run import Answer, current_run
 
 @metric(scores="unreduced")
 def effective_context() -> Metric:
-    """The effective context length that a search found, in tokens, for each needle count.
+    """The usable length that a search found, in tokens, for each needle count.
 
     A length that is only a lower bound has a second metric that says so.
     """
@@ -29,7 +29,7 @@ def effective_context() -> Metric:
 
 @metric(scores="unreduced")
 def effective_k() -> Metric:
-    """A search's effective lengths in units of 1,024 tokens, which fit the viewer's header.
+    """A search's usable lengths in units of 1,024 tokens, which fit the viewer's header.
 
     It is a search's first metric, and so its headline. That must not fall to a bin's mean.
     """

@@ -40,7 +40,7 @@ class Placed(NamedTuple):
 
 
 class Length(NamedTuple):
-    """An effective context length."""
+    """A usable length."""
 
     tokens: int
     next_bin: Bin | None
@@ -116,7 +116,7 @@ def _place(order: Sequence[str], results: Results, test: BettingTest) -> tuple[B
 
 
 def length_by_means(means: Mapping[Bin, Bounds], threshold: float) -> Length:
-    """The effective context length of a run that did not search, from what each bin's mean may be."""
+    """The usable length of a run that did not search, from what each bin's mean may be."""
     placed = []
     for bin, mean in sorted(means.items()):
         side: BinSide
@@ -133,7 +133,7 @@ def length_by_means(means: Mapping[Bin, Bounds], threshold: float) -> Length:
 
 
 def length_of(placed: Sequence[Placed]) -> Length:
-    """The effective context length: the upper edge of the last bin that is above the threshold."""
+    """The usable length: the upper edge of the last bin that is above the threshold."""
     passed = [each.bin for each in placed if each.side == "above"]
     if not passed:
         tokens = 0

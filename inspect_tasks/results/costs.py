@@ -1,7 +1,7 @@
 """A run's dollars: what its outputs cost to make, and what was paid, which Inspect's cache lowers."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from inspect_ai.event import ModelEvent
@@ -30,26 +30,32 @@ class Costs(NamedTuple):
     to_make: float | None
     paid: float | None
     why_unknown: str | None = None
+    by_row: Mapping[str, float | None] = {}
+    """What each row's outputs cost to make, by its id."""
 
 
 def costs_of(logs: Sequence[Log]) -> Costs:
     paid: list[float | None] = []
-    from_the_cache: list[float | None] = []
+    made: defaultdict[str, list[float | None]] = defaultdict(list)
     pricing = Pricing(logs)
     for part in logs:
         cached = _cached_calls(part)
         for sample in part.samples:
             calls = cached.get(sample.key, [])
             requests = _requests(part, sample) - Counter(call.model for call in calls)
-            paid += [
+            own = [
                 pricing.of(name, each, requests[name]) for name, each in sample.summary.model_usage.items()
             ]
-            from_the_cache += [pricing.of(*call, requests=1) for call in calls]
-    if not (paid or from_the_cache):
+            paid += own
+            made[sample.id] += own + [pricing.of(*call, requests=1) for call in calls]
+    if not any(made.values()):
         return Costs(to_make=None, paid=None)
-    made = total(paid + from_the_cache)
+    to_make = total([each for own in made.values() for each in own])
     return Costs(
-        to_make=made, paid=total(paid) if paid or made is not None else None, why_unknown=pricing.why_unknown
+        to_make=to_make,
+        paid=total(paid) if paid or to_make is not None else None,
+        why_unknown=pricing.why_unknown,
+        by_row={id: total(own) for id, own in made.items()},
     )
 
 

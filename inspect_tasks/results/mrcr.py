@@ -58,7 +58,7 @@ class MrcrRun(Run):
     @cached_property
     def listed_cells(self) -> dict[Cell, set[str]]:
         """The rows that the task's arguments selected, before `--limit`, a search or a gate chose."""
-        return _ids_by_cell(self._records)
+        return {cell: set(filter(self._has, ids)) for cell, ids in _ids_by_cell(self._records).items()}
 
     def rows_in_source(self, cell: Cell) -> float:
         """How many rows its source has in a cell, selected or not; infinite where no limit is known."""
@@ -145,13 +145,13 @@ class MrcrRun(Run):
         return bool(self.search or self.gate)
 
     def effective_lengths(self, threshold: float) -> dict[int, Effective]:
-        """The effective context length for each needle count. A search must be given its own threshold."""
+        """The usable length for each needle count. A search must be given its own threshold."""
         scores = by_needles({cell: [row.ratio for row in rows] for cell, rows in self.cells.items()})
         found = {needles: by_all_rows(bins, threshold) for needles, bins in scores.items()}
         if self.search:
             ended = {row.id: row.ratio.bounds for row in self.rows if row.epochs}
             for needles, bins in by_needles(_ids_by_cell([self.search])).items():
-                found[needles] = by_a_search(bins, ended, threshold)
+                found[needles] = by_a_search(bins, ended, threshold, found.get(needles))
         return found
 
     def published_rows(self, cell: Cell) -> int:

@@ -94,7 +94,8 @@ def _about_the_seed(run: Run) -> list[RunWarning]:
 
 def _about_absent_rows(run: Run) -> Iterator[RunWarning]:
     if run.unfinished_ids:
-        yield _about(run.unfinished_ids, "failed", _FAILED)
+        detail = " A row counts here if it lacks any of its epochs." if len(run.repeats) > 1 else ""
+        yield _about(run.unfinished_ids, "failed", _FAILED, detail)
     if run.lacks_a_log:
         yield _about(run.ids_elsewhere or run.selected_ids, "partial", _ELSEWHERE)
     elif run.rows_before_limit:

@@ -11,9 +11,7 @@ from inspect_ai.util import LimitExceededError
 
 from inspect_tasks.inputs.arguments import InputError, refusal
 from inspect_tasks.inputs.python_files import function_in, running, split_reference
-from inspect_tasks.logs.names import INCORRECT
-
-REVISION_FEEDBACK = "Check your answer, and give your final answer."
+from inspect_tasks.logs.names import INCORRECT, REVISE
 
 FeedbackFunction = Callable[[TaskState, list[Score]], str | Awaitable[str]]
 Feedback = str | FeedbackFunction
@@ -54,7 +52,7 @@ class FeedbackWriter:
             name = getattr(feedback, "__name__", type(feedback).__name__)
             source = f"{name} and explanation" if explains else name
             return cls(function=_checked("feedback", feedback), explains=explains, source=source)
-        default = INCORRECT if stop_early else REVISION_FEEDBACK
+        default = INCORRECT if stop_early else REVISE
         text = default if feedback is None else _text(feedback)
         return cls(text=text, explains=explains, source="explanation" if explains else None)
 
@@ -82,7 +80,7 @@ def explanation_of(score: Score | None) -> str:
 
 
 def without_stock_texts(feedback: str) -> str:
-    return feedback.replace(INCORRECT, "").replace(REVISION_FEEDBACK, "")
+    return feedback.replace(INCORRECT, "").replace(REVISE, "")
 
 
 def _checked(argument: str, function: FeedbackFunction) -> FeedbackFunction:

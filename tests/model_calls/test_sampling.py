@@ -6,6 +6,7 @@ Inspect remembers a vLLM model's address for the life of the process, so each te
 import pytest
 
 from inspect_tasks import with_retry
+from inspect_tasks.model_calls.seeds import derived_seed
 from support.evals import quiz, synthetic
 
 SENT_BY_INSPECT = {
@@ -21,8 +22,9 @@ TAKE_TOP_K = ["vllm/m", "sglang/m", "openai-api/stub/m", "together/a/b", "openro
 @pytest.mark.parametrize("model", [*TAKE_TOP_K, "groq/m", "openai/gpt-4o"])
 def test_each_option_that_the_log_shows_is_in_the_request(served, chat, model):
     options = SENT_BY_INSPECT | ({"top_k": 20} if model in TAKE_TOP_K else {})
-    assert served(synthetic(), model=model, **options).status == "success"
-    assert {name: chat.requests[-1].body.get(name) for name in options} == options
+    (sample,) = served(synthetic(), model=model, **options).samples
+    expected = options | {"seed": derived_seed(options["seed"], sample.id, 1)}
+    assert {name: chat.requests[-1].body.get(name) for name in options} == expected
 
 
 def test_a_retry_sends_top_k_too_and_keeps_the_users_extra_body(served, chat):

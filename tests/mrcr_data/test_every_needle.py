@@ -122,7 +122,7 @@ def test_the_report_says_which_needle_is_hard_and_the_log_clusters_by_conversati
     assert [each["scored"] for each in ordinals] == [3] * 4
     (table,) = [table for table in tables() if "the needle's position" in table.title]
     assert [line["position asked for"] for line in table.lines] == ["1", "2", "3", "4"]
-    assert "4 1 1.000 3 [" in " ".join(command("report", "logs").stdout.split())
+    assert "─ 1 1.000 3 [" in " ".join(command("report", "logs").stdout.split())
 
 
 def test_skip_adds_the_further_questions_to_a_plain_run_and_compare_pairs_them_all():

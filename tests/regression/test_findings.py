@@ -47,7 +47,7 @@ def test_a_clear_loss_in_the_longest_bin_does_not_pass_though_the_overall_loss_i
     verdict = decide(rows, MARGINS)
     assert verdict.overall.verdict == "pass"
     assert verdict.bins[LONGEST[0]].interval == pytest.approx((-0.19, -0.03), abs=0.01)
-    assert verdict.verdict == "undecided"
+    assert verdict.verdict == "worse"
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 0.02, 0.1]))

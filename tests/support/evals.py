@@ -73,6 +73,10 @@ def quiz(**options):
     return Task(**{"dataset": [Sample("What is 2+2?", target="4", id="q")], "scorer": match()} | options)
 
 
+def sums():
+    return quiz(dataset=[Sample(f"What is {n} + 1?", target=str(n + 1), id=n) for n in range(1, 41)])
+
+
 def synthetic(bins="8k", needles=4, per_bin=1, **arguments):
     return mrcr(source="synthetic", bins=bins, needles=needles, per_bin=per_bin, **arguments)
 

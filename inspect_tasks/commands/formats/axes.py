@@ -20,8 +20,10 @@ _MOST_WRITTEN_CELLS = 8
 _LEAST_INCHES_SIDE_BY_SIDE = 6
 _LEGEND_CHARS_PER_INCH = 13
 _AXIS_CHARS_PER_INCH = 15
+_BAR_SHARE = 0.7
 _LEGEND_LINE_INCHES = 0.19
 _WARNING_LABEL = "hollow points have a warning"
+_RANGE_LABEL = "thick lines are ranges, where too many rows are unknown"
 _PERCENT = "{x:.0%}"
 _RUN_MARKERS = "os^D"
 
@@ -52,13 +54,17 @@ def draw_line(
     linestyle: Any = "-",
     marker: str | None = None,
 ) -> None:
-    """Draw a run's means with their intervals. A withheld mean leaves a gap, and a warned one is hollow."""
-    mean, low, high = np.array([(point.mean, point.low, point.high) for point in points], float).T
+    """Draw a run's means with their intervals. A withheld one is its range, and a warned one is hollow."""
+    figures = [(each.mean, each.low, each.high, each.at_least, each.at_most) for each in points]
+    mean, low, high, at_least, at_most = np.array(figures, float).T
     # Matplotlib has ten colours, so each ten runs get another marker.
     marker = marker or _RUN_MARKERS[index // 10 % len(_RUN_MARKERS)]
     style: dict[str, Any] = {"marker": marker, "color": f"C{index}"}
     axes.plot(x, mean, ms=4, ls=linestyle, label=text_of(label), **style)
     axes.vlines(x, low, high, color=style["color"], alpha=0.35)
+    if not np.isnan(at_least).all():
+        axes.vlines(x, at_least, at_most, color=style["color"], linewidth=4)
+        axes.plot([], [], "|", ms=9, mew=4, color=GREY, label=_RANGE_LABEL)
     if any(warned):
         axes.plot(x, np.where(warned, mean, np.nan), ms=7, ls="", mfc="white", zorder=3, **style)
         axes.plot([], [], "o", ms=7, mfc="white", color=GREY, label=_WARNING_LABEL)
@@ -86,7 +92,8 @@ def draw_heat_map(
 
 
 def add_colour_bar(figure: "Figure", image: Any, name: str, percent: bool) -> None:
-    figure.colorbar(image, ax=figure.axes, label=name, format=_PERCENT if percent else None)
+    label = textwrap.fill(name, round(_AXIS_CHARS_PER_INCH * figure.get_figheight() * _BAR_SHARE))
+    figure.colorbar(image, ax=figure.axes, label=label, format=_PERCENT if percent else None)
 
 
 def add_legend(figure: "Figure") -> None:
@@ -95,8 +102,8 @@ def add_legend(figure: "Figure") -> None:
     artists: list[Any] = [artist for axes in figure.axes for artist in (*axes.lines, *axes.containers)]
     by_label = {str(artist.get_label()): artist for artist in artists}
     labels = [label for label in by_label if not label.startswith("_child")]
-    # The entry that explains hollow points comes last.
-    labels.sort(key=lambda label: label == _WARNING_LABEL)
+    # The entries that explain hollow points and ranges come last.
+    labels.sort(key=lambda label: label in (_WARNING_LABEL, _RANGE_LABEL))
     handles = [by_label[label] for label in labels]
     line_chars = round(_LEGEND_CHARS_PER_INCH * figure.get_figwidth())
     texts = [textwrap.fill(label, line_chars) for label in labels]

@@ -16,10 +16,17 @@ class Plain(float):
     """A number that is no score, and so is never shown as a percentage."""
 
 
+class Dollars(float):
+    """A number that people read as an amount of money."""
+
+
 class Linked(str):
-    """A text that the HTML page makes a link to one of its sections."""
+    """A text that the HTML page makes a link of, or that links lead to."""
 
     anchor = ""
+    """Where it leads."""
+    place = ""
+    """The anchor by which others lead to it."""
 
 
 def rough(value: float | None) -> Plain | None:
@@ -74,7 +81,7 @@ class Table(NamedTuple):
     sources: Sequence[str] = ()
     """A line on each run's rows and settings, for a format that shows the table without their details."""
     notes: Sequence[str] = ()
-    """Its key: sentences that explain its columns."""
+    """Its key: sentences that explain its columns. A terminal shows the first three."""
 
     def is_text(self, column: str) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
@@ -151,6 +158,8 @@ def text_of(value: object, percent: bool = False) -> str:
         return "\N{EN DASH}".join(f"{100 * end:.0f}" if percent else f"{end:.2f}" for end in value)
     if value is None:
         return "-"
+    if isinstance(value, Dollars):
+        return dollars_text(value, precise=True)
     if isinstance(value, Plain):
         return f"{value:g}"
     if isinstance(value, float):

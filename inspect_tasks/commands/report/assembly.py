@@ -82,7 +82,7 @@ class Report:
         sections = self._overview() + (self._differences() if self._baseline else [])
         if len(self.runs) == 1:
             sections.append(for_people(self._details(self.runs[0]), self.runs[0], self._marks))
-        return shortened(sections, len(self.runs))
+        return shortened(sections, len(self.runs), self.percent)
 
     def _overview(self) -> list[Section]:
         marks, comparisons = self._marks, self._comparisons
@@ -98,7 +98,8 @@ class Report:
         warnings = (
             [Section("What could mislead", notes=[_ABOUT_THE_LETTERS], footnotes=footnotes)] if marks else []
         )
-        return [*answers, *warnings, *tables]
+        # A reader should meet a warning before its letter.
+        return [*warnings, *answers, *tables] if summary.borne else [*answers, *warnings, *tables]
 
     def _differences(self) -> list[Section]:
         shown = []

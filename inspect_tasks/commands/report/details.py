@@ -2,13 +2,14 @@
 
 import os
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from inspect_tasks.commands.formats.tables import (
     Line,
+    Linked,
     Section,
     Shown,
     Table,
@@ -19,14 +20,15 @@ from inspect_tasks.commands.formats.tables import (
 from inspect_tasks.commands.report.footnotes import Marks, all_letters, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.retry.figures import RetryReport
-from inspect_tasks.commands.report.rows import rows_of
+from inspect_tasks.commands.report.retry.first_table import numbers_to_show
+from inspect_tasks.commands.report.rows import rows_of, worst_epoch
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.stats.intervals import Estimate
 
 _ONLY_IN_THE_CSV = ("effective_context", "gain")
 _HEADINGS = {
     "lenient": "lenient score",
-    "scored": "rows scored",
+    "scored": "rows with a score",
     "selected": "rows selected",
     "ordinal": "position asked for",
     "seconds": "median seconds",
@@ -56,6 +58,8 @@ def for_people(details: Section, report: MrcrReport | RetryReport, marks: Marks)
     tables = []
     for table in details.tables:
         rows = [row for row in table.rows if table.name not in ("outcomes", "stops") or row["count"]]
+        if isinstance(report, RetryReport):
+            rows = [row for row in rows if row.get("attempt", 1) in numbers_to_show([report])]
         if rows and table.name not in _ONLY_IN_THE_CSV:
             tables.append(
                 table._replace(rows=without_empty_columns([_readable(row, marks_of(row)) for row in rows]))
@@ -74,9 +78,11 @@ def _readable(row: Mapping[str, Any], marks: str) -> Line:
             value = with_interval(
                 Estimate(*fields), marks if any(each is not None for each in fields) else ""
             )
-        elif name == "lenient":
+        elif name in ("lenient", "share", "lost") and value is not None:
             value = Shown(value, marks=marks)
-        if name != "warnings" and not name.endswith(beside):
+        # The statuses say more exactly which rows were scored.
+        is_needless = name == "warnings" or (name == "scored" and "graded" in row)
+        if not is_needless and not name.endswith(beside):
             heading = name.replace("auc_", "AUC ").replace("_", " ")
             line[_HEADINGS.get(name, heading)] = Shown(None) if value is None else value
     return line
@@ -100,8 +106,13 @@ def misses_of(report: MrcrReport | RetryReport) -> list[Table]:
 
 def _of_mrcr(report: MrcrReport, worst_first: list[dict[str, Any]]) -> list[Line]:
     """The worst misses of each low cell and of each outcome, and then the worst others, ordered by cell."""
-    cells = [(cell.needles, cell.bin.label) for cell in report.cells]
-    low = [cell for cell, summary in zip(cells, report.cells.values(), strict=True) if report.is_low(summary)]
+    cells = {(cell.needles, cell.bin.label): cell for cell in report.cells}
+    low = {
+        (cell.needles, cell.bin.label)
+        for each in (report, report.published or report)
+        for cell, summary in each.cells.items()
+        if each.is_low(summary)
+    }
     misses = [row for row in worst_first if row["score"] != 1 or row["standing"] != "graded"]
     seen: Counter[object] = Counter()
     chosen = []
@@ -111,20 +122,27 @@ def _of_mrcr(report: MrcrReport, worst_first: list[dict[str, Any]]) -> list[Line
             seen.update([cell, row["outcome"]])
             chosen.append(row)
     chosen += [row for row in misses if row not in chosen][: max(_MISSES_SHOWN - len(chosen), 0)]
-    chosen.sort(key=lambda row: cells.index((row["needles"], row["bin"])))
-    return [picked(row, "id", "bin", "score", "outcome", "explanation") for row in chosen]
+    lines: list[Line] = []
+    for key, own_cell in cells.items():
+        for number, row in enumerate(row for row in chosen if (row["needles"], row["bin"]) == key):
+            id = Linked(row["id"])
+            id.place = "" if number else report.misses_anchor(own_cell)
+            lines.append({"id": id, **picked(row, "bin", "score", "outcome", "explanation")})
+    return lines
 
 
 def _of_a_retry(report: RetryReport, worst_first: list[dict[str, Any]]) -> list[Line]:
     """The unsolved samples with the least reward. MRCR's have an explanation in place of the answer."""
-    unsolved = {
-        each.sample.id: each for each in report.run.retried if not each.history.solved(len(report.numbers))
-    }
+    unsolved = defaultdict(list)
+    for sample, history in report.run.retried:
+        if not history.solved(len(report.numbers)):
+            unsolved[sample.id].append(sample)
     lines: list[Line] = []
     for row in [row for row in worst_first if row["id"] in unsolved][:_MISSES_SHOWN]:
-        sample, history = unsolved[row["id"]]
+        sample = worst_epoch(unsolved[row["id"]])
+        answer = sample.history.attempts[-1].answer if sample.history else ""
         line = {"id": row["id"], "reward": row["score"], "explanation": row["explanation"]}
-        texts = {"last answer": history.attempts[-1].answer, "target": str(sample.summary.target)}
+        texts = {"last answer": answer, "target": str(sample.summary.target)}
         lines.append(
             line if sample.is_mrcr else line | {name: text[:_ANSWER_CHARS] for name, text in texts.items()}
         )

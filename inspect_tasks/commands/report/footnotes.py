@@ -49,6 +49,8 @@ def brief_footnote(kind: str, reports: Sequence[RunReport]) -> str:
 def _affected(kind: str, reports: Sequence[RunReport]) -> tuple[dict[RunReport, RunWarning], str]:
     """Each run's warning of a kind, and their rows in words."""
     found = {report: warning for report in reports for warning in report.warnings if warning.kind == kind}
-    return found, "; ".join(
-        f"{found[each].rows:,} of {each.selected:,} rows of {each.name}" for each in found
-    )
+    rows = {
+        each: "all" if warning.rows == each.selected else f"{warning.rows:,} of {each.selected:,}"
+        for each, warning in found.items()
+    }
+    return found, "; ".join(f"{how_many} rows of {each.name}" for each, how_many in rows.items())

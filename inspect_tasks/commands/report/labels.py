@@ -9,6 +9,7 @@ from pathlib import Path
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.inputs.secrets import short_hash, without_places
+from inspect_tasks.logs.names import REVISE
 from inspect_tasks.results.retry import RetryRun
 
 _VALUE_CHARS = 40
@@ -117,6 +118,9 @@ def _traits(report: RunReport) -> dict[str, str]:
         "search": report.selection.get("threshold"),
         "gate": "against" in report.selection or None,
     }
+    # This is the default feedback of a loop that makes every attempt.
+    if traits.get("stop_early") is False and traits.get("feedback") == REVISE:
+        del traits["feedback"]
     # How long an output is cached, or how a batch is sent, changes no figure.
     traits |= {name: True for name in ("cache", "batch") if traits.get(name)}
     return {

@@ -1,6 +1,6 @@
 """A line for each row of a run: what it counts as, what it scored, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -11,16 +11,17 @@ from inspect_tasks.inputs.secrets import with_public_urls
 from inspect_tasks.logs.samples import LoggedSample
 from inspect_tasks.logs.statuses import REFUSALS
 from inspect_tasks.results.mrcr import MrcrRun
+from inspect_tasks.results.run import Run
 
 
 def rows_of(report: MrcrReport | RetryReport) -> list[dict[str, Any]]:
-    """The lines of `--format rows`. A row's numbers are over its epochs, and its texts are theirs, joined."""
+    """The lines of `--format rows`. Numbers are means over a row's epochs, and the worst is explained."""
     rows = _mrcr_rows(report.run) if isinstance(report, MrcrReport) else _retry_rows(report)
     return [{"run": report.label, **row} for row in rows]
 
 
 def _mrcr_rows(run: MrcrRun) -> list[dict[str, Any]]:
-    lines = []
+    lines, repeats = [], _names_of_repeats(run)
     for row in run.rows:
         samples = [epoch.sample for epoch in row.epochs]
         lines.append(
@@ -31,7 +32,7 @@ def _mrcr_rows(run: MrcrRun) -> list[dict[str, Any]]:
                 "standing": row.status,
                 "score": next((each.value for each in run.scores([row])), None),
                 "outcome": listing(dict.fromkeys(each.label for each in samples if each.label)),
-                "explanation": _explanation(samples, "outcome"),
+                "explanation": _explanation(samples, repeats, "outcome"),
                 "input_tokens": _mean_count(each.outcome.tokens_seen for each in samples),
                 "output_tokens": _mean_count(each.outcome.tokens_written for each in samples),
                 "seconds": run.seconds([row]),
@@ -45,7 +46,7 @@ def _retry_rows(report: RetryReport) -> list[dict[str, Any]]:
     samples: dict[str, list[LoggedSample]] = {}
     for sample in report.run.samples:
         samples.setdefault(sample.id, []).append(sample)
-    lines = []
+    lines, repeats = [], _names_of_repeats(report.run)
     for row in report.rewards:
         own = samples.get(row.id, [])
         histories = [each.history for each in own if each.history]
@@ -66,7 +67,7 @@ def _retry_rows(report: RetryReport) -> list[dict[str, Any]]:
                 "standing": status,
                 "score": row.value,
                 "outcome": listing(dict.fromkeys(each.stop for each in histories)),
-                "explanation": _explanation(own, "retry_reward", "outcome"),
+                "explanation": _explanation(own, repeats, "retry_reward", "outcome"),
                 "input_tokens": _mean_count(
                     sum(one.input_tokens or 0 for one in each.attempts) for each in histories
                 ),
@@ -79,11 +80,37 @@ def _retry_rows(report: RetryReport) -> list[dict[str, Any]]:
     return lines
 
 
-def _explanation(samples: list[LoggedSample], *scorers: str) -> str:
-    """What these scorers said of some epochs. An error is not quoted, as it can hold the whole request."""
-    said = [each.scores[name].explanation for each in samples for name in scorers if name in each.scores]
-    said += ["The sample failed. Its log has the error." for each in samples if each.summary.error]
-    return with_public_urls(" ".join(dict.fromkeys(filter(None, said)))) if samples else "It never ran."
+def worst_epoch(samples: Sequence[LoggedSample]) -> LoggedSample:
+    """The first of a row's epochs that failed, or else that scored least."""
+
+    def score(sample: LoggedSample) -> float | None:
+        history = sample.history
+        return history.reward(history.retry_penalty, history.max_attempts) if history else sample.score()
+
+    return min(samples, key=lambda each: (not each.summary.error, score(each) or 0, each.summary.epoch))
+
+
+def _names_of_repeats(run: Run) -> dict[LoggedSample, str]:
+    """What tells each sample from the others of its row, such as `Epoch 2`; nothing without repeats."""
+    has_seeds = len({each.seed for each in run.repeats}) > 1
+    has_epochs = len({each.epoch for each in run.repeats}) > 1
+    names: dict[LoggedSample, str] = {}
+    for seed, epoch, _, samples in run.repeats:
+        parts = [f"seed {seed}"] if has_seeds else []
+        parts += [f"epoch {epoch}"] if has_epochs else []
+        names |= dict.fromkeys(samples, listing(parts).capitalize())
+    return names
+
+
+def _explanation(samples: Sequence[LoggedSample], repeats: dict[LoggedSample, str], *scorers: str) -> str:
+    """What these scorers said of a row's worst epoch. An error is not quoted, as it can hold the request."""
+    if not samples:
+        return "It never ran."
+    worst = worst_epoch(samples)
+    said = [worst.scores[name].explanation for name in scorers if name in worst.scores]
+    said += ["The sample failed. Its log has the error."] if worst.summary.error else []
+    text = with_public_urls(" ".join(filter(None, said)))
+    return f"{repeats[worst]}: {text}" if text and repeats.get(worst) else text
 
 
 def _mean_count(counts: Iterable[int | None]) -> int | None:

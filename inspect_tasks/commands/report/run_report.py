@@ -6,14 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar
 
-from inspect_tasks.commands.formats.tables import Line, Linked, Plain, Shown, Table, dollars_text, text_of
+from inspect_tasks.commands.formats.tables import Dollars, Line, Linked, Table, dollars_text, text_of
 from inspect_tasks.inputs.arguments import counted, listing
 from inspect_tasks.logs.samples import usage_text
 from inspect_tasks.results.command import command_of, logs_to_repeat, versions_of, why_no_command
 from inspect_tasks.results.run import Repeat, Run
 from inspect_tasks.results.warnings import RunWarning
 from inspect_tasks.stats.intervals import estimate
-from inspect_tasks.stats.scores import RowScore, values_of
+from inspect_tasks.stats.scores import RowScore
 
 AnyReport = TypeVar("AnyReport", bound="RunReport")
 
@@ -26,7 +26,8 @@ class RunReport(ABC):
         """`scores` are the rows of the run's headline: MRCR's `ratio`, or a retry's reward."""
         self.run = run
         self.warnings = warnings
-        self.scored = len(values_of(scores))
+        self._scored_ids = {row.id for row in scores if row.value is not None}
+        self.scored = len(self._scored_ids)
         self.selected = len(run.selected_ids)
         # Read in this order, as their hidden values are numbered when they are first met.
         self.settings = run.settings
@@ -55,10 +56,8 @@ class RunReport(ABC):
         self.label, self.name = label, Linked(name)
         self.name.anchor = self.anchor
 
-    def cost_column(self, for_people: bool) -> dict[str, object]:
-        if for_people:
-            return {"cost": Shown(None if self.cost is None else dollars_text(self.cost))}
-        return {} if self.cost is None else {"cost": Plain(self.cost)}
+    def cost_column(self) -> dict[str, object]:
+        return {} if self.cost is None else {"cost": Dollars(self.cost)}
 
     def provenance(self) -> dict[str, object]:
         """The first fields of its JSON. docs/reference.md describes them."""
@@ -93,11 +92,11 @@ class RunReport(ABC):
     def facts(self) -> dict[str, str]:
         """The same for people, as texts by name."""
         run = self.run
-        rows = f"{self.scored} of {self.selected} rows scored, {run.errors} failed"
+        rows = f"{self._rows_scored()}, {counted(run.errors, 'sample')} failed"
         facts = {
             "model": run.model,
             "data": run.data,
-            "selection": assignments(self.selection) or "the source's default",
+            "selection": self._selection_in_words(),
             "settings": assignments(self.settings) or "the provider's defaults",
             "tools": "yes" if run.has_tools else "no",
             "status": f"{self._completeness()} (log status {run.header.status}), {rows}",
@@ -108,9 +107,9 @@ class RunReport(ABC):
             facts["answered by"] = listing(run.answered_by)
         if "epochs" in self.settings:
             facts["epochs"] = "averaged for each row in every figure here, whatever the log's reducer"
-        cost, paid, why_unknown = run.costs
-        if why_unknown:
-            facts["cost"] = f"not shown, as {why_unknown}"
+        cost, paid = run.costs.to_make, run.costs.paid
+        if run.costs.why_unknown:
+            facts["cost"] = f"not shown, as {run.costs.why_unknown}"
         if cost is not None and paid is not None and paid != cost:
             facts["paid"] = (
                 f"{dollars_text(paid)} of the {dollars_text(cost)} that it cost; the cache gave the rest"
@@ -152,9 +151,8 @@ class RunReport(ABC):
         return []
 
     def if_limited(self) -> str:
-        """A remark for its figures, such as `5 of 60 rows`, if `--limit` or `--sample-id` left rows out."""
-        whole = self.run.rows_before_limit
-        return f"{self.selected:,} of {whole:,} rows" if whole else ""
+        """A remark for its figures, if `--limit` or `--sample-id` left rows out."""
+        return on_some_rows(self.selected, self.run.rows_before_limit or 0)
 
     def title(self, task: str) -> str:
         return (
@@ -164,7 +162,7 @@ class RunReport(ABC):
     def under_a_table(self) -> str:
         """Its rows, selection and settings on one line."""
         facts = self.facts()
-        rows = f"rows scored: {self.scored:,}"
+        rows = self._rows_scored()
         return f"{self.name}: {rows}; selection: {facts['selection']}; settings: {facts['settings']}."
 
     def under_a_plot(self) -> str:
@@ -173,6 +171,21 @@ class RunReport(ABC):
         parts = [f"{name}: {value}" for name, value in self.facts().items() if name not in places]
         parts += [f"the warning {warning.kind} in {warning.rows} rows" for warning in self.warnings]
         return text_of(f"{self.name}. {'; '.join(parts)}.")
+
+    def _rows_scored(self) -> str:
+        """How many rows have a score, apart from those that lack some of their epochs."""
+        run = self.run
+        finished = {sample.id for sample in run.samples if sample.is_finished}
+        partly = len(self._scored_ids & finished & run.unfinished_ids)
+        text = f"{self.scored - partly:,} of {run.rows_before_limit or self.selected:,} rows scored"
+        return f"{text} in every epoch, and {partly:,} more in some" if partly else text
+
+    def _selection_in_words(self) -> str:
+        run = self.run
+        if len(run.parts) == 1:
+            return assignments(self.selection) or "the source's default"
+        twice = f", with {counted(run.replaced_rows, 'row')} in more than one" if run.replaced_rows else ""
+        return f"all the rows of {len(run.parts)} logs{twice}"
 
     def _completeness(self) -> str:
         if self.run.is_partial:
@@ -198,6 +211,11 @@ def repeats_table(lines: Sequence[Line]) -> Table:
     """The table of what `RunReport.repeats` gave. A seed is a name, and gets no thousands separator."""
     named = [{**line, "seed": None if line["seed"] is None else str(line["seed"])} for line in lines]
     return Table("repeats", "The mean of each repeat", named)
+
+
+def on_some_rows(ran: int, listed: int) -> str:
+    """A remark such as `on 5 of 60 rows`; empty if all of them ran."""
+    return f"on {ran:,} of {listed:,} rows" if ran < listed else ""
 
 
 def has_few(rows: int, most: int) -> bool:

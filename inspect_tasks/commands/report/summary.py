@@ -1,12 +1,12 @@
 """The answer with which a report begins: which run is the best, and whether the rows show that."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from inspect_tasks.commands.formats.tables import Section, Table, figure_text, signed, with_interval
 from inspect_tasks.commands.report.differences import Comparison, between
-from inspect_tasks.commands.report.footnotes import Marks, all_letters, letters
+from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.mrcr.ranking import Ranked, best_first, ranked_groups, whole_runs
 from inspect_tasks.commands.report.retry.alone import IN_THE_END
@@ -18,6 +18,7 @@ from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.mrcr_stopping.effective_length import Effective
 from inspect_tasks.stats.intervals import Estimate, estimate
+from inspect_tasks.stats.scores import RowScore
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Summary:
     comparisons: Sequence[Comparison]
     marks: Marks
     percent: bool
+    borne: set[str] = field(default_factory=set)
+    """The letters that its sentences bear so far."""
 
     def of_mrcr(self, reports: Sequence[MrcrReport]) -> Section:
         """The best run and each run's usable length, at the highest needle count that any has."""
@@ -35,33 +38,45 @@ class Summary:
         groups = ranked_groups(whole_runs(reports, needles), needles)
         sentences = [f"The gate on {each.name}, {each.run.verdict}" for each in reports if each.run.verdict]
         sentences += [self._best(groups[0], needles, len(ordered))] if groups else []
-        names = defaultdict(list)
-        for each in sorted(ordered, key=lambda each: -each.effective[needles].length.tokens):
-            effective = each.effective[needles]
-            marks = letters(each.warnings_on_its_length(needles), self.marks)
-            length, marked = effective.length.in_words, f" ({marks})" if marks else ""
-            names[f"{length} (score ≥ {each.threshold:g})"].append(each.name + marked)
-            if each is ordered[0] and not each.run.gate:
-                whose = "Its usable length" if groups else f"The usable length of {each.name}"
-                meaning = f"up to which its mean score stays at {each.threshold:g} or more"
-                sentences.append(f"{whose}, {meaning}, is {length}{marked}{_if_unsure(effective)}.")
-        rows = [{"usable length": length, "runs": listing(own)} for length, own in names.items()]
-        table = Table(
-            "usable", f"Each run's usable length with {needles} needles", rows if len(ordered) > 1 else []
-        )
+        if ordered and not ordered[0].run.gate:
+            sentences.append(self._length(ordered[0], needles, was_named=bool(groups)))
+        table = self._lengths(ordered if len(ordered) > 1 else [], needles)
         return Section(
             f"Summary of MRCR on {reports[0].run.data}", notes=[" ".join(sentences)], tables=[table]
         )
 
+    def _length(self, report: MrcrReport, needles: int, was_named: bool) -> str:
+        figures = _to_publish(report, needles)
+        effective = figures.effective[needles]
+        whose = "Its usable length" if was_named else f"The usable length of {report.name}"
+        questions = "" if figures is report else " on the published questions"
+        meaning = f"up to which its mean score stays at {report.threshold:g} or more"
+        length = effective.length.in_words + _in_brackets(
+            self._letters(figures.warnings_on_its_length(needles))
+        )
+        how = " by a search" if effective.is_by_search else ""
+        return f"{whose}{questions}, {meaning}, is {length}{how}{_if_unsure(effective)}."
+
+    def _lengths(self, reports: Sequence[MrcrReport], needles: int) -> Table:
+        """The runs by their usable length, from the longest."""
+        figures = {each: _to_publish(each, needles) for each in reports}
+        names = defaultdict(list)
+        for each in sorted(reports, key=lambda each: -figures[each].effective[needles].length.tokens):
+            length = f"{figures[each].effective[needles].length.in_words} (score ≥ {each.threshold:g})"
+            marks = letters(figures[each].warnings_on_its_length(needles), self.marks)
+            names[length].append(each.name + _in_brackets(marks))
+        questions = "" if set(figures.values()) == set(reports) else ", on the published questions"
+        rows = [{"usable length": length, "runs": listing(own)} for length, own in names.items()]
+        return Table("usable", f"Each run's usable length with {needles} needles{questions}", rows)
+
     def _best(self, ranked: Ranked, needles: int, runs_in_all: int) -> str:
         (first, *others), auc = ranked
-        figures = first.published or first
+        figures = _to_publish(first, needles)
         score = figures.areas(needles).get(auc or "") or figures.mean_with(needles)
         measure = f"an area under the curve (AUC {auc})" if auc else "a mean score"
-        questions = " on the published questions" if first.published else ""
-        opening = (
-            f"With {needles} needles, {first.name} has {measure} of {self._figure(score, first)}{questions}"
-        )
+        questions = "" if figures is first else " on the published questions"
+        figure = self._figure(score, first, figures.if_limited_with(needles))
+        opening = f"With {needles} needles, {first.name} has {measure} of {figure}{questions}"
         if not others:
             return f"{opening}."
         scope = {"needles": needles, "auc": auc} if auc else {"needles": needles}
@@ -103,7 +118,7 @@ class Summary:
     def _of_draws(self, report: RetryReport, draws: Methods) -> str:
         (name, best), count = report.lead, len(report.numbers)
         methods = best, draws.one_draw, draws.by_field["any_solved"]
-        share, one, bound = (self._figure(estimate(each.solved[-1]), report) for each in methods)
+        share, one, bound = (self._share(each.solved[-1], report) for each in methods)
         how = f"with {count} draws ({NAMES[name]}), against {one} with one" if name else "with one draw"
         upper = f"The upper bound pass@{count} is {bound}."
         return f'The run "{report.name}" solves a share of {share} {how}. {upper}'
@@ -111,7 +126,7 @@ class Summary:
     def _share_solved(self, report: RetryReport) -> str:
         if report.draws:
             return self._of_draws(report, report.draws)
-        start, end = (self._figure(estimate(report.solved[at]), report) for at in (0, -1))
+        start, end = (self._share(report.solved[at], report) for at in (0, -1))
         sentence = f'The run "{report.name}" solves a share of {end}'
         if not report.is_single:
             sentence += f" by attempt {len(report.numbers)}, against {start} at its first"
@@ -128,22 +143,38 @@ class Summary:
         terms = "In the end" if lead.measure == IN_THE_END else f"In {lead.measure}"
         if lead.scope:
             terms = f"If both may spend only {lead.column} per sample"
-        difference = signed(lead.estimate, letters(lead.warnings, self.marks))
+        difference = signed(lead.estimate, self._letters(lead.warnings))
         figure = figure_text(difference, self.percent)
         verdict = "statistically significant" if difference.strong else "not statistically significant"
         whose = "its difference" if lead.a is first else f'the difference of "{lead.a.name}"'
         how = f" ({NAMES[lead.of]})" if lead.of in NAMES else ""
         return f'{terms}, {whose} from "{lead.b.name}"{how} is {figure}, which is {verdict}.'
 
-    def _figure(self, figure: Estimate, report: RunReport) -> str:
-        return figure_text(
-            with_interval(figure, all_letters(report, self.marks), report.if_limited()), self.percent
-        )
+    def _share(self, rows: Sequence[RowScore], report: RetryReport) -> str:
+        return self._figure(estimate(rows), report, report.if_limited())
+
+    def _figure(self, figure: Estimate, report: RunReport, remark: str) -> str:
+        marks = self._letters(warning.kind for warning in report.warnings)
+        return figure_text(with_interval(figure, marks, remark), self.percent)
+
+    def _letters(self, kinds: Iterable[str]) -> str:
+        found = letters(kinds, self.marks)
+        self.borne.update(found)
+        return found
+
+
+def _to_publish(report: MrcrReport, needles: int) -> MrcrReport:
+    """The part of a run that a summary is about: under `every_needle`, the published questions."""
+    return report.published if report.published and report.published.bins(needles) else report
+
+
+def _in_brackets(marks: str) -> str:
+    return f" ({marks})" if marks else ""
 
 
 def _if_unsure(effective: Effective) -> str:
     """The end of a sentence on a length, if the confidence intervals allow others."""
-    if not (effective.allowed and effective.length.decided) or len(set(effective.allowed)) == 1:
+    if not effective.length.decided or len(set(effective.allowed)) == 1:
         return ""
     shortest, longest = effective.allowed
     return f", though the noise allows anything from {shortest.in_words} to {longest.in_words}"

@@ -225,7 +225,7 @@ def test_a_search_shows_its_risk_and_its_log_says_where_a_length_is_a_lower_boun
     assert found["at_least@4n"] == 1
     assert next(iter(found.items())) == ("≥k@4n", 8)
     assert "at most 5%" in capsys.readouterr().err
-    assert effective() == "≥8k (a) by search"
+    assert effective() == "≥8k [&lt;8k, ≥8k] by search"
     assert "at_least@4n" not in metrics(run(synthetic(threshold=0.8, per_bin=9), RANDOM), "ratio")
 
 
@@ -247,7 +247,7 @@ def test_a_search_that_placed_no_bin_has_no_figure_for_a_headline(capsys):
     found = metrics(run(synthetic(threshold=0.8, per_bin=20), limit=5), "ratio")
     assert math.isnan(next(iter(found.values())))
     assert not [name for name in found if name.endswith("@4n") or name == "mean"]
-    assert "length is undecided" in capsys.readouterr().err
+    assert "length on these rows is undecided" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("option", [["--epochs", "2"], ["--sample-id", "4n-0013"], ["--limit", "2-6"]])
@@ -278,7 +278,7 @@ def test_a_short_run_leaves_the_order_of_the_others_and_shows_its_rows(served):
     run(task, limit=1)
     lines = tables()[0].lines
     assert [line["run"] for line in lines] == [*order, "mrcr-baseline/reader"]
-    assert [line["4k-8k"].endswith("1 of 2 rows") for line in lines] == [False, False, True]
+    assert ["on 1 of 6 rows" in str(line) for line in lines] == [False, False, True]
 
 
 def test_the_page_names_a_corrupt_log():

@@ -20,7 +20,7 @@ def markdown(*options):
     return command("report", "logs", "--format", "markdown", *options).stdout
 
 
-def test_what_could_mislead_follows_the_summary_and_marks_its_cell(served):
+def test_what_could_mislead_comes_first_and_marks_its_cell(served):
     task = synthetic("8k,16k", per_bin=3)
     lost = {sample.target for sample in task.dataset[-2:]}
     served(task, lambda r: nested("The prompt is too long.") if r.copy() in lost else r.copy())
@@ -32,7 +32,7 @@ def test_what_could_mislead_follows_the_summary_and_marks_its_cell(served):
     assert found["effective_context"] == {"4": 8192}
     assert report("logs", "--threshold", 0.3)["runs"][0]["effective_context"] == {"4": 16384}
     page = markdown()
-    assert page.split("## ")[2].startswith("What could mislead")
+    assert page.split("## ")[1].startswith("What could mislead")
     assert "- (a) The server refused the prompt as too long." in page
     assert "It affects 2 of 6 rows of openai-api/stub/m." in page
     assert "| 0.333 (a) " in page

@@ -65,7 +65,9 @@ def test_the_losses_add_up_and_each_row_has_its_line(served, on_overflow):
     )
     if on_overflow == "zero":
         printed = " ".join(command("report", "logs", "--html", "page.html").stdout.split())
-        assert "overflow 1 0.050 0.050 exact 17 0.850 0.000 wrong_nth 1 0.050 0.045" in printed
+        assert "overflow 1 0.050 0.050 exact 17 0.850 0.000 wrong_nth 1 0.050 0.045" in printed.replace(
+            " (ab)", ""
+        )
         page = Path("page.html").read_text(encoding="utf-8")
         assert lines[1]["explanation"] in page
         assert "inspect view --log-dir logs." in page

@@ -76,11 +76,12 @@ def test_twelve_runs_take_at_most_50_lines_and_no_number_looks_like_a_rank(chat)
     eval(synthetic("8k,16k", needles="2,4"), models, log_realtime=False)
     lines = printed().splitlines()
     assert len(lines) <= 50
-    assert sorted(line.split()[0] for line in lines if line.startswith(" openai-api/")) == sorted(models)
+    names = [line.split()[0] for line in lines if re.match(r"m\d+ ", line)]
+    assert sorted(f"openai-api/stub/{name}" for name in names) == sorted(models)
     assert "Details of" not in printed()
     assert "Each run minus" not in printed()
     assert "Each run minus openai-api/stub/m3" in printed("--baseline", models[3])
-    assert tables()[0].key.startswith("The runs are ordered by their mean, best first.")
+    assert "The runs are ordered by their mean, best first." in tables()[0].key
 
 
 def test_on_the_page_a_name_and_a_low_figure_link_to_misses_of_each_low_bin(served):
@@ -90,7 +91,9 @@ def test_on_the_page_a_name_and_a_low_figure_link_to_misses_of_each_low_bin(serv
     served(synthetic("8k,16k", per_bin=12), answer)
     text = page()
     links = re.findall(r'href="#(.*?)"', text)
-    assert links.count("run-1-misses") == 2
+    for bin in ("4k-8k", "8k-16k"):
+        assert f"run-1-misses-4n-{bin}" in links
+        assert f">{bin}<" in text.partition(f'id="run-1-misses-4n-{bin}"')[2].partition("</tr>")[0]
     assert "run-1" in links
     assert all(f'id="{link}"' in text for link in links)
     misses = next(each for each in tables() if "worst misses" in each.title)

@@ -130,10 +130,9 @@ def test_rows_that_limit_left_out_are_not_unknown_but_each_figure_says_how_many_
     assert (found["mean"], [warning["kind"] for warning in found["warnings"]]) == (1, ["partial"])
     assert "5 of 60 rows" in found["warnings"][0]["message"]
     (line,) = tables()[0].lines
-    assert line["4k-8k"].endswith("5 of 30 rows")
-    assert line["usable length (score ≥ 0.8)"].endswith("5 of 60 rows")
+    assert line["mean"].endswith("on 5 of 60 rows")
     run(with_retry(quiz(dataset=[Sample(f"{n}?", target="4") for n in range(3)])), scripted("4"), limit=1)
-    assert "1.000 (a) 1 of 3 rows" in " ".join(
+    assert "1.000 (a) on 1 of 3 rows" in " ".join(
         command("report", "logs", "--format", "markdown").stdout.replace(r"\[0.00, 1.00\]", "").split()
     )
 

@@ -146,7 +146,7 @@ def test_default_differences_are_between_runs_that_were_stopped_alike():
     assert [each["stopped_by"] for each in report()["runs"]] == ["answer key", "nothing"] * 2
     # Run 4 holds draws, from which a loop that stops on the ground truth follows too.
     assert pairs() == {"13", "14", "24"}
-    assert "that the same thing stopped" in command("report", "logs").stdout
+    assert "runs that stop in the same way" in command("report", "logs").stdout
     assert pairs("--baseline", "1") == {"12", "13", "14", "24"}
 
 

@@ -12,6 +12,7 @@ from inspect_ai.scorer import Score, accuracy, includes, scorer
 from inspect_ai.solver import generate
 
 from inspect_tasks import with_retry
+from inspect_tasks.model_calls.seeds import derived_seed
 from inspect_tasks.scorers import retry_reward
 from inspect_tasks.solvers import retry
 from support.chat import in_turn, nested
@@ -53,7 +54,7 @@ def submitting(request):
 def test_each_resampled_attempt_gets_its_own_seed_which_the_log_shows(served, chat, base, answer):
     log = served(with_retry(base(), mode="resample"), answer, seed=7)
     sent = [request.body["seed"] for request in chat.requests]
-    assert sent[0] == 7
+    assert sent[0] == (derived_seed(7, log.samples[0].id, 1) if base is synthetic else 7)
     assert len(set(sent)) == 3
     events = read_eval_log(log.location).samples[0].events
     assert [event.config.seed for event in events if event.event == "model"] == sent
@@ -69,7 +70,7 @@ def test_the_seeds_follow_from_the_runs_and_last_through_a_failed_try(served, ch
     assert list(dict.fromkeys(seeds(in_turn("5", *[Reply({}, 503)] * 4, "5", "5"), seed=7))) == first
     assert not set(seeds(lambda _: "5", seed=8)) & set(first)
     assert seeds(lambda _: "5") == [None] * 3
-    assert seeds(lambda _: "5", mode="feedback", seed=7) == [7] * 3
+    assert seeds(lambda _: "5", mode="feedback", seed=7) == first
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def of_a_run(report: MrcrReport, percent: bool) -> Section:
 
 def _tables(report: MrcrReport) -> list[Table]:
     fields = report.as_json()
-    overall = _flat(report.overall.as_json()) | report.cost_column(for_people=False)
+    overall = _flat(report.overall.as_json()) | report.cost_column()
     overall["official"] = "yes" if fields["official"] else "no"
     cells = [
         _flat(cell) | {"seconds": rough(cell["seconds"]), "warnings": " ".join(cell["warnings"])}
@@ -90,7 +90,7 @@ def _tables(report: MrcrReport) -> list[Table]:
         Table("by_needles", "Score by needle count", means if len(means) > 1 else []),
         repeats_table(fields["repeats"]),
         Table("cells", "Score by needle count and length bin", cells),
-        Table("effective_context", "Effective context length", lengths),
+        Table("effective_context", "Usable length", lengths),
         Table("ordinals", "Score by the needle's position (1 is the earliest)", fields["ordinals"]),
         Table("published_questions", "Score on the published questions alone", questions),
         Table("to_128k", "Score on all rows up to 128k tokens", cumulative),

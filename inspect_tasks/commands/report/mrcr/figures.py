@@ -10,7 +10,7 @@ import numpy as np
 
 from inspect_tasks.commands.report.mrcr.losses import lost_by_outcome
 from inspect_tasks.commands.report.mrcr.official import why_unofficial
-from inspect_tasks.commands.report.run_report import RunReport
+from inspect_tasks.commands.report.run_report import RunReport, on_some_rows
 from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.logs.statuses import STATUSES, Status
 from inspect_tasks.mrcr_data.bins import LONG, STANDARD, TO_128K, Bin, Cell, by_needles
@@ -57,7 +57,7 @@ class MrcrReport(RunReport):
     run: MrcrRun
 
     def __init__(self, run: MrcrRun, threshold: float) -> None:
-        """`threshold` defines the effective length, unless the run searched by its own."""
+        """`threshold` defines the usable length, unless the run searched by its own."""
         super().__init__(run, run.scores(run.rows), mrcr_warnings(run))
         self.cells = {cell: Summary.of(run, rows) for cell, rows in run.cells.items()}
         self.overall = Summary.of(run, run.rows)
@@ -109,7 +109,27 @@ class MrcrReport(RunReport):
     def warnings_on_its_length(self, needles: int) -> list[str]:
         """Those in the bins that its usable length rests on: the ones that passed, and the next."""
         last = self.effective[needles].length.next_bin or LONG
-        return self.warnings_in(Cell(needles, bin) for bin in self.bins(needles) if bin <= last)
+        kinds = self.warnings_in(Cell(needles, bin) for bin in self.bins(needles) if bin <= last)
+        # A search biases its means, but not its length.
+        return [kind for kind in kinds if kind != "search"]
+
+    def if_limited_with(self, needles: int) -> str:
+        """The remark of `if_limited`, for its rows with one needle count."""
+        ran, listed = (
+            sum(len(rows) for cell, rows in cells.items() if cell.needles == needles)
+            for cells in (self.run.cells, self.run.listed_cells)
+        )
+        return on_some_rows(ran, listed) if self.run.rows_before_limit else ""
+
+    def cost_with(self, needles: int) -> float | None:
+        """What its rows with one needle count cost."""
+        by_row = self.run.costs.by_row
+        own = [by_row.get(row.id) or 0 for row in self.run.rows if row.cell.needles == needles]
+        return None if self.cost is None else sum(own)
+
+    def misses_anchor(self, cell: Cell) -> str:
+        """The place of a cell's worst misses on the HTML page."""
+        return f"{self.anchor}-misses-{cell.needles}n-{cell.bin.label}"
 
     def as_json(self) -> dict[str, Any]:
         """Its fields, which docs/reference.md describes. Its details and the CSV are made of them."""

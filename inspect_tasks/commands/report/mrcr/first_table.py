@@ -10,19 +10,22 @@ from inspect_tasks.commands.formats.tables import (
     Shown,
     Table,
     as_shown,
+    dollars_text,
     rough,
     with_interval,
     without_empty_columns,
 )
 from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.mrcr.charts import draw_scores
-from inspect_tasks.commands.report.mrcr.figures import MrcrReport, Summary, auc_bins, with_published_questions
+from inspect_tasks.commands.report.mrcr.figures import MrcrReport, auc_bins, with_published_questions
 from inspect_tasks.commands.report.mrcr.losses import lost_by_outcome, outcomes_key
 from inspect_tasks.commands.report.mrcr.official import score_name
 from inspect_tasks.commands.report.mrcr.ranking import best_first_by_needles, ranked_groups, whole_runs
 from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.commands.report.run_report import about_epochs, if_few
 from inspect_tasks.inputs.arguments import listing
+from inspect_tasks.logs.mrcr_rows import MrcrRow
+from inspect_tasks.logs.statuses import STATUSES
 from inspect_tasks.mrcr_data.bins import TO_128K, Bin, Cell
 from inspect_tasks.mrcr_stopping.effective_length import sureness
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
@@ -59,7 +62,7 @@ def _by_bin(
 ) -> list[Table]:
     """A line for each run. Published figures follow if a run is official, and else get their own table."""
     sources = [each.under_a_table() for each in reports]
-    key = _about_the_order(reports, needles) + about_epochs(reports)
+    order = _about_the_order(reports, needles)
     has_a_mean = any(not set(TO_128K) <= set(each.bins(needles)) for each in reports)
     reports = [each for each in with_published_questions(reports) if each.bins(needles)]
     most_rows = _most_rows(reports, needles)
@@ -77,7 +80,7 @@ def _by_bin(
     title = f"{score_name(reasons)} with {needles} needles, by the prompt's length in tokens"
     apart = f"Published figures with {needles} needles. No run above is official, so none is comparable"
     shown = without_empty_columns(lines)
-    key += _terms(reports, needles, shown)
+    key = [*_terms(reports, needles, shown), *order, *about_epochs(reports), *_background(reports)]
     return [Table("overview", title, shown, sources, key), Table("published", apart, published)]
 
 
@@ -110,36 +113,36 @@ def _published_line(reference: Reference, bins: Iterable[Bin]) -> dict[str, obje
 
 
 def _terms(reports: Sequence[MrcrReport], needles: int, lines: Sequence[Line]) -> Iterator[str]:
-    """The sentences that explain what a table shows."""
-    yield (
-        "The model must copy one of several look-alike replies, the needles. A score is official if it was "
-        "measured on a publisher's data, by their rules. Brackets hold 95% confidence intervals."
-    )
-    if any("128k" in each.areas(needles) for each in reports):
-        yield (
-            "AUC 128k, the area under the curve, is the mean of the length bins up to 128k, weighted by "
-            "their width, so long prompts count most."
-        )
-    yield (
-        "The usable length is the longest up to which every bin reaches the threshold. Its brackets, if any, "
-        "hold the shortest and the longest that it could be, given the noise."
-    )
-    if any(each.run.search for each in reports):
-        yield "A search runs only the rows that it needs, at a 5% risk of finding another length."
+    """Two sentences that explain what a table shows."""
+    sentence = "Brackets hold 95% confidence intervals"
     if any(isinstance(as_shown(cell).value, Bounds) for line in lines for cell in line.values()):
-        yield "A range with a dash is the mean if all rows with no reliable score got 0, or all got 1."
+        sentence += (
+            ", and a range with a dash is the mean if all rows with no reliable score got 0, or all got 1"
+        )
+    yield f"{sentence}."
+    sentence = "The usable length is the longest up to which every bin reaches the threshold"
+    if any("128k" in each.areas(needles) for each in reports):
+        sentence += ", and an AUC (area under the curve) is the mean of the bins, weighted by their width"
+    yield f"{sentence}."
+
+
+def _background(reports: Sequence[MrcrReport]) -> Iterator[str]:
+    if any(each.run.search for each in reports):
+        yield "A search runs only the rows that it needs, at a 5% risk of another length than a full run's."
+    yield "The model must copy one of several look-alike replies, the needles."
+    yield "A score is official if it was measured on a publisher's data, by their rules."
 
 
 def _about_the_order(reports: Sequence[MrcrReport], needles: int) -> list[str]:
-    """The sentences that say by what a table's runs are ordered."""
+    """A sentence that says by what a table's runs are ordered, if it has several."""
     groups = ranked_groups(whole_runs(reports, needles), needles)
     if len(reports) < 2 or not groups:
         return []
     measure = f"AUC {groups[0].auc}" if groups[0].auc else "mean"
-    sentences = [f"The runs are ordered by their {measure}, best first."]
+    sentence = f"The runs are ordered by their {measure}, best first"
     if len(groups[0].reports) < len(reports):
-        sentences.append("Runs with other length bins or with only some of the rows come after the rest.")
-    return sentences
+        sentence += ", and those with other length bins or only some of the rows come after the rest"
+    return [f"{sentence}."]
 
 
 def _line(
@@ -157,12 +160,11 @@ def _line(
     def letters_of(bins: Iterable[Bin]) -> str:
         return letters(report.warnings_in(Cell(needles, bin) for bin in bins), marks)
 
-    def remark_on(bins: Sequence[Bin]) -> str:
-        cells = [Cell(needles, bin) for bin in bins]
-        ran, listed = (sum(len(rows[cell]) for cell in cells) for rows in (run.cells, run.listed_cells))
-        if run.rows_before_limit and ran < listed:
-            return f"{ran:,} of {listed:,} rows"
+    def if_it_has_few(bins: Sequence[Bin]) -> str:
         return if_few(_rows_in_means(report, needles, bins), most=sum(most_rows[bin] for bin in bins))
+
+    def remark_on(bins: Sequence[Bin]) -> str:
+        return report.if_limited_with(needles) or if_it_has_few(bins)
 
     line: dict[str, object] = {"run": report.name}
     areas = report.areas(needles)
@@ -180,15 +182,16 @@ def _line(
     line[f"usable length (score ≥ {threshold:g})"] = Shown(
         effective.length.as_text() + own_threshold,
         marks=letters(report.warnings_on_its_length(needles), marks),
-        remark=f"{sureness(effective)} {report.if_limited()}".strip(),
+        remark=sureness(effective),
     )
     line |= {bin.label: Shown(None) for bin in most_rows}
     for bin, summary in own.items():
-        figure = with_interval(
-            summary.estimate, letters_of([bin]), _if_no_row_is_graded(summary) or remark_on([bin])
-        )
-        line[bin.label] = figure._replace(anchor=f"{report.anchor}-misses" if report.is_low(summary) else "")
-    return line | report.cost_column(for_people=True)
+        cell = Cell(needles, bin)
+        remark = _if_none_is_graded(run.cells[cell]) or if_it_has_few([bin])
+        figure = with_interval(summary.estimate, letters_of([bin]), remark)
+        line[bin.label] = figure._replace(anchor=report.misses_anchor(cell) if report.is_low(summary) else "")
+    cost = report.cost_with(needles)
+    return line | {"cost": Shown(None if cost is None else dollars_text(cost))}
 
 
 def _losses(reports: Sequence[MrcrReport], needles: int, marks: Marks) -> Table:
@@ -227,7 +230,7 @@ def _rows_in_means(report: MrcrReport, needles: int, bins: Sequence[Bin]) -> int
     return sum(len(run.in_means(run.cells.get(Cell(needles, bin), []))) for bin in bins)
 
 
-def _if_no_row_is_graded(summary: Summary) -> str:
-    """A remark such as `all refused`."""
-    occurring = [status for status, rows in summary.statuses.items() if rows]
-    return "" if "graded" in occurring else f"all {' or '.join(occurring)}"
+def _if_none_is_graded(rows: Sequence[MrcrRow]) -> str:
+    """A remark such as `all refused`, if no epoch of these rows is graded."""
+    statuses = {row.status for row in rows} | {epoch.status for row in rows for epoch in row.epochs}
+    return "" if "graded" in statuses else f"all {' or '.join(sorted(statuses, key=STATUSES.index))}"

@@ -38,4 +38,5 @@ def lost_by_outcome(run: MrcrRun, rows: Sequence[MrcrRow]) -> dict[str, float] |
 
 def outcomes_key(names: Iterable[str]) -> list[str]:
     """What each outcome among these names stands for."""
-    return [f"{name}: {_IN_WORDS[name]}." for name in names if name in _IN_WORDS]
+    meanings = [f"{name}: {_IN_WORDS[name]}" for name in names if name in _IN_WORDS]
+    return [f"{'; '.join(meanings)}."] if meanings else []

@@ -6,11 +6,14 @@ from inspect_tasks.commands.formats.tables import Line, Shown, Table, signed, wi
 from inspect_tasks.commands.report.differences import Comparison, between
 from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.retry.figures import RetryReport
+from inspect_tasks.commands.report.retry.methods import Method
+from inspect_tasks.stats.intervals import Ratio
+from inspect_tasks.stats.scores import mean_of
 
 IN_THE_END = "solved in the end"
 _KEY = (
-    "The difference is the retry's share solved minus the single attempt's. The cost ratio is the retry's "
-    "dollars over the single attempt's."
+    "The difference is the retry's share solved minus the single attempt's, and the cost ratio its dollars "
+    "over the single attempt's."
 )
 
 
@@ -25,13 +28,13 @@ def against_a_single_attempt(
         for report in reports:
             found = list(between(comparisons, report, alone))
             if any(each.measure == IN_THE_END for each in found):
-                lines.append(_line(report, found, marks))
+                lines.append(_line(report, alone, found, marks))
                 notes += report.caveats()
         title = f"Each retry after its last attempt, compared with {alone.name}"
         yield Table("alone", title, without_empty_columns(lines) if lines else [], notes=[_KEY, *notes])
 
 
-def _line(report: RetryReport, comparisons: Sequence[Comparison], marks: Marks) -> Line:
+def _line(report: RetryReport, alone: RetryReport, comparisons: Sequence[Comparison], marks: Marks) -> Line:
     (end,) = [each for each in comparisons if each.measure == IN_THE_END]
     own_marks = letters(end.warnings, marks)
     at_its_cost = [
@@ -40,12 +43,23 @@ def _line(report: RetryReport, comparisons: Sequence[Comparison], marks: Marks) 
     return {
         "run": report.name,
         "difference": signed(end.estimate, own_marks),
-        "cost ratio": Shown(*end.cost_share) if end.cost_share else Shown(None, remark="no prices"),
+        "cost ratio": _cost_ratio(end.cost_share, [report.lead[1], alone.loop]),
         "difference, if it may spend no more": signed(at_its_cost[0].estimate, own_marks)
         if at_its_cost
         else Shown(None),
         "finding": _finding(end, knows_the_answer=report.stopped_by == "answer key"),
     }
+
+
+def _cost_ratio(share: Ratio | None, methods: Sequence[Method]) -> Shown:
+    """The ratio as text, since it is no score, or the reason that there is none."""
+    if share:
+        return Shown(f"{share.ratio:,.3f}", remark=f"[{share.low:,.2f}, {share.high:,.2f}]")
+    if not all(each.dollars for each in methods):
+        return Shown(None, remark="no prices")
+    if any(mean_of(each.dollars[-1]) is None for each in methods):
+        return Shown(None, remark="too many unknown samples")
+    return Shown(None, remark="too few samples with a cost")
 
 
 def _finding(end: Comparison, knows_the_answer: bool) -> str:

@@ -7,9 +7,8 @@ import numpy as np
 
 from inspect_tasks.commands.formats.axes import GREY, add_legend, add_panels, draw_line, label_scores
 from inspect_tasks.commands.report.retry.figures import RetryReport
-from inspect_tasks.commands.report.retry.methods import NAMES, Method
+from inspect_tasks.commands.report.retry.methods import NAMES, Method, least_cost
 from inspect_tasks.stats.intervals import estimate
-from inspect_tasks.stats.scores import mean_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +31,7 @@ def draw_solved(figure: "Figure", reports: Sequence[RetryReport], percent: bool)
     for report in reports:
         numbers = list(report.numbers)
         _draw_run(by_attempt, report, lambda method: range(1, len(method.solved) + 1))
-        _draw_run(by_tokens, report, lambda method: map(mean_of, method.spent))
+        _draw_run(by_tokens, report, lambda method: map(least_cost, method.spent))
         for name, words, style in (("elimination", "no repeats", "--"), ("guessing", "with repeats", ":")):
             if report.attempts[0][name] is not None:
                 chances = [attempt[name] for attempt in report.attempts]
@@ -49,7 +48,7 @@ def draw_dollars(figure: "Figure", reports: Sequence[RetryReport], percent: bool
     """Draw the share that each retry solved against its dollars. A run of one attempt is a point."""
     (axes,) = add_panels(figure, 1, share_y=True)
     for report in reports:
-        _draw_run(axes, report, lambda method: map(mean_of, method.dollars))
+        _draw_run(axes, report, lambda method: map(least_cost, method.dollars))
     axes.set_xlabel("mean dollars spent on a sample")
     axes.set_xlim(left=0)
     axes.locator_params("x", nbins=_MOST_TICKS)

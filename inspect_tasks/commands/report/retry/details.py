@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from inspect_tasks.commands.formats.tables import Line, Plain, Section, Table, picked, with_shares
+from inspect_tasks.commands.formats.tables import Dollars, Line, Plain, Section, Table, picked, with_shares
 from inspect_tasks.commands.report.retry.differences import against_the_majority
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.run_report import repeats_table
@@ -29,7 +29,7 @@ def of_a_run(report: RetryReport) -> Section:
     mistakes = with_shares("mistake", picked(fields, "false_accepts", "false_rejects"), fields["verified"])
     stops = with_shares("stop", fields["stops"], sum(fields["stops"].values()))
     tables = [
-        Table("overall", "Reward", [overall | report.cost_column(for_people=False)]),
+        Table("overall", "Reward", [overall | report.cost_column()]),
         repeats_table(fields["repeats"])._replace(title="The mean reward of each repeat"),
         Table("solved", "Share solved after each attempt, and the mean cost of a sample by then", solved),
         Table("gain", "Gain from the first attempt to the last", [fields["gain"]] if fields["gain"] else []),
@@ -64,7 +64,7 @@ def _solved_line(attempt: dict[str, Any], report: RetryReport) -> Line:
     }
     line["spent"] = None if attempt["spent"] is None else round(attempt["spent"])
     if report.loop.dollars:
-        line["dollars"] = None if attempt["dollars"] is None else Plain(attempt["dollars"])
+        line["dollars"] = None if attempt["dollars"] is None else Dollars(attempt["dollars"])
     if report.is_resample and report.stopped_by != "verifier":
         line["any_solved"] = attempt["any_solved"]
     line |= picked(attempt, *report.methods)

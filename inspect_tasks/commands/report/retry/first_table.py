@@ -1,7 +1,7 @@
 """Retries on the same data, side by side: their table and their curves."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from inspect_tasks.commands.formats.tables import (
@@ -21,10 +21,10 @@ from inspect_tasks.commands.report.footnotes import Marks, all_letters
 from inspect_tasks.commands.report.retry.alone import against_a_single_attempt
 from inspect_tasks.commands.report.retry.charts import draw_dollars, draw_solved
 from inspect_tasks.commands.report.retry.figures import RetryReport, gain, surely_solved
-from inspect_tasks.commands.report.retry.methods import NAMES, Method
+from inspect_tasks.commands.report.retry.methods import NAMES, Method, least_cost
 from inspect_tasks.commands.report.run_report import RunReport, about_epochs, has_few, if_few
 from inspect_tasks.stats.intervals import estimate
-from inspect_tasks.stats.scores import Curve
+from inspect_tasks.stats.scores import Curve, mean_of
 
 _MOST_COLUMNS = 6
 
@@ -43,7 +43,8 @@ def side_by_side(
     ]
     if sum(not group[0].is_single for group in stopped_alike(reports, baseline)) > 1:
         notes.append(
-            "Differences are tested only between runs that the same thing stopped. --baseline RUN tests all."
+            "A loop that knows the ground truth has an advantage, so a run's difference is tested only from "
+            "runs that stop in the same way. To test all against one, pass --baseline RUN."
         )
     scored = [each for each in reports if each.scored]
     plotted = [
@@ -87,7 +88,7 @@ def stopped_alike(reports: Sequence[RetryReport], baseline: RunReport | None) ->
 
 def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
     """A line for each retry, or for one that holds independent draws a line for each way to choose."""
-    columns = ["run", *(f"solved@{k}" for k in _numbers_to_show(reports))]
+    columns = ["run", *(f"solved@{k}" for k in numbers_to_show(reports))]
     columns += [
         "gain",
         "stopped by",
@@ -109,13 +110,12 @@ def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
         for line in _lines(each, most_rows, marks)
     ]
     shown = without_empty_columns(lines)
-    key = ["The runs are ordered by the share solved in the end, best first."] if len(reports) > 1 else []
-    key += about_epochs(reports) + list(_terms(reports, shown[0]))
+    key = [*_terms(reports, shown[0]), *about_epochs(reports)]
     sources = [each.under_a_table() for each in reports]
     return Table("overview", "Share of the samples solved after each attempt", shown, sources, key)
 
 
-def _numbers_to_show(reports: Sequence[RetryReport]) -> list[int]:
+def numbers_to_show(reports: Sequence[RetryReport]) -> list[int]:
     """The attempts that get a column: all of a few, or else the powers of two and each run's last."""
     lasts = {len(each.numbers) for each in reports}
     numbers = range(1, max(lasts) + 1)
@@ -123,33 +123,39 @@ def _numbers_to_show(reports: Sequence[RetryReport]) -> list[int]:
 
 
 def _terms(reports: Sequence[RetryReport], columns: Line) -> Iterator[str]:
-    """The sentences that explain what the table shows."""
+    """The sentences that explain what the table shows, with those that guard against a misreading first."""
     loops = [each for each in reports if not each.is_single]
     yield (
-        "Brackets hold 95% confidence intervals. solved@k is the share of samples whose latest answer after "
-        "k attempts is right. The reward is the last answer's score, with any partial credit, times the "
-        "penalty for each further attempt (1 is no penalty)."
+        "solved@k is the share of samples whose latest answer after k attempts is right, with its 95% "
+        "confidence interval."
     )
-    if not all(each.is_resample for each in loops):
-        yield "With feedback, the model sees its earlier attempts and a message about each."
-    if any(each.is_resample for each in loops):
-        yield "With resample, each attempt starts afresh."
-    if "gain" in columns:
-        yield "The gain is the last share minus the first."
     if any(each.stopped_by == "answer key" for each in loops):
         yield (
             "A loop that is stopped by the ground truth (an oracle) knows which answers are right, as a real "
             "user would not, and so gains by luck too."
         )
-    if any(each.stopped_by == "nothing" for each in loops):
-        yield "A loop that is stopped by nothing makes every attempt."
-    if "by chance" in columns:
-        yield "By chance is what guessing would solve in the end; with feedback it repeats no guess."
     if any(each.draws for each in reports):
         yield (
-            "A line that names a method gives its mean over all sets of k draws. pass@k is an upper bound, "
-            "as it takes a right draw if there is one."
+            "A line that names a method gives its mean over all sets of k draws, and pass@k is an upper "
+            "bound that needs the ground truth."
         )
+    if "by chance" in columns:
+        yield "By chance is what guessing would solve in the end; with feedback it repeats no guess."
+    if "reward" in columns:
+        yield (
+            "The reward is the last answer's score, with any partial credit, times the penalty for each "
+            "further attempt (1 is no penalty)."
+        )
+    if "gain" in columns:
+        yield "The gain is the last share minus the first."
+    if len(reports) > 1:
+        yield "The runs are ordered by the share solved in the end, best first."
+    if not all(each.is_resample for each in loops):
+        yield "With feedback, the model sees its earlier attempts and a message about each."
+    if any(each.is_resample for each in loops):
+        yield "With resample, each attempt starts afresh."
+    if any(each.stopped_by == "nothing" for each in loops):
+        yield "A loop that is stopped by nothing makes every attempt."
     if any("best_of" in each.methods for each in reports):
         yield "Best of k, the weighted vote and until accepted go by the verifier, and pay for it."
 
@@ -162,16 +168,15 @@ def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
     of_the_run = {
         "stopped by": "-" if report.is_single else report.stopped_by.replace("answer key", "ground truth"),
         "false accepts": Shown(wrongly),
-        **report.cost_column(for_people=True),
+        "cost": Shown(None if report.cost is None else dollars_text(report.cost)),
     }
 
     def line(name: str, method: Method) -> dict[str, object]:
-        tokens, dollars = method.costs(len(method.solved)).values()
         return {
             "run": name,
             **_shares(method.solved, own_marks, remark),
-            "dollars per sample": Shown(None if dollars is None else dollars_text(dollars, precise=True)),
-            "tokens per sample": Shown(None if tokens is None else f"{tokens:,.0f}"),
+            "dollars per sample": _cost(method.dollars, partial(dollars_text, precise=True)),
+            "tokens per sample": _cost(method.spent, "{:,.0f}".format),
         }
 
     if report.draws is None:
@@ -185,6 +190,14 @@ def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
     one.anchor = report.anchor
     methods = [line(f"{report.name}: {NAMES[name]}", method) for name, method in report.methods.items()]
     return [line(one, report.draws.one_draw) | of_the_run, *methods]
+
+
+def _cost(curve: Curve, as_text: Callable[[float], str]) -> Shown:
+    """The mean cost of a sample in the end, which is a lower bound if too many are unknown."""
+    least = least_cost(curve[-1]) if curve else None
+    if least is None:
+        return Shown(None)
+    return Shown(("≥" if mean_of(curve[-1]) is None else "") + as_text(least))
 
 
 def _shares(curve: Curve, marks: str, remark: str) -> dict[str, Shown]:

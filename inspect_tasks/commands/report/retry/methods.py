@@ -1,6 +1,6 @@
 """The ways to choose an answer among a resampled run's draws, each with what it solves and costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from inspect_tasks.commands.report.retry.votes import ballots_of, why_only_right
 from inspect_tasks.logs.retry_records import Attempt, History, ModelUse
 from inspect_tasks.logs.retry_rows import RetryRows
 from inspect_tasks.stats import draws
-from inspect_tasks.stats.scores import MOST_UNKNOWN, Curve, mean_of
+from inspect_tasks.stats.scores import MOST_UNKNOWN, Curve, RowScore, mean_of, values_of
 
 NAMES = {
     "any_solved": "pass@k",
@@ -37,6 +37,12 @@ class Method(NamedTuple):
         """The mean cost of a sample with k attempts, as the JSON has it."""
         curves = {"spent": self.spent, "dollars": self.dollars}
         return {name: mean_of(curve[k - 1]) if curve else None for name, curve in curves.items()}
+
+
+def least_cost(rows: Sequence[RowScore]) -> float | None:
+    """The mean cost of a sample. Where too many are unknown, it is the mean of what they did spend."""
+    mean, values = mean_of(rows), values_of(rows)
+    return sum(values) / len(rows) if mean is None and values else mean
 
 
 class _Draws:
