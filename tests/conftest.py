@@ -185,6 +185,17 @@ def served(chat):
     return evaluate
 
 
+@pytest.fixture
+def two_needle_hub(use_hub):
+    """Serves made-up rows as OpenAI's pinned files with two needles."""
+    for part in (0, 1):
+        rows = [openai_record(400 * part + row) for row in range(400)]
+        save(rows, Path(f"hub/2needle/2needle_{part}.parquet"))
+    with Hub({PINNED: Path("hub").absolute()}) as hub:
+        use_hub(hub.url)
+        yield
+
+
 @pytest.fixture(params=["synthetic", "openai", "deepmind", "file"])
 def source(request, monkeypatch, use_hub, byte_tokens):
     """The arguments that select two rows of each source, whose downloads are made up."""

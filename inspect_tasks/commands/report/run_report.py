@@ -169,7 +169,7 @@ class RunReport(ABC):
         """Its facts and warnings on one line."""
         places = ("log", "command", "base_url")
         parts = [f"{name}: {value}" for name, value in self.facts().items() if name not in places]
-        parts += [f"the warning {warning.kind} in {warning.rows} rows" for warning in self.warnings]
+        parts += [f"the warning {each.kind} in {counted(each.rows, 'row')}" for each in self.warnings]
         return text_of(f"{self.name}. {'; '.join(parts)}.")
 
     def _rows_scored(self) -> str:

@@ -63,13 +63,13 @@ def _narrowed(table: Table, percent: bool) -> Table:
 
 
 def _with_its_main_intervals(row: Line) -> Line:
-    """A line with no interval for its bins, its usable length, or its attempts before the last."""
+    """A line with no interval for its bins, its usable length, its reward or its attempts before the last."""
     attempts = [name for name in row if name.startswith("solved@") and as_shown(row[name]).value is not None]
     line = dict(row)
     for name, cell in row.items():
         if isinstance(cell, Shown) and name.startswith("usable length"):
             line[name] = cell._replace(remark="")
-        elif isinstance(cell, Shown) and (name in BY_LABEL or name in attempts[:-1]):
+        elif isinstance(cell, Shown) and (name in BY_LABEL or name in ("reward", *attempts[:-1])):
             line[name] = cell._replace(low=None, high=None)
     return line
 

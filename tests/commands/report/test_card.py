@@ -12,13 +12,11 @@ from inspect_ai.dataset import Sample
 
 from inspect_tasks import mrcr, with_retry
 from inspect_tasks.inputs.secrets import without_places
-from inspect_tasks.mrcr_data.origins import PINNED
 from inspect_tasks.results.contenders import Pair
 from inspect_tasks.results.recovery import interval_of_the_gap, recovery, recovery_interval
 from support import simulated
 from support.chat import Chat, nested
 from support.evals import command, quiz, run, scripted, steady, synthetic
-from support.hub import Hub
 from support.rows import openai_record, save
 from support.shared import ROOT
 
@@ -61,15 +59,8 @@ def test_three_quantisations_with_three_seeds_become_a_card_and_one_plot(served,
     assert f"| openai-api/stub/int4 | {shares} " in made
 
 
-def test_the_card_of_an_official_run(served, use_hub, snapshot):
-    for part in (0, 1):
-        rows = [openai_record(400 * part + row) for row in range(400)]
-        save(rows, Path(f"hub/2needle/2needle_{part}.parquet"))
-    with Hub({PINNED: Path("hub").absolute()}) as hub:
-        use_hub(hub.url)
-        served(
-            mrcr(needles=2, bins="8k"), lambda request: request.copy(), reasoning_effort="high", tags=["rc1"]
-        )
+def test_the_card_of_an_official_run(served, two_needle_hub, snapshot):
+    served(mrcr(needles=2, bins="8k"), lambda request: request.copy(), reasoning_effort="high", tags=["rc1"])
     assert "Official score: yes." in card()
     assert steady(card()) == snapshot
 

@@ -8,11 +8,8 @@ import pytest
 from inspect_ai import eval
 
 from inspect_tasks import mrcr, with_retry
-from inspect_tasks.mrcr_data.origins import PINNED
 from support.chat import nested
 from support.evals import NO_LIVE_VIEW, command, steady, sums, synthetic
-from support.hub import Hub
-from support.rows import openai_record, save
 
 PRICED = {"model": "openai/gpt-4o", "model_args": {"responses_api": False}}
 
@@ -43,13 +40,8 @@ def shows(snapshot):
     return check
 
 
-def test_an_official_run(served, use_hub, shows):
-    for part in (0, 1):
-        rows = [openai_record(400 * part + row) for row in range(400)]
-        save(rows, Path(f"hub/2needle/2needle_{part}.parquet"))
-    with Hub({PINNED: Path("hub").absolute()}) as hub:
-        use_hub(hub.url)
-        served(mrcr(needles=2, bins="8k"), lambda request: request.copy(int(luck(request) < 0.1)))
+def test_an_official_run(served, two_needle_hub, shows):
+    served(mrcr(needles=2, bins="8k"), lambda request: request.copy(int(luck(request) < 0.1)))
     shows()
 
 

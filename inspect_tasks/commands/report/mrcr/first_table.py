@@ -129,6 +129,7 @@ def _terms(reports: Sequence[MrcrReport], needles: int, lines: Sequence[Line]) -
 def _background(reports: Sequence[MrcrReport]) -> Iterator[str]:
     if any(each.run.search for each in reports):
         yield "A search runs only the rows that it needs, at a 5% risk of another length than a full run's."
+    yield "A length's brackets hold the shortest and the longest that the noise allows."
     yield "The model must copy one of several look-alike replies, the needles."
     yield "A score is official if it was measured on a publisher's data, by their rules."
 

@@ -51,6 +51,7 @@ def draw_dollars(figure: "Figure", reports: Sequence[RetryReport], percent: bool
         _draw_run(axes, report, lambda method: map(least_cost, method.dollars))
     axes.set_xlabel("mean dollars spent on a sample")
     axes.set_xlim(left=0)
+    axes.ticklabel_format(axis="x", style="plain")
     axes.locator_params("x", nbins=_MOST_TICKS)
     label_scores(figure, "share solved, with 95% confidence interval", percent)
     add_legend(figure)

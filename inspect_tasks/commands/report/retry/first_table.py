@@ -41,10 +41,12 @@ def side_by_side(
         for each in reports
         if each.why_no_majority
     ]
-    if sum(not group[0].is_single for group in stopped_alike(reports, baseline)) > 1:
+    # A run of draws has a method for each way of stopping.
+    loops = [each for each in reports if not each.is_single and not each.draws]
+    if baseline not in reports and len(stopped_alike(loops, None)) > 1:
         notes.append(
-            "A loop that knows the ground truth has an advantage, so a run's difference is tested only from "
-            "runs that stop in the same way. To test all against one, pass --baseline RUN."
+            "What stops a loop, such as the ground truth, can give it an advantage. So differences are "
+            "tested only between runs that stop in the same way. To test all against one, pass --baseline RUN."
         )
     scored = [each for each in reports if each.scored]
     plotted = [
