@@ -46,7 +46,8 @@ def side_by_side(
     if baseline not in reports and len(stopped_alike(loops, None)) > 1:
         notes.append(
             "What stops a loop, such as the ground truth, can give it an advantage. So differences are "
-            "tested only between runs that stop in the same way. To test all against one, pass --baseline RUN."
+            "tested only between runs that stop in the same way. To test all against one, pass "
+            "--baseline RUN."
         )
     scored = [each for each in reports if each.scored]
     plotted = [
