@@ -28,6 +28,8 @@ Candidate = Callable[[list[ScoredRow], Random], list[PairedRow]]
 _MARGINS = Margins(overall=0.05, in_a_bin=0.1)
 _LONGEST = TO_128K[-1:]
 _NEEDLES = 8
+_SHARED_SEED = 0.15
+"""The share of the differences' variance that a shared seed left in the case `real_model`."""
 
 
 def with_every_needle(
@@ -64,6 +66,7 @@ def with_every_needle(
 _CANDIDATES: dict[str, Candidate] = {
     "identical": partial(candidate, redrawn=0),
     "a tenth of the rows drawn anew": candidate,
+    "the noise left by a shared seed": partial(candidate, redrawn=_SHARED_SEED),
     "30% drawn anew": partial(candidate, redrawn=0.3),
     "all drawn anew": partial(candidate, redrawn=1),
     "0.05 worse": partial(candidate, drop=0.05),
@@ -73,6 +76,7 @@ _CANDIDATES: dict[str, Candidate] = {
     "0.2 worse": partial(candidate, drop=0.2),
     "collapsed": partial(candidate, collapsed=TO_128K),
     "collapsed in the longest bin alone": partial(candidate, collapsed=_LONGEST),
+    "every needle, the noise left by a shared seed": partial(with_every_needle, redrawn=_SHARED_SEED),
     "every needle, 30% drawn anew": partial(with_every_needle, redrawn=0.3),
     **{
         f"every needle, all drawn anew at the correlation {each}": partial(
