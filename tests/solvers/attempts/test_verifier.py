@@ -195,6 +195,7 @@ def test_the_docs_coding_example_stops_on_public_tests_and_is_scored_by_hidden_o
     )
     attempts = reward(only_log())["attempts"]
     assert [(attempt["verified"], attempt["score"]) for attempt in attempts] == [(0, 0), (1, 0)]
-    assert attempts[0]["feedback"] in docs
+    failed_test = "AssertionError: leap(2024) is True and leap(1900) is False"
+    assert attempts[0]["feedback"] == f"Incorrect response. Try again!\n\n{failed_test}"
     assert "leap(2000)" not in str(chat.requests[1].body)
     assert "false_accepts 1 0.500" in " ".join(command("report", "logs").stdout.split())
