@@ -18,7 +18,7 @@ from inspect_tasks.logs.retry_records import History
 from inspect_tasks.logs.retry_rows import RetryRows
 from inspect_tasks.logs.statuses import statuses_of
 from inspect_tasks.scorers.deciding_score import deciding_score, named_numbers, numbers
-from inspect_tasks.scorers.scales import by_log_name, on_its_scale
+from inspect_tasks.scorers.scales import on_its_scale
 from inspect_tasks.scorers.scored_run import ScoredRun, failed_with_nothing_to_grade, standard_error
 from inspect_tasks.scorers.solved import SolvedRule
 from inspect_tasks.stats.scores import (
@@ -183,7 +183,7 @@ def _final_values(state: TaskState, history: History) -> dict[str, Value | None]
     values: dict[str, Value | None]
     if history.final is None:
         # A limit came before the loop could grade, so Inspect has.
-        scorers = by_log_name(running_scorers())
+        scorers = running_scorers()
         values = {
             name: on_its_scale(scores[name], scorers[name], state) if name in scorers else scores[name].value
             for name in (names[: reward_places[0]] if reward_places else names)

@@ -18,16 +18,6 @@ from inspect_tasks.scorers.deciding_score import as_number
 _MEANS = {"inspect_ai/accuracy", "inspect_ai/mean"}
 
 
-def by_log_name(scorers: Sequence[Scorer]) -> dict[str, Scorer]:
-    """Scorers by the names that a log gives them: their own, with a number added if that is taken."""
-    named: dict[str, Scorer] = {}
-    for scorer in scorers:
-        own = registry_info(scorer).name.split("/", 1)[-1]
-        numbered = (f"{own}{number or ''}" for number in range(len(scorers)))
-        named[next(name for name in numbered if name not in named)] = scorer
-    return named
-
-
 def registered_name(thing: object) -> str:
     try:
         return registry_info(thing).name

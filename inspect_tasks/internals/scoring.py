@@ -7,17 +7,27 @@ from functools import partial
 from inspect import getclosurevars, isfunction
 from typing import Any
 
+from inspect_ai import Task
 from inspect_ai.scorer import Scorer, grouped, match, stderr
 from inspect_ai.util import registry_info
 
 from inspect_tasks.internals import needed
 
 
-def running_scorers() -> list[Scorer]:
-    """The scorers of the running task. The public `score()` gives their scores, but not their metrics."""
+def running_scorers() -> dict[str, Scorer]:
+    """The running task's scorers, by their scores' names. The public `score()` hides their metrics."""
     with needed("find the task's scorers"):
-        from inspect_ai.scorer._score import _scorers
-    return _scorers.get([])
+        from inspect_ai.scorer._score import _scorer_names, _scorers
+
+    return dict(zip(_scorer_names.get([]), _scorers.get([]), strict=True))
+
+
+def given_score_names(task: Task) -> list[str]:
+    """The names of a task's scores, if it was given its scorers as a dict."""
+    with needed("find the names of the base's scores"):
+        from inspect_ai._eval.task.task import task_score_names
+
+    return task_score_names(task) or []
 
 
 def metrics_of(scorer: Scorer) -> list[Any]:

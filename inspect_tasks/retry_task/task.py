@@ -11,6 +11,7 @@ from inspect_ai.viewer import ScoreColorScale, TaskSamplesColumn, TaskSamplesVie
 
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.internals.registry import unregistered_copy
+from inspect_tasks.internals.scoring import given_score_names
 from inspect_tasks.logs.names import NO_RETRY
 from inspect_tasks.logs.retry_records import BaseRecord
 from inspect_tasks.scorers.reward import retry_reward
@@ -77,7 +78,8 @@ def wrap(task: Task, settings: Settings, reward: Scorer, passed_on: Sequence[str
         raise InputError(f"base={task.name} {reason}")
     if any(step_name(step) in _LOOPS for step in steps):
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
-    grader = Grader(task.scorer, reward)
+    names = given_score_names(task)
+    grader = Grader(task.scorer, names, reward)
     limits = Limits.from_task(task)
     if settings.verifier:
         settings.verifier.check(grader.base)
@@ -100,7 +102,7 @@ def wrap(task: Task, settings: Settings, reward: Scorer, passed_on: Sequence[str
         version=f"{VERSION}+base.{task.version}",
         solver=retry_base(steps, settings, grader, limits, base=base, **settings.for_the_log()),
         # The base's scorers come first, as react and basic_agent look at the first score only.
-        scorer=grader.scorers(),
+        scorer=grader.scorers() if names else list(grader.scorers().values()),
         # Task-level metrics are on the base's scorers already, and must not reach the reward.
         metrics=None,
         headline_metric=HeadlineMetric(scorer="retry_reward", metric="reward"),

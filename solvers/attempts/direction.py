@@ -61,7 +61,7 @@ def check_the_direction(
             f"dict, name the key that decides with -T score_key. {_ARGUMENTS}"
         )
     of_the_key = [metric for pattern, listed in by_key.items() if fnmatch(key, pattern) for metric in listed]
-    words = [name, key] if settings.score_key else [name, task, *metadata]
+    words = [name, registered_name(scorers[name]), *([key] if settings.score_key else [task, *metadata])]
     if doubt := _why_in_doubt(of_the_key or own_metrics, have_targets, words):
         deciding = f"{name}.{key}" if key else name
         raise UnsuitableBase(f"It is not known whether a high {deciding!r} is good, as {doubt}. {_ARGUMENTS}")

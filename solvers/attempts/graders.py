@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 
 from inspect_ai.scorer import Score, Scorer, Target, Value
 from inspect_ai.solver import TaskState
-from inspect_ai.util import suspend_limits
+from inspect_ai.util import registry_info, suspend_limits
 
 from inspect_tasks.inputs.arguments import InputError
 from inspect_tasks.internals.scoring import cluster_key, running_scorers
 from inspect_tasks.logs.retry_records import Attempt
 from inspect_tasks.scorers.deciding_score import deciding_score, named_numbers, scorer_of
-from inspect_tasks.scorers.scales import by_log_name, on_its_scale, registered_name
+from inspect_tasks.scorers.scales import on_its_scale, registered_name
 from inspect_tasks.scorers.solved import SolvedRule
 from inspect_tasks.solvers.attempts.metering import ANSWER_CHARS, Meter, Spent
 from inspect_tasks.solvers.attempts.watching import scored
@@ -64,24 +64,25 @@ def _unrounded(answer: str, response: str) -> str:
 class Grader:
     """Grades attempts with a base task's scorers."""
 
-    def __init__(self, scorers: Sequence[Scorer], reward: Scorer | None = None) -> None:
+    def __init__(self, scorers: Sequence[Scorer], names: Sequence[str], reward: Scorer | None = None) -> None:
         """With the task's `reward`, Inspect's scoring of a sample's end can reuse the loop's last grades.
 
         A model grader that is asked twice costs twice, and may contradict itself.
         """
-        self.base = by_log_name(scorers)
+        self.base = _by_log_name(scorers, names)
         self.cluster_key = cluster_key(scorers)
         self.reward = reward
-        self._with_the_reward = by_log_name([*scorers, reward] if reward else scorers)
+        self._with_the_reward = _by_log_name([*scorers, reward] if reward else scorers, names)
         self._final: WeakKeyDictionary[TaskState, Scores] = WeakKeyDictionary()
 
     @classmethod
     def of_the_running_task(cls) -> "Grader":
         """The grader for the solver by itself, whose task's scorers are not its own to wrap."""
-        scorers = [each for each in running_scorers() if not registered_name(each).endswith("retry_reward")]
-        if not scorers:
+        every = running_scorers()
+        names = [name for name in every if not registered_name(every[name]).endswith("retry_reward")]
+        if not names:
             raise InputError("The retry solver needs the task's scorer, so it cannot run under --no-score.")
-        return cls(scorers)
+        return cls([every[name] for name in names], names)
 
     async def grade(self, state: TaskState, verifier: str | None) -> Graded:
         """Run each of the base's scorers on the attempt.
@@ -126,9 +127,9 @@ class Grader:
                 *_, name = self._with_the_reward
                 final[name] = state.scores[name] = reward
 
-    def scorers(self) -> list[Scorer]:
+    def scorers(self) -> dict[str, Scorer]:
         """The base's scorers and the reward, with their names and metrics, reusing the settled scores."""
-        return [self._reusing(name, scorer) for name, scorer in self._with_the_reward.items()]
+        return {name: self._reusing(name, scorer) for name, scorer in self._with_the_reward.items()}
 
     def _reusing(self, name: str, scorer: Scorer) -> Scorer:
         """The scorer, changed to return the sample's settled score if there is one."""
@@ -144,3 +145,13 @@ class Grader:
             return final.pop(name)
 
         return reuse
+
+
+def _by_log_name(scorers: Sequence[Scorer], given: Sequence[str]) -> dict[str, Scorer]:
+    """Scorers by their names in a log: those given, and then their own, with a number if that is taken."""
+    named = dict(zip(given, scorers, strict=False))
+    for scorer in scorers[len(given) :]:
+        own = registry_info(scorer).name.split("/", 1)[-1]
+        numbered = (f"{own}{number or ''}" for number in range(len(scorers)))
+        named[next(name for name in numbered if name not in named)] = scorer
+    return named

@@ -55,6 +55,8 @@ NEEDED = {
     "model._model:active_model_context_var": with_a_second_model,
     "model._generate_config:active_generate_config_context_var": with_a_second_model,
     "scorer._score:_scorers": lambda: quiz(solver=retry()),
+    "scorer._score:_scorer_names": lambda: quiz(solver=retry()),
+    "_eval.task.task:task_score_names": lambda: with_retry(quiz()),
 }
 
 
