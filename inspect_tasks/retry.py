@@ -44,7 +44,7 @@ def retry(
     arguments are `with_retry`'s.
     """
     # Checked first, as building the base may mean a long download.
-    settings = Settings.parse(
+    settings = Settings(
         max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     reward = retry_reward(retry_penalty)

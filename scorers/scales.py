@@ -27,14 +27,11 @@ def registered_name(thing: object) -> str:
 
 def on_its_scale(score: Score, scorer: Scorer, state: TaskState) -> Value:
     """A score's value, with what its scorer's metric makes of it in place of each number or grade."""
-    metrics = metrics_of(scorer)
     if not isinstance(score.value, Mapping):
-        return _scaled(score, list(filter(callable, metrics)), state)
-    by_key = [item for each in metrics if isinstance(each, Mapping) for item in each.items()]
+        return _scaled(score, list(filter(callable, metrics_of(scorer))), state)
     scaled: dict[str, Any] = dict(score.value)
     for key, value in score.value.items():
-        own = [metric for pattern, listed in by_key if fnmatch(key, pattern) for metric in listed]
-        scaled[key] = _scaled(score.model_copy(update={"value": value}), own, state)
+        scaled[key] = _scaled(score.model_copy(update={"value": value}), metrics_for(key, scorer), state)
     return scaled
 
 
@@ -64,12 +61,27 @@ def _of_one(metric: Any, score: Score, state: TaskState) -> float | None:
     warnings = BufferingHandler(capacity=100)
     warnings.setLevel(logging.WARNING)
     logging.getLogger("inspect_ai").addHandler(warnings)
-    found = None
-    # Older metrics take bare scores. Any may need more than one sample, or a whole run's metadata.
-    for given in (one, score):
+    numbers = numbers_from(metric, one)
+    logging.getLogger("inspect_ai").removeHandler(warnings)
+    return numbers.pop() if len(numbers) == 1 and not warnings.buffer else None
+
+
+def numbers_from(metric: Any, one: SampleScore) -> set[float | None]:
+    """What a metric makes of one score; empty if it fails, as it may need a whole run."""
+    # Older metrics take bare scores.
+    for given in (one, one.score):
         with suppress(Exception):
             found = metric([given])
-            break
-    logging.getLogger("inspect_ai").removeHandler(warnings)
-    numbers = set(map(as_number, found.values() if isinstance(found, Mapping) else [found]))
-    return numbers.pop() if len(numbers) == 1 and not warnings.buffer else None
+            return set(map(as_number, found.values() if isinstance(found, Mapping) else [found]))
+    return set()
+
+
+def metrics_by_key(scorer: Scorer) -> list[tuple[str, list[Any]]]:
+    """The metrics that a scorer has for the keys of a dict, each list with its pattern of keys."""
+    return [item for each in metrics_of(scorer) if isinstance(each, Mapping) for item in each.items()]
+
+
+def metrics_for(key: str, scorer: Scorer) -> list[Any]:
+    return [
+        metric for pattern, listed in metrics_by_key(scorer) if fnmatch(key, pattern) for metric in listed
+    ]

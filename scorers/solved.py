@@ -8,8 +8,8 @@ from typing import Self
 
 from inspect_ai.scorer import Score
 
-from inspect_tasks.inputs.arguments import InputError, items, number, refusal
-from inspect_tasks.inputs.python_files import function_in, running, split_reference
+from inspect_tasks.inputs.arguments import items, number, refusal
+from inspect_tasks.inputs.python_files import calling, function_in, running, split_reference
 from inspect_tasks.scorers.deciding_score import as_number, deciding_score, deciding_value
 
 SolvedFunction = Callable[[dict[str, Score]], bool]
@@ -51,10 +51,8 @@ class SolvedRule:
         if value is None:
             return None
         if self.function:
-            try:
+            with calling(f"solved function {self.text}"):
                 return float(bool(self.function({name: score for name, score in scores.items() if score})))
-            except Exception as error:
-                raise InputError(f"The solved function {self.text} raised {error!r:.500}") from error
         if bound := _BOUND.fullmatch(self.text):
             return float(_COMPARISONS[bound[1]](deciding_score(values, score_key) or 0, float(bound[2])))
         return float(any(_is(value, wanted) for wanted in self.text.split(",")))

@@ -3,8 +3,10 @@
 import errno
 import io
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,13 +22,13 @@ from inspect_tasks.commands.report.output import write_report
 from inspect_tasks.commands.task_arguments import TaskArguments
 from inspect_tasks.inputs.arguments import InputError, listing, number
 from inspect_tasks.inputs.secrets import with_public_urls
-from inspect_tasks.model_calls.prices import Prices
 from inspect_tasks.mrcr_stopping.gate import GateRule
 from inspect_tasks.mrcr_stopping.search import parse_threshold
 from inspect_tasks.regression.findings import Margins, decide
 
 _EXIT_STATUS = {"pass": 0, "fail": 3, "undecided": 4, "worse": 5}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_Command = Callable[..., None]
 
 
 class _Commands(click.Group):
@@ -55,14 +57,24 @@ def main() -> None:
     """Plan or export an MRCR run, report on the logs of MRCR and retry, and test a run against another."""
 
 
+_task_arguments = click.option(
+    "-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task."
+)
+
+
+def _formats(*names: str, help: str = "What is printed.") -> Callable[[_Command], _Command]:
+    """The option `--format`, whose default is the first of these."""
+    return click.option("--format", type=click.Choice(names), default=names[0], show_default=True, help=help)
+
+
 @main.command()
-@click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
+@_task_arguments
 @click.option("--price", type=float, metavar="DOLLARS", help="The price of a million input tokens.")
 @click.option(
     "--model", "models", multiple=True, metavar="PROVIDER/NAME", help="A model whose prices and limits apply."
 )
 @click.option("--epochs", type=click.IntRange(min=1), default=1, help="How often each row runs.")
-@click.option("--format", type=click.Choice(["table", "json"]), default="table", help="What is printed.")
+@_formats("table", "json")
 def plan(
     arguments: tuple[str, ...], price: float | None, models: tuple[str, ...], epochs: int, format: str
 ) -> None:
@@ -75,17 +87,7 @@ def plan(
     entries = given.entries()
     # As for `inspect eval`, one option may list several.
     names: list[str | None] = [name.strip() for listed in models for name in listed.split(",")]
-    planners = [
-        Planner(
-            entries=entries,
-            model=name,
-            prices=Prices.find(name) if name else None,
-            flat_price=price,
-            epochs=epochs,
-            threshold=given.choice.threshold,
-        )
-        for name in names or [None]
-    ]
+    planners = [Planner(entries, name, price, epochs, given.choice.threshold) for name in names or [None]]
     selection = with_public_urls(listing(arguments)) or "all of openai/mrcr"
     if given.choice.is_gate:
         selection += "; these are all the rows that the gate can take"
@@ -93,7 +95,7 @@ def plan(
 
 
 @main.command()
-@click.option("-T", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument of the MRCR task.")
+@_task_arguments
 @click.option("--model", metavar="NAME", help="The model's name as its server knows it, for each request.")
 @click.option("--max-tokens", type=click.IntRange(min=1), help="The limit on output, for each request.")
 @click.option("--temperature", type=float, help="The temperature, for each request.")
@@ -103,38 +105,19 @@ def plan(
     type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"]),
     help="The reasoning effort, for each request.",
 )
-@click.option(
-    "--format",
-    type=click.Choice(["requests", "rows"]),
-    default="requests",
-    help="Requests in OpenAI's batch format, which is the default, or rows in their source's columns.",
-)
-def export(
-    arguments: tuple[str, ...],
-    model: str | None,
-    max_tokens: int | None,
-    temperature: float | None,
-    seed: int | None,
-    reasoning_effort: str | None,
-    format: str,
-) -> None:
+@_formats("requests", "rows", help="Requests in OpenAI's batch format, or rows in their source's columns.")
+def export(arguments: tuple[str, ...], format: str, **for_each_request: Any) -> None:
     """Write an MRCR selection to standard output as JSON Lines. No model is called."""
     given = TaskArguments.parse(arguments)
     if given.choice.threshold:
         raise InputError("threshold cannot be used with export: a search chooses its rows by their scores.")
     if given.choice.is_gate:
         raise InputError("against cannot be used with export: a gate chooses its rows by their scores.")
-    if temperature is not None:
-        temperature = number("--temperature", temperature, low=0)
-    # OpenAI's reasoning models refuse the older name, max_tokens.
-    every_option = {
-        "model": model,
-        "max_completion_tokens": max_tokens,
-        "temperature": temperature,
-        "seed": seed,
-        "reasoning_effort": reasoning_effort,
-    }
-    options = {name: value for name, value in every_option.items() if value is not None}
+    options = {name: value for name, value in sorted(for_each_request.items()) if value is not None}
+    number("--temperature", options.get("temperature", 0), low=0)
+    if "max_tokens" in options:
+        # OpenAI's reasoning models refuse the older name.
+        options["max_completion_tokens"] = options.pop("max_tokens")
     if format == "rows":
         if options:
             raise InputError(
@@ -142,7 +125,7 @@ def export(
                 "for --format rows."
             )
         write_rows(given.rows(), given.join_user_turns)
-    elif model:
+    elif options.get("model"):
         write_requests(given.rows(), given.join_user_turns, options)
     else:
         raise InputError("Requests need --model NAME. For the rows themselves, use --format rows.")
@@ -150,12 +133,7 @@ def export(
 
 @main.command()
 @click.argument("logs", nargs=-1, required=True, metavar="LOG_OR_DIR...")
-@click.option(
-    "--format",
-    type=click.Choice(["table", "card", "markdown", "latex", "csv", "rows", "attempts", "json"]),
-    default="table",
-    help="What is printed; the default is table.",
-)
+@_formats("table", "card", "markdown", "latex", "csv", "rows", "attempts", "json")
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write this HTML page.")
 @click.option(
     "--plots", type=click.Path(file_okay=False, path_type=Path), help="Write PNG, SVG and PDF plots here."
@@ -193,9 +171,7 @@ def report(
     "--bin-margin", type=float, help="The loss that is accepted in any one bin; by default twice that."
 )
 @click.option("--floor", type=float, help="The lowest mean that the candidate may have.")
-@click.option(
-    "--format", type=click.Choice(["table", "markdown", "json"]), default="table", help="What is printed."
-)
+@_formats("table", "markdown", "json")
 def compare(
     baseline: str,
     candidate: str,

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from inspect_ai.util import LimitExceededError
+
 from inspect_tasks.inputs.arguments import InputError, listing
 from inspect_tasks.inputs.paths import is_package_folder, users_path
 
@@ -62,3 +64,14 @@ def function_in(module: ModuleType, argument: str, name: str) -> Callable[..., A
             f"It has: {listing(own) or 'none'}."
         )
     return functions[name]
+
+
+@contextmanager
+def calling(what: str) -> Iterator[None]:
+    """Name a user's function in any error that it raises in this block. A limit is no error of its own."""
+    try:
+        yield
+    except LimitExceededError:
+        raise
+    except Exception as error:
+        raise InputError(f"The {what} raised {error!r:.500}") from error

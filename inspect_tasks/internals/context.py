@@ -19,7 +19,7 @@ def as_the_active_model(model: Model, settings: Callable[[GenerateConfig], Gener
     with needed("give later attempts to a second model"):
         from inspect_ai.model._generate_config import active_generate_config_context_var as config
         from inspect_ai.model._model import active_model_context_var
-    with _set(active_model_context_var, model), _set(config, settings(config.get())):
+    with holding(active_model_context_var, model), holding(config, settings(config.get())):
         yield
 
 
@@ -34,7 +34,7 @@ def request_unlogged() -> Iterator[None]:
         with wanted("inspect-tasks will be slower, and write larger logs"):
             from inspect_ai.log._transcript import _transcript
 
-            until_the_end.enter_context(_set(_transcript, Transcript(log_model_api=False)))
+            until_the_end.enter_context(holding(_transcript, Transcript(log_model_api=False)))
         yield
 
 
@@ -49,8 +49,8 @@ def routed_by(key: str) -> Iterator[None]:
         with wanted("inspect-tasks may miss the provider's prompt cache, and so cost more"):
             from inspect_ai.log._samples import _sample_active
 
-            until_the_end.enter_context(_set(_sample_active, _WithAnotherId(_sample_active.get(), key)))
-            until_the_end.enter_context(_set(is_routed, True))
+            until_the_end.enter_context(holding(_sample_active, _WithAnotherId(_sample_active.get(), key)))
+            until_the_end.enter_context(holding(is_routed, True))
         yield
 
 
@@ -88,7 +88,8 @@ class _WithAnotherId:
 
 
 @contextmanager
-def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
+def holding(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    """Give a context variable a value within this block."""
     token = variable.set(value)
     try:
         yield

@@ -1,15 +1,15 @@
 """Changes to a provider's own client, for which Inspect has no setting. They apply to guarded calls alone."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from typing import Any
 
 import httpx
 from inspect_ai.model import Model
 
-from inspect_tasks.internals.context import is_routed
+from inspect_tasks.internals.context import holding, is_routed
 from inspect_tasks.model_calls.providers import route_of
 from inspect_tasks.model_calls.requests import openai_client
 
@@ -22,14 +22,9 @@ Edit = Callable[[dict[str, Any]], None]
 _edit: ContextVar[Edit | None] = ContextVar("edit_of_the_body", default=None)
 
 
-@contextmanager
-def editing_the_body(edit: Edit) -> Iterator[None]:
+def editing_the_body(edit: Edit) -> AbstractContextManager[None]:
     """Apply an edit to the requests in this block. Inspect's record of a request does not show it."""
-    token = _edit.set(edit)
-    try:
-        yield
-    finally:
-        _edit.reset(token)
+    return holding(_edit, edit)
 
 
 def adjust_client(model: Model, is_guarded: Callable[[], bool]) -> ExitStack:

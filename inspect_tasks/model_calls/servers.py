@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import NamedTuple
 
@@ -51,7 +51,8 @@ class Server:
         if self.is_ollama and request.config.max_connections is None:
             # Another request between the question and the prompt would push that out of Ollama's one slot.
             self.go_one_at_a_time()
-        async with self._a_place():
+        with ExitStack() as until_the_reply:
+            await take_a_place(self._places, until_the_reply)
             began = monotonic()
             fit = await ask_whether_it_fits(self._model, request) if self.is_ollama else None
             asking = monotonic() - began
@@ -69,15 +70,13 @@ class Server:
             return Exchange(fit.refusal, None, ollama_was_asked=True)
         return Exchange(result, call, ollama_was_asked=fit is not None)
 
-    @asynccontextmanager
-    async def _a_place(self) -> AsyncIterator[None]:
-        # Not in the name of the task, which may hold one already: a provider can call its own `generate`.
-        holder = object()
-        await self._places.acquire_on_behalf_of(holder)
-        try:
-            yield
-        finally:
-            self._places.release_on_behalf_of(holder)
+
+async def take_a_place(places: anyio.CapacityLimiter, until: ExitStack) -> None:
+    """Wait for a place, and hold it until the stack is closed."""
+    # Not in the name of the task, which may hold one already, or leave the closing to another.
+    holder = object()
+    await places.acquire_on_behalf_of(holder)
+    until.callback(places.release_on_behalf_of, holder)
 
 
 # Inspect keeps a model from one eval() to the next, but gives each its own event loop.

@@ -101,11 +101,15 @@ def share_conversations(entries: Sequence[Entry]) -> bool:
     return len({entry.conversation for entry in entries}) < len(entries)
 
 
-def ids_by_cell(entries: Iterable[Entry]) -> dict[Cell, list[str]]:
-    cells: dict[Cell, list[str]] = {}
+def by_cell(entries: Iterable[Entry]) -> dict[Cell, list[Entry]]:
+    cells: dict[Cell, list[Entry]] = {}
     for entry in entries:
-        cells.setdefault(entry.cell, []).append(entry.id)
+        cells.setdefault(entry.cell, []).append(entry)
     return cells
+
+
+def ids_by_cell(entries: Iterable[Entry]) -> dict[Cell, list[str]]:
+    return {cell: [entry.id for entry in own] for cell, own in by_cell(entries).items()}
 
 
 def rows_by_cell_name(entries: Iterable[Entry]) -> dict[str, int]:

@@ -8,6 +8,8 @@ from functools import cache
 
 import anyio
 
+from inspect_tasks.model_calls.servers import take_a_place
+
 QUEUED_SAMPLES = 512
 """How many samples Inspect is to let in where rows share conversations. Most only wait here.
 
@@ -70,7 +72,7 @@ class ConversationQueue:
         self._shared = shared
         self._connections = connections
         self._places = anyio.CapacityLimiter(self._side_by_side())
-        self._samples = anyio.Semaphore((connections or _DEFAULT_SAMPLES) if shared else sys.maxsize)
+        self._samples = anyio.CapacityLimiter((connections or _DEFAULT_SAMPLES) if shared else sys.maxsize)
         self._to_share = connections or (_FIRST_CONNECTIONS if forgets_soon else _DEFAULT_SAMPLES)
         self._conversations: dict[str, _Conversation] = {}
 
@@ -86,7 +88,7 @@ class ConversationQueue:
         held = until_sample_ends.enter_context(ExitStack())
         if self._ordered:
             await self._wait_for_room(conversation, held)
-        await _hold(self._samples, held)
+        await take_a_place(self._samples, held)
         ending = until_sample_ends.enter_context(ExitStack())
         ending.callback(self._has_been_read, conversation)
 
@@ -118,13 +120,11 @@ class ConversationQueue:
         return self._connections or (1 if self._has_slots else _DEFAULT_CONVERSATIONS)
 
     async def _wait_for_room(self, conversation: _Conversation, held: ExitStack) -> None:
-        question = object()
-        await conversation.limiter.acquire_on_behalf_of(question)
-        held.callback(conversation.limiter.release_on_behalf_of, question)
+        await take_a_place(conversation.limiter, held)
         if self._goes_alone(conversation) and conversation.place is None:
-            await self._places.acquire_on_behalf_of(conversation)
-            conversation.place = ExitStack()
-            conversation.place.callback(self._places.release_on_behalf_of, conversation)
+            place = ExitStack()
+            await take_a_place(self._places, place)
+            conversation.place = place
             self._share_the_connections()
 
     def _goes_alone(self, conversation: _Conversation) -> bool:
@@ -148,8 +148,3 @@ class ConversationQueue:
             del self._conversations[name]
             conversation.give_up_the_place()
             self._share_the_connections()
-
-
-async def _hold(places: anyio.Semaphore, until: ExitStack) -> None:
-    await places.acquire()
-    until.callback(places.release)

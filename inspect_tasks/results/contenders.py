@@ -17,6 +17,7 @@ from inspect_tasks.results.finding import read_logs
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.run import is_a_range
 from inspect_tasks.results.warnings import RunWarning, mrcr_warnings
+from inspect_tasks.stats.scores import RowScore, row_difference
 
 COMPLETE_THE_RUN = (
     "To complete the run, add -T skip=LOG to the gate's command, where LOG is the gate's log. That runs only "
@@ -39,6 +40,11 @@ class Pair(NamedTuple):
     candidate: MrcrRow
 
     @property
+    def difference(self) -> RowScore:
+        """The candidate's score minus the baseline's."""
+        return row_difference(self.candidate.ratio, self.baseline.ratio)
+
+    @property
     def as_bounds(self) -> PairedRow:
         before, after = self
         scores = before.ratio.bounds, after.ratio.bounds
@@ -51,6 +57,11 @@ def pairs_of(baselines_rows: Iterable[MrcrRow], candidate: MrcrRun) -> list[Pair
     """Each of a baseline's rows with the candidate's, which is missing if that did not select it."""
     after = {row.id: row for row in candidate.rows}
     return [Pair(row, after.get(row.id) or row.as_missing) for row in baselines_rows]
+
+
+def compared(pairs: Iterable[Pair]) -> list[Pair]:
+    """The pairs that count in a difference: all but those that both runs refused."""
+    return [each for each in pairs if each.as_bounds.is_compared]
 
 
 def digest_of(rows: Iterable[MrcrRow]) -> str:

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 
 from inspect_tasks.results.contenders import Pair
 from inspect_tasks.stats.intervals import interval
-from inspect_tasks.stats.scores import Bounds, row_difference, supported_mean
+from inspect_tasks.stats.scores import Bounds, supported_mean
 
 _MOST = 10.0
 """A recovery that could be this high has no interval."""
@@ -14,8 +14,7 @@ _MOST = 10.0
 
 def recovery(pairs: Sequence[Pair]) -> float | None:
     """The recovery on these rows; None if too many are unknown, or the baseline scores nothing."""
-    differences = [row_difference(each.candidate.ratio, each.baseline.ratio) for each in pairs]
-    if supported_mean([differences], lowest=-1).mean is None:
+    if supported_mean([[each.difference for each in pairs]], lowest=-1).mean is None:
         return None
     values = [(each.baseline.ratio.value, each.candidate.ratio.value) for each in pairs]
     scored = [(before, after) for before, after in values if before is not None and after is not None]

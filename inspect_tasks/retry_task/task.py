@@ -1,6 +1,7 @@
 """Putting the retry loop and its reward around a task."""
 
 from collections.abc import Sequence
+from copy import copy
 from importlib.metadata import version
 
 from inspect_ai import Task, task_with
@@ -60,7 +61,7 @@ def with_retry(
         solved: What counts as solved, where a high score does not: values of the deciding score, a bound such
             as `<=0.2`, or a function of the base's scores by name, also as `file.py@function`.
     """
-    settings = Settings.parse(
+    settings = Settings(
         max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     return wrap(task, settings, retry_reward(retry_penalty))
@@ -80,7 +81,7 @@ def wrap(task: Task, settings: Settings, reward: Scorer, passed_on: Sequence[str
         raise InputError(f"base={task.name} is itself a retry. Wrap the task inside it instead.")
     names = given_score_names(task)
     grader = Grader(task.scorer, names, reward)
-    limits = Limits.from_task(task)
+    limits = Limits(copy(task))
     if settings.verifier:
         settings.verifier.check(grader.base)
     have_targets = any(sample.target for sample in task.dataset)

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from fnmatch import fnmatch
 from typing import Any
 
 from inspect_ai.scorer import SampleScore, Score, Scorer
 
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.internals.scoring import metric_names, metrics_of
-from inspect_tasks.scorers.deciding_score import UnsuitableBase, as_number
-from inspect_tasks.scorers.scales import registered_name
+from inspect_tasks.scorers.deciding_score import UnsuitableBase
+from inspect_tasks.scorers.scales import metrics_by_key, metrics_for, numbers_from, registered_name
 from inspect_tasks.solvers.attempts.settings import Settings
 
 _OF_FAULTS = re.compile(
@@ -45,8 +43,7 @@ def check_the_direction(
     if settings.solved and settings.solved.function:
         return
     name, key = _deciding(scorers, settings.score_key)
-    metrics = metrics_of(scorers[name])
-    by_key = {own: listed for each in metrics if isinstance(each, Mapping) for own, listed in each.items()}
+    by_key = dict(metrics_by_key(scorers[name]))
     if by_key and not key:
         raise UnsuitableBase(
             f"The score {name!r} is a dict. Name the key that decides with -T score_key. "
@@ -54,15 +51,14 @@ def check_the_direction(
         )
     if settings.solved or settings.threshold_was_given:
         return
-    own_metrics = [each for each in metrics if callable(each)]
+    own_metrics = list(filter(callable, metrics_of(scorers[name])))
     if not key and own_metrics and not any(_takes_a_number(each, metadata) for each in own_metrics):
         raise UnsuitableBase(
             f"The score {name!r} seems to be a dict or a label, as its metrics cannot read a number. For a "
             f"dict, name the key that decides with -T score_key. {_ARGUMENTS}"
         )
-    of_the_key = [metric for pattern, listed in by_key.items() if fnmatch(key, pattern) for metric in listed]
     words = [name, registered_name(scorers[name]), *([key] if settings.score_key else [task, *metadata])]
-    if doubt := _why_in_doubt(of_the_key or own_metrics, have_targets, words):
+    if doubt := _why_in_doubt(metrics_for(key, scorers[name]) or own_metrics, have_targets, words):
         deciding = f"{name}.{key}" if key else name
         raise UnsuitableBase(f"It is not known whether a high {deciding!r} is good, as {doubt}. {_ARGUMENTS}")
 
@@ -75,26 +71,16 @@ def _deciding(scorers: Mapping[str, Scorer], score_key: str | None) -> tuple[str
     name, _, key = score_key.partition(".")
     if name in scorers:
         return name, key
-    keyed = (
-        name
-        for name, scorer in scorers.items()
-        for each in metrics_of(scorer)
-        if isinstance(each, Mapping) and any(fnmatch(score_key, pattern) for pattern in each)
-    )
-    return next(keyed, first), score_key
+    return next((name for name in scorers if metrics_for(score_key, scorers[name])), first), score_key
 
 
 def _takes_a_number(metric: Any, metadata: dict[str, Any]) -> bool:
     """Whether a metric makes anything of a score of 1. Inspect's own take one."""
     if registered_name(metric).startswith(("inspect_ai/", "inspect_tasks/")):
         return True
-    one = SampleScore(score=Score(value=1.0), sample_id=1, sample_metadata=metadata)
-    # Older metrics take bare scores.
-    for given in (one, one.score):
-        with suppress(Exception):
-            found = metric([given])
-            return any(map(as_number, found.values() if isinstance(found, Mapping) else [found]))
-    return False
+    return any(
+        numbers_from(metric, SampleScore(score=Score(value=1.0), sample_id=1, sample_metadata=metadata))
+    )
 
 
 def _why_in_doubt(metrics: list[Any], have_targets: bool, words: Iterable[str]) -> str | None:

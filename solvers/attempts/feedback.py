@@ -7,10 +7,9 @@ from typing import Self
 
 from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
-from inspect_ai.util import LimitExceededError
 
 from inspect_tasks.inputs.arguments import InputError, refusal
-from inspect_tasks.inputs.python_files import function_in, running, split_reference
+from inspect_tasks.inputs.python_files import calling, function_in, running, split_reference
 from inspect_tasks.logs.names import INCORRECT, REVISE
 
 FeedbackFunction = Callable[[TaskState, list[Score]], str | Awaitable[str]]
@@ -58,16 +57,11 @@ class FeedbackWriter:
 
     async def write(self, state: TaskState, scores: list[Score]) -> str:
         """The feedback on an attempt, without any explanation. A function is shown the scores."""
-        return await self._call(self.function, state, scores) if self.function else str(self.text)
-
-    async def _call(self, function: FeedbackFunction, state: TaskState, scores: list[Score]) -> str:
-        try:
-            written = function(state, scores)
+        if self.function is None:
+            return str(self.text)
+        with calling(f"{self.argument} function {self.source}"):
+            written = self.function(state, scores)
             text = await written if inspect.isawaitable(written) else written
-        except LimitExceededError:
-            raise
-        except Exception as error:
-            raise InputError(f"The {self.argument} function {self.source} raised {error!r:.500}") from error
         if not isinstance(text, str) or not text.strip():
             raise InputError(
                 f"The {self.argument} function must return a text that is not empty, not {text!r:.100}."

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Self
 
 from inspect_ai import Task
 from inspect_ai.solver import TaskState
@@ -19,27 +17,25 @@ from inspect_ai.util import (
 )
 
 
-@dataclass(frozen=True)
 class Limits:
-    messages: int | None = None
-    tokens: int | None = None
-    token_type: str | None = None
-    turns: int | None = None
-    seconds: int | None = None
-    working_seconds: int | None = None
-    cost: float | None = None
+    """The limits that a base task sets. The solver by itself has no base, and so none."""
 
-    @classmethod
-    def from_task(cls, task: Task) -> Self:
-        return cls(
-            messages=task.message_limit,
-            tokens=task.token_limit,
-            token_type=task.token_limit_type,
-            turns=task.turn_limit,
-            seconds=task.time_limit,
-            working_seconds=task.working_limit,
-            cost=task.cost_limit,
-        )
+    def __init__(self, base: Task | None = None) -> None:
+        self._base = base or Task()
+        self.messages = self._base.message_limit
+        self.cost = self._base.cost_limit
+
+    def but_for_messages(self) -> list[Limit]:
+        """New ones for an attempt, apart from that on messages."""
+        base = self._base
+        limits: list[Limit] = [
+            token_limit(base.token_limit, base.token_limit_type or "all"),
+            cost_limit(base.cost_limit),
+            turn_limit(base.turn_limit),
+            time_limit(base.time_limit),
+            working_limit(base.working_limit),
+        ]
+        return [limit for limit in limits if limit.limit is not None]
 
 
 class AttemptLimits:
@@ -56,7 +52,7 @@ class AttemptLimits:
     @contextmanager
     def apply(self, attempt: int, added_messages: int) -> Iterator[None]:
         """Apply the base's limits to one attempt. The `added_messages` of earlier attempts do not count."""
-        limits = self._limits_but_messages()
+        limits = self._base.but_for_messages()
         first_limit = _least(self._sample_messages, self._base.messages)
         if attempt == 1:
             # On the state, as in the bare task: basic_agent reads it there, and may set its own.
@@ -68,18 +64,6 @@ class AttemptLimits:
             limits.append(message_limit(_least(self._sample_messages, with_history)))
         with apply_limits(limits):
             yield
-
-    def _limits_but_messages(self) -> list[Limit]:
-        """The limits that the base sets, apart from that on messages."""
-        base = self._base
-        limits: list[Limit] = [
-            token_limit(base.tokens, base.token_type or "all"),
-            cost_limit(base.cost),
-            turn_limit(base.turns),
-            time_limit(base.seconds),
-            working_limit(base.working_seconds),
-        ]
-        return [limit for limit in limits if limit.limit is not None]
 
 
 def _least(*limits: int | None) -> int | None:

@@ -13,6 +13,7 @@ from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.util import LimitExceededError, message_limit, span, suspend_turn_limit
 
 from inspect_tasks.inputs.arguments import InputError
+from inspect_tasks.internals.context import holding
 from inspect_tasks.logs.names import DOUBT_KEY, FAILED_KEY, GROUP_KEY
 from inspect_tasks.logs.planning import prepare_the_metrics, record_the_plan
 from inspect_tasks.logs.retry_records import RETRY_WARNINGS, Attempt, History, Stop
@@ -100,10 +101,9 @@ class _Sample:
         """The attempts that another could repeat, by all that the models wrote in them."""
 
     async def run(self) -> None:
-        token = looping.set(True)
         running_rule.set(self._settings.solved)
         try:
-            with self._sandboxes.watched():
+            with holding(looping, True), self._sandboxes.watched():
                 for number in range(1, self._settings.max_attempts + 1):
                     async with span(f"attempt {number}", type="attempt"):
                         stop = await self._attempt(number)
@@ -115,7 +115,6 @@ class _Sample:
             raise
         finally:
             # A limit or an error goes on up, so that the log shows it and `eval-retry` finds it.
-            looping.reset(token)
             self._finish()
             if self._history.stop == "error":
                 await self._grader.keep_despite_error(self._state)

@@ -1,7 +1,6 @@
 """The retry loop's arguments, checked."""
 
-from dataclasses import dataclass
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 from inspect_ai.scorer import Scorer
 
@@ -13,21 +12,9 @@ from inspect_tasks.solvers.attempts.feedback import Feedback, FeedbackWriter
 from inspect_tasks.solvers.attempts.verifier import Verifier
 
 
-@dataclass(frozen=True)
 class Settings:
-    max_attempts: int
-    accept_threshold: float
-    threshold_was_given: bool
-    feedback: FeedbackWriter
-    score_key: str | None
-    mode: Mode
-    verifier: Verifier | None
-    stop_early: bool
-    solved: SolvedRule | None
-
-    @classmethod
-    def parse(
-        cls,
+    def __init__(
+        self,
         max_attempts: int,
         accept_threshold: float | None,
         feedback: Feedback | None,
@@ -37,7 +24,7 @@ class Settings:
         stop_early: bool,
         feedback_from: str | None,
         solved: Solved | None,
-    ) -> Self:
+    ) -> None:
         if solved is not None and accept_threshold is not None and verifier is None:
             raise InputError(
                 "With solved, accept_threshold applies only to a verifier. Leave one of them out."
@@ -46,20 +33,17 @@ class Settings:
             raise refusal("score_key", score_key, "one name: scorer, key or scorer.key")
         if feedback_from is not None and mode == "resample":
             raise InputError("feedback_from cannot be used with mode=resample, which gives no feedback.")
-        stop_early = flag("stop_early", stop_early)
-        return cls(
-            max_attempts=integer("max_attempts", max_attempts, 1),
-            accept_threshold=1.0
-            if accept_threshold is None
-            else number("accept_threshold", accept_threshold),
-            threshold_was_given=accept_threshold is not None,
-            feedback=FeedbackWriter.parse(feedback, feedback_from, stop_early),
-            score_key=score_key,
-            mode=one_of("mode", mode, get_args(Mode)),
-            verifier=None if verifier is None else Verifier.parse(verifier),
-            stop_early=stop_early,
-            solved=None if solved is None else SolvedRule.parse(solved),
+        self.max_attempts = integer("max_attempts", max_attempts, 1)
+        self.threshold_was_given = accept_threshold is not None
+        self.accept_threshold = (
+            number("accept_threshold", accept_threshold) if self.threshold_was_given else 1.0
         )
+        self.stop_early = flag("stop_early", stop_early)
+        self.feedback = FeedbackWriter.parse(feedback, feedback_from, self.stop_early)
+        self.score_key = score_key
+        self.mode: Mode = one_of("mode", mode, get_args(Mode))
+        self.verifier = None if verifier is None else Verifier.parse(verifier)
+        self.solved = None if solved is None else SolvedRule.parse(solved)
 
     @property
     def uses_the_check(self) -> bool:

@@ -36,7 +36,7 @@ def retry(
 
     `solver` is what each attempt runs, by default `generate()`. The other arguments are `with_retry`'s.
     """
-    settings = Settings.parse(
+    settings = Settings(
         max_attempts, accept_threshold, feedback, score_key, mode, verifier, stop_early, feedback_from, solved
     )
     steps = steps_of(solver or generate())

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 
 from inspect_ai.scorer import Score, Scorer
 from inspect_ai.solver import TaskState
-from inspect_ai.util import LimitExceededError, registry_create
+from inspect_ai.util import registry_create
 
 from inspect_tasks.inputs.arguments import InputError, listing, refusal
-from inspect_tasks.inputs.python_files import function_in, running, split_reference
+from inspect_tasks.inputs.python_files import calling, function_in, running, split_reference
 from inspect_tasks.internals.scoring import metrics_of
 from inspect_tasks.scorers.deciding_score import deciding_score
-from inspect_tasks.scorers.scales import on_its_scale, registered_name
+from inspect_tasks.scorers.scales import metrics_by_key, on_its_scale, registered_name
 from inspect_tasks.solvers.attempts.watching import scored
 
 _ALLOWED = "a score of the base, as for score_key, or a scorer, as package/name or file.py@name"
@@ -58,12 +58,8 @@ class Verifier:
 
     async def verify(self, scorer: Scorer, state: TaskState) -> Verified:
         """The verdict of a scorer that is not the base's."""
-        try:
+        with calling(f"verifier {self.name}"):
             score, has_read_target = await scored(scorer, state)
-        except LimitExceededError:
-            raise
-        except Exception as error:
-            raise InputError(f"The verifier {self.name} raised {error!r:.500}") from error
         values = {self.name: on_its_scale(score, scorer, state) if score else None}
         return Verified(deciding_score(values, score_key=None, argument="verifier"), score, has_read_target)
 
@@ -80,7 +76,5 @@ def _make_scorer(name: str, factory: Callable[[], Any]) -> Scorer:
 
 def _gives_a_scalar(scorer: Scorer) -> bool:
     """Whether a scorer's metrics show that its value is a single one, and not a dict."""
-    metrics = metrics_of(scorer)
-    if any(isinstance(metric, Mapping) for metric in metrics):
-        return False
-    return any(registered_name(metric) in _SCALAR_METRICS for metric in metrics)
+    names = map(registered_name, metrics_of(scorer))
+    return not metrics_by_key(scorer) and any(name in _SCALAR_METRICS for name in names)

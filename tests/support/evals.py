@@ -127,7 +127,9 @@ def score_plots(reference=None):
     """The SVG of each plot of score against length, in the report on `logs`."""
     made = Report(["logs"], references=read_references(Path(reference)) if reference else [])
     plots = [plot for section in made.sections() for plot in section.plots]
-    return (images_of(plot, ["svg"])["svg"].decode() for plot in plots if plot.name.startswith("score"))
+    return (
+        images_of(plot, ["svg"], False)["svg"].decode() for plot in plots if plot.name.startswith("score")
+    )
 
 
 class Table(NamedTuple):

@@ -1,9 +1,7 @@
 """What `inspect-tasks compare` prints: one screen for people, or JSON."""
 
 import json
-from collections.abc import Sequence
 from statistics import median
-from typing import NamedTuple
 
 import click
 
@@ -26,13 +24,13 @@ from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.logs.run_settings import differing
 from inspect_tasks.logs.samples import usage_text
 from inspect_tasks.mrcr_data.bins import Bin
-from inspect_tasks.regression.findings import Finding, Findings, PairedRow
+from inspect_tasks.regression.findings import Finding, Findings
 from inspect_tasks.regression.wording import headline
-from inspect_tasks.results.contenders import Contender, Pair
+from inspect_tasks.results.contenders import Contender, Pair, compared
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.recovery import recovery
 from inspect_tasks.stats.intervals import Estimate
-from inspect_tasks.stats.scores import ANY_SCORE, Mean, row_difference, supported_mean
+from inspect_tasks.stats.scores import ANY_SCORE, supported_mean
 
 _MOVED = 0.1
 """A row got better or worse if its score moved by more than this. Whitespace alone moves it by less."""
@@ -45,28 +43,33 @@ _ABOUT_THE_BOUNDS = (
 _ABOUT_THE_TIME = "The time ratio is the candidate's time for an answer over the baseline's."
 
 
-class _Scored(NamedTuple):
-    """A row that has a score in both runs."""
+class _Means:
+    """The means of a bin's rows, or of all, apart from any that both runs refused or a gate did not need."""
 
-    id: str
-    baseline: float
-    candidate: float
-    pair: Pair
+    def __init__(self, pairing: Pairing, bin: Bin | None = None) -> None:
+        pairs = compared(each for each in pairing.pairs.values() if bin in (None, each.baseline.cell.bin))
+        ran = [each for each in pairs if each.candidate.epochs] if pairing.candidate.run.gate else pairs
+        self.baseline = supported_mean([[each.baseline.ratio for each in ran]])
+        self.candidate = supported_mean([[each.candidate.ratio for each in ran]])
+        self.difference = supported_mean([[each.difference for each in ran]], lowest=-1)
+        self.recovery = recovery(ran)
+        sides = zip(*pairs, strict=True)
+        both_have_results = all(any(row.ratio.bounds != ANY_SCORE for row in side) for side in sides)
+        self.scored = [each for each in pairs if both_have_results and each.difference.value is not None]
+        """The rows that both runs scored; none if a run has no graded or refused one among them."""
 
-    @property
-    def difference(self) -> float:
-        return self.candidate - self.baseline
+    def as_json(self, finding: Finding) -> dict[str, float | None]:
+        difference = Estimate(**self.difference._asdict(), **finding.interval._asdict()).as_difference()
+        return {**difference, "recovery": self.recovery, "rows": len(self.scored)}
 
-
-class _Means(NamedTuple):
-    """The means of some paired rows."""
-
-    baseline: Mean
-    candidate: Mean
-    difference: Mean
-    recovery: float | None
-    """The candidate's mean as a share of the baseline's."""
-    scored: list[_Scored]
+    def flipped(self) -> dict[str, list[Pair]]:
+        """The rows that got better, got worse, and changed their answer; largest moves first."""
+        pairs = sorted(self.scored, key=lambda each: (-abs(_move(each)), each.baseline.id))
+        return {
+            "better": [each for each in pairs if _move(each) > _MOVED],
+            "worse": [each for each in pairs if _move(each) < -_MOVED],
+            "changed": [each for each in pairs if _answers(each.baseline) != _answers(each.candidate)],
+        }
 
 
 def write_findings(pairing: Pairing, findings: Findings, format: str) -> None:
@@ -92,10 +95,10 @@ def write_the_cause(cause: str, format: str) -> None:
 
 
 def _section(pairing: Pairing, findings: Findings) -> Section:
-    means = _means(pairing, pairing.rows)
+    means = _Means(pairing)
     low, high = _bounds(findings.overall, -findings.margins.overall)
     shown = text_of(Shown(mean_or_range(means.difference), signed=True))
-    better, worse, changed = _flipped(means.scored).values()
+    better, worse, changed = means.flipped().values()
     facts = {
         "difference": f"{shown} (candidate minus baseline), with the 95% confidence interval [{low}, {high}]",
         "score kept": "not known"
@@ -141,70 +144,30 @@ def _bounds(finding: Finding, limit: float) -> list[str]:
 
 def _as_json(pairing: Pairing, findings: Findings) -> dict[str, object]:
     warnings = [(side.role, each) for side in (pairing.baseline, pairing.candidate) for each in side.warnings]
-    flipped = _flipped(_scored(pairing, pairing.rows))
+    means = _Means(pairing)
     return {
         "verdict": findings.verdict,
         "margin": findings.margins.overall,
         "bin_margin": findings.margins.in_a_bin,
         **({} if findings.floor is None else {"floor": findings.floor}),
-        **_figures(pairing, pairing.rows, findings.overall),
+        **means.as_json(findings.overall),
         "bins": [
             {
                 "bin": bin.label,
-                **_figures(pairing, _in_bin(pairing, bin), finding),
+                **_Means(pairing, bin).as_json(finding),
                 "fails": finding.verdict == "fail",
                 "time_ratio": _time_ratio(pairing, bin),
             }
             for bin, finding in findings.bins.items()
         ],
-        "flipped": {name: [row.id for row in rows] for name, rows in flipped.items()},
+        "flipped": {name: [each.baseline.id for each in own] for name, own in means.flipped().items()},
         "reasons": reasons(pairing, findings),
         "warnings": [{"run": role, **each.as_json()} for role, each in warnings],
     }
 
 
-def _scored(pairing: Pairing, rows: Sequence[PairedRow]) -> list[_Scored]:
-    """Those of these rows that both runs scored; none if a run has no graded or refused one among them."""
-    pairs = [pairing.pairs[row.id] for row in rows if row.is_compared]
-    if any(all(row.ratio.bounds == ANY_SCORE for row in side) for side in zip(*pairs, strict=True)):
-        return []
-    found = []
-    for each in pairs:
-        before, after = each.baseline.ratio.value, each.candidate.ratio.value
-        if before is not None and after is not None:
-            found.append(_Scored(each.baseline.id, before, after, each))
-    return found
-
-
-def _in_bin(pairing: Pairing, bin: Bin) -> list[PairedRow]:
-    return [row for row in pairing.rows if row.bin == bin]
-
-
-def _means(pairing: Pairing, rows: Sequence[PairedRow]) -> _Means:
-    """The means on these rows, apart from any that both runs refused or a gate did not need."""
-    pairs = [pairing.pairs[row.id] for row in rows if row.is_compared]
-    if pairing.candidate.run.gate:
-        pairs = [each for each in pairs if each.candidate.epochs]
-    before, after = [each.baseline.ratio for each in pairs], [each.candidate.ratio for each in pairs]
-    difference = supported_mean([list(map(row_difference, after, before))], lowest=-1)
-    scored = _scored(pairing, rows)
-    return _Means(supported_mean([before]), supported_mean([after]), difference, recovery(pairs), scored)
-
-
-def _figures(pairing: Pairing, rows: Sequence[PairedRow], finding: Finding) -> dict[str, float | None]:
-    means = _means(pairing, rows)
-    difference = Estimate(**means.difference._asdict(), **finding.interval._asdict()).as_difference()
-    return {**difference, "recovery": means.recovery, "rows": len(means.scored)}
-
-
-def _flipped(scored: list[_Scored]) -> dict[str, list[_Scored]]:
-    """The rows that got better, got worse, and changed their answer; largest moves first."""
-    rows = sorted(scored, key=lambda row: (-abs(row.difference), row.id))
-    return {
-        "better": [row for row in rows if row.difference > _MOVED],
-        "worse": [row for row in rows if row.difference < -_MOVED],
-        "changed": [row for row in rows if _answers(row.pair.baseline) != _answers(row.pair.candidate)],
-    }
+def _move(pair: Pair) -> float:
+    return pair.difference.value or 0
 
 
 def _answers(row: MrcrRow) -> set[tuple[object, object]]:
@@ -214,12 +177,8 @@ def _answers(row: MrcrRow) -> set[tuple[object, object]]:
     }
 
 
-def _outcomes(row: MrcrRow) -> str:
-    return listing(sorted({str(each.sample.label) for each in row.epochs if each.status != "missing"}))
-
-
 def _bin_line(pairing: Pairing, bin: Bin, findings: Findings) -> Line:
-    means = _means(pairing, _in_bin(pairing, bin))
+    means = _Means(pairing, bin)
     low, high = _bounds(findings.bins[bin], -findings.margins.in_a_bin)
     return {
         "bin": bin.label,
@@ -248,13 +207,12 @@ def _time_ratio(pairing: Pairing, bin: Bin) -> float | None:
     return median(ratios) if ratios else None
 
 
-def _row_line(row: _Scored) -> Line:
-    return {
-        "row": row.id,
-        "bin": row.pair.baseline.cell.bin.label,
-        "baseline": f"{row.baseline:.3f} {_outcomes(row.pair.baseline)}",
-        "candidate": f"{row.candidate:.3f} {_outcomes(row.pair.candidate)}",
-    }
+def _row_line(pair: Pair) -> Line:
+    line = {"row": pair.baseline.id, "bin": pair.baseline.cell.bin.label}
+    for role, row in pair._asdict().items():
+        outcomes = sorted({str(each.sample.label) for each in row.epochs if each.status != "missing"})
+        line[role] = f"{row.ratio.value:.3f} {listing(outcomes)}"
+    return line
 
 
 def _set_up_differently(a: MrcrRun, b: MrcrRun) -> list[str]:

@@ -7,7 +7,7 @@ from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.logs.run_settings import may_sample
 from inspect_tasks.regression.findings import Findings, further_rows
 from inspect_tasks.regression.wording import below_the_floor, losses, quoted_error, unsettled
-from inspect_tasks.results.contenders import COMPLETE_THE_RUN
+from inspect_tasks.results.contenders import COMPLETE_THE_RUN, compared
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.warnings import mrcr_warnings
 
@@ -54,7 +54,7 @@ def reasons(pairing: Pairing, findings: Findings) -> list[str]:
 def what_would_decide(pairing: Pairing, findings: Findings) -> list[str]:
     if not findings.is_open:
         return []
-    pairs = [each for each in pairing.pairs.values() if each.as_bounds.is_compared]
+    pairs = compared(pairing.pairs.values())
     candidate = pairing.candidate.run
     lines = unsettled("baseline", {each.baseline.id: each.baseline.status for each in pairs})
     if candidate.gate:

@@ -24,11 +24,11 @@ _INCHES = 9, 3.8
 _NARROW_INCHES = 4, 2.8
 
 
-def images_of(plot: Plot, formats: Sequence[str], narrow: bool = False) -> dict[str, bytes]:
+def images_of(plot: Plot, formats: Sequence[str], percent: bool, narrow: bool = False) -> dict[str, bytes]:
     """A plot in each of these file formats. A `narrow` one, for a phone, stacks its panels."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=_NARROW_INCHES if narrow else _INCHES, layout="constrained")
-        plot.draw(figure)
+        plot.draw(figure, percent=percent)
         # Laid out once, not again for each format.
         ConstrainedLayoutEngine().execute(figure)
         figure.set_layout_engine(None)

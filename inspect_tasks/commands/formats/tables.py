@@ -92,8 +92,8 @@ class Plot(NamedTuple):
     title: str
     sources: Sequence[str]
     """What must be published with it: a line for each run."""
-    draw: Callable[[Any], None]
-    """Draws it on a figure of Matplotlib's."""
+    draw: Callable[..., None]
+    """Draws it on a figure of Matplotlib's, with its scores as percentages if `percent` is true."""
 
 
 @dataclass
@@ -118,8 +118,8 @@ def picked(line: Line, *names: str) -> dict[str, Any]:
 
 
 def without_empty_columns(lines: Sequence[Line]) -> list[Line]:
-    used = [column for column in lines[0] if any(line[column] != Shown(None) for line in lines)]
-    return [{column: line[column] for column in used} for line in lines]
+    used = {column for line in lines for column, cell in line.items() if cell != Shown(None)}
+    return [{column: line[column] for column in lines[0] if column in used} for line in lines]
 
 
 def split_columns(widths: Mapping[str, float], available: float) -> list[list[str]]:

@@ -68,11 +68,13 @@ class Report:
         self._comparisons = [*mrcr_differences.of_all(mrcr), *retry_differences.of_all(retries)]
         self._deals = mrcr_differences.of_deals_to_show(mrcr, self._comparisons)
         self._marks = assign_marks(self.runs)
+        for each in [*with_published_questions(mrcr), *retries]:
+            each.marks = self._marks
         colour_runs([*map(with_published_questions, self._mrcr), *self._retries])
 
     def sections(self) -> list[Section]:
         """The whole report, as people read it."""
-        details = [for_people(self._details(each), each, self._marks) for each in self.runs]
+        details = [for_people(_details(each), each) for each in self.runs]
         for section, report in zip(details, self.runs, strict=True):
             section.tables += misses_of(report)
         return [*self._overview(), *self._differences(), *details]
@@ -81,25 +83,22 @@ class Report:
         """The summary, the warnings and the main tables. One run gets its details too."""
         sections = self._overview() + (self._differences() if self._baseline else [])
         if len(self.runs) == 1:
-            sections.append(for_people(self._details(self.runs[0]), self.runs[0], self._marks))
+            sections.append(for_people(_details(self.runs[0]), self.runs[0]))
         return shortened(sections, len(self.runs), self.percent)
 
     def _overview(self) -> list[Section]:
-        marks, comparisons = self._marks, self._comparisons
-        summary = Summary(comparisons, marks, self.percent)
-        answers, tables = [], []
-        for runs in self._mrcr:
-            answers.append(summary.of_mrcr(runs))
-            tables.append(mrcr_table.side_by_side(runs, marks, self._references, self.percent))
-        for retries in self._retries:
-            answers.append(summary.of_retries(retries))
-            tables.append(retry_table.side_by_side(retries, comparisons, marks, self._baseline, self.percent))
-        footnotes = {mark: footnote(kind, self.runs) for kind, mark in marks.items()}
-        warnings = (
-            [Section("What could mislead", notes=[_ABOUT_THE_LETTERS], footnotes=footnotes)] if marks else []
-        )
+        summary = Summary(self._comparisons, self.percent)
+        answers = [*map(summary.of_mrcr, self._mrcr), *map(summary.of_retries, self._retries)]
+        tables = [mrcr_table.side_by_side(runs, self._references) for runs in self._mrcr]
+        tables += [
+            retry_table.side_by_side(each, self._comparisons, self._baseline) for each in self._retries
+        ]
+        footnotes = {mark: footnote(kind, self.runs) for kind, mark in self._marks.items()}
+        if not footnotes:
+            return [*answers, *tables]
+        warnings = Section("What could mislead", notes=[_ABOUT_THE_LETTERS], footnotes=footnotes)
         # A reader should meet a warning before its letter.
-        return [*warnings, *answers, *tables] if summary.borne else [*answers, *warnings, *tables]
+        return [warnings, *answers, *tables] if summary.borne else [*answers, warnings, *tables]
 
     def _differences(self) -> list[Section]:
         shown = []
@@ -107,21 +106,20 @@ class Report:
             shown += mrcr_differences.to_show(runs, self._comparisons, self._baseline)
         for retries in self._retries:
             shown += retry_differences.to_show(retries, self._comparisons, self._baseline)
-        tables = difference_tables(shown + self._deals, self._marks)
+        tables = difference_tables(shown + self._deals)
         return [Section("Differences", notes=[_ABOUT_DIFFERENCES], tables=tables)] if tables else []
 
     def cards(self) -> list[card.Card]:
         """What goes on a model card, for each set of data. It takes addresses out of the runs' names."""
         hide_places(self.runs)
-        marks, percent = self._marks, self.percent
-        cards = [card.of_mrcr(runs, self._baseline, marks, self._references, percent) for runs in self._mrcr]
-        return cards + [card.of_retries(runs, marks, percent) for runs in self._retries]
+        cards = [card.of_mrcr(runs, self._baseline, self._references, self.percent) for runs in self._mrcr]
+        return cards + [card.of_retries(runs, self.percent) for runs in self._retries]
 
     def csv_sections(self) -> list[Section]:
         """All of each run's tables, with its label and warnings, and then the differences of every pair."""
         sections = []
         for each in self.runs:
-            details = self._details(each)
+            details = _details(each)
             details.tables += [retry_details.other_rewards(each)] if isinstance(each, RetryReport) else []
             facts = details.facts | {"log": listing(log.path for log in each.run.parts), "label": each.label}
             warnings = Table("warnings", "", [warning.as_json() for warning in each.warnings])
@@ -148,7 +146,6 @@ class Report:
             "skipped": [each._asdict() for each in self.skipped],
         }
 
-    def _details(self, report: MrcrReport | RetryReport) -> Section:
-        if isinstance(report, MrcrReport):
-            return mrcr_details.of_a_run(report, self.percent)
-        return retry_details.of_a_run(report)
+
+def _details(report: MrcrReport | RetryReport) -> Section:
+    return mrcr_details.of_a_run(report) if isinstance(report, MrcrReport) else retry_details.of_a_run(report)

@@ -17,7 +17,6 @@ from inspect_tasks.commands.formats.tables import (
     with_interval,
     without_empty_columns,
 )
-from inspect_tasks.commands.report.footnotes import Marks, all_letters, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.retry.first_table import numbers_to_show
@@ -47,13 +46,11 @@ _MISSES_OF_A_LOW_BIN = 2
 _ANSWER_CHARS = 100
 
 
-def for_people(details: Section, report: MrcrReport | RetryReport, marks: Marks) -> Section:
+def for_people(details: Section, report: MrcrReport | RetryReport) -> Section:
     """A run's details, without what the first table has or what never occurred."""
 
     def marks_of(row: Line) -> str:
-        return (
-            letters(str(row["warnings"]).split(), marks) if "warnings" in row else all_letters(report, marks)
-        )
+        return report.letters(str(row["warnings"]).split() if "warnings" in row else None)
 
     tables = []
     for table in details.tables:
@@ -95,10 +92,8 @@ def misses_of(report: MrcrReport | RetryReport) -> list[Table]:
     how = f"To read one, run: inspect view --log-dir {folder}. Open {logs}, and choose the id under Samples."
     rows = sorted(rows_of(report), key=lambda row: row["score"] or 0)
     if isinstance(report, MrcrReport):
-        title, lines = (
-            f"The worst misses of {report.name}, by outcome and by low length bin",
-            _of_mrcr(report, rows),
-        )
+        title = f"The worst misses of {report.name}, by outcome and by low length bin"
+        lines = _of_mrcr(report, rows)
     else:
         title, lines = f"Some samples that {report.name} did not solve", _of_a_retry(report, rows)
     return [Table("misses", title, lines, notes=[how])] if lines else []

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from inspect_tasks.commands.formats.tables import Line, Shown, Table, signed
-from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.stats.intervals import Estimate, Ratio
 
@@ -35,18 +34,15 @@ class Comparison:
     cost_share: Ratio | None = None
     """What `a` costs as a share of what `b` does, where that belongs to the measure."""
 
+    @property
+    def shown(self) -> Shown:
+        """The difference with its sign, its interval and the letters of its warnings."""
+        return signed(self.estimate, self.a.letters(self.warnings))
+
     def as_json(self) -> dict[str, object]:
-        runs = {"a": self.a.label, "b": self.b.label}
-        fields = {
-            **runs,
-            "measure": self.measure,
-            **self.estimate.as_difference(),
-            "rows": self.rows,
-            **self.scope,
-        }
-        return fields | dict(
-            zip(("cost_share", "cost_low", "cost_high"), self.cost_share or (), strict=False)
-        )
+        names = {"a": self.a.label, "b": self.b.label, "measure": self.measure}
+        costs = dict(zip(("cost_share", "cost_low", "cost_high"), self.cost_share or (), strict=False))
+        return {**names, **self.estimate.as_difference(), "rows": self.rows, **self.scope, **costs}
 
     def turned_round(self) -> Self:
         share = self.cost_share and Ratio(
@@ -80,14 +76,12 @@ def against_the_first(
     return [each for report in order for each in between(comparisons, report, first)]
 
 
-def difference_tables(comparisons: Iterable[Comparison], marks: Marks) -> list[Table]:
+def difference_tables(comparisons: Iterable[Comparison]) -> list[Table]:
     """A table for each baseline and topic."""
     tables = defaultdict(list)
     for each in comparisons:
         tables[f"Each run minus {each.b.name}{each.topic}"].append(each)
-    return [
-        Table("differences", title, _lines(own, marks), notes=_caveats(own)) for title, own in tables.items()
-    ]
+    return [Table("differences", title, _lines(own), notes=_caveats(own)) for title, own in tables.items()]
 
 
 def _caveats(comparisons: Iterable[Comparison]) -> list[str]:
@@ -95,11 +89,11 @@ def _caveats(comparisons: Iterable[Comparison]) -> list[str]:
     return [caveat for report in reports for caveat in report.caveats()]
 
 
-def _lines(comparisons: Sequence[Comparison], marks: Marks) -> list[Line]:
+def _lines(comparisons: Sequence[Comparison]) -> list[Line]:
     """A line for each run, with a column for each measure that any has."""
     blanks = {each.column: Shown(None) for each in sorted(comparisons, key=lambda each: each.order)}
     lines: dict[str, dict[str, object]] = {}
     for each in comparisons:
         line = lines.setdefault(each.a.label, {"run": each.a.name, **blanks})
-        line[each.column] = signed(each.estimate, letters(each.warnings, marks))
+        line[each.column] = each.shown
     return list(lines.values())

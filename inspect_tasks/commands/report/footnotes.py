@@ -1,29 +1,16 @@
 """The letters that mark a figure with a warning, and the footnotes that explain them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from string import ascii_lowercase
 
 from inspect_tasks.commands.report.run_report import RunReport
 from inspect_tasks.results.warnings import RunWarning
 
-Marks = dict[str, str]
-"""A letter for each kind of warning in the report."""
 
-
-def assign_marks(reports: Sequence[RunReport]) -> Marks:
-    """Give each kind of warning a letter, in the order in which the kinds first occur."""
+def assign_marks(reports: Sequence[RunReport]) -> dict[str, str]:
+    """A letter for each kind of warning, in the order in which the kinds first occur."""
     kinds = dict.fromkeys(warning.kind for report in reports for warning in report.warnings)
     return dict(zip(kinds, ascii_lowercase, strict=False))
-
-
-def letters(kinds: Iterable[str], marks: Marks) -> str:
-    """The letters of these kinds of warning, each once and in order."""
-    return "".join(sorted({marks[kind] for kind in kinds if kind in marks}))
-
-
-def all_letters(report: RunReport, marks: Marks) -> str:
-    """The letters of all of a run's warnings."""
-    return letters((warning.kind for warning in report.warnings), marks)
 
 
 def footnote(kind: str, reports: Sequence[RunReport]) -> str:

@@ -29,7 +29,7 @@ def write_report(report: Report, format: str, html: Path | None, plots: Path | N
             _write_the_page(report, sections, html)
         cards = report.cards() if format == "card" else []
         drawn = [plot for part in cards or sections for plot in part.plots]
-        images = _write_plots(drawn, plots) if plots else {}
+        images = _write_plots(drawn, plots, report.percent) if plots else {}
     except OSError as error:
         raise InputError(f"Could not write the report: {error}") from None
     if format == "table":
@@ -60,13 +60,13 @@ def _write_the_page(report: Report, sections: list[Section], path: Path) -> None
     path.write_text(html_page(sections, report.notes, report.percent), encoding="utf-8")
 
 
-def _write_plots(plots: Sequence[Plot], folder: Path) -> dict[str, str]:
+def _write_plots(plots: Sequence[Plot], folder: Path, percent: bool) -> dict[str, str]:
     """Write each plot and its caption, and return the address of its PNG file by its name."""
     from inspect_tasks.commands.formats.images import images_of
 
     folder.mkdir(parents=True, exist_ok=True)
     for plot in plots:
         (folder / f"{plot.name}.txt").write_text("\n".join([plot.title, *plot.sources, ""]), encoding="utf-8")
-        for suffix, image in images_of(plot, ["svg", "png", "pdf"]).items():
+        for suffix, image in images_of(plot, ["svg", "png", "pdf"], percent).items():
             (folder / f"{plot.name}.{suffix}").write_bytes(image)
     return {plot.name: quote(f"{folder.as_posix()}/{plot.name}.png") for plot in plots}

@@ -3,7 +3,7 @@
 import json
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from inspect_tasks.commands.formats.tables import Dollars, Line, Linked, Table, dollars_text, text_of
@@ -46,6 +46,8 @@ class RunReport(ABC):
         self.name = Linked(run.model)
         """What people read. It has no number in front, which would look like a rank."""
         self.colour = 0
+        self.marks: dict[str, str] = {}
+        """The letter of each kind of warning in the whole report."""
 
     @property
     def anchor(self) -> str:
@@ -55,6 +57,12 @@ class RunReport(ABC):
     def rename(self, label: str, name: str) -> None:
         self.label, self.name = label, Linked(name)
         self.name.anchor = self.anchor
+
+    def letters(self, kinds: Iterable[str] | None = None) -> str:
+        """The letters of these kinds of warning, or else of all its own, each once and in order."""
+        if kinds is None:
+            kinds = [warning.kind for warning in self.warnings]
+        return "".join(sorted({self.marks[kind] for kind in kinds if kind in self.marks}))
 
     def cost_column(self) -> dict[str, object]:
         return {} if self.cost is None else {"cost": Dollars(self.cost)}

@@ -1,12 +1,11 @@
 """The answer with which a report begins: which run is the best, and whether the rows show that."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from inspect_tasks.commands.formats.tables import Section, Table, figure_text, signed, with_interval
+from inspect_tasks.commands.formats.tables import Section, Table, figure_text, with_interval
 from inspect_tasks.commands.report.differences import Comparison, between
-from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.mrcr.ranking import Ranked, best_first, ranked_groups, whole_runs
 from inspect_tasks.commands.report.retry.alone import IN_THE_END
@@ -26,7 +25,6 @@ class Summary:
     """Writes a few sentences on runs that have the same data."""
 
     comparisons: Sequence[Comparison]
-    marks: Marks
     percent: bool
     borne: set[str] = field(default_factory=set)
     """The letters that its sentences bear so far."""
@@ -52,7 +50,7 @@ class Summary:
         questions = "" if figures is report else " on the published questions"
         meaning = f"up to which its mean score stays at {report.threshold:g} or more"
         length = effective.length.in_words + _in_brackets(
-            self._letters(figures.warnings_on_its_length(needles))
+            self._bearing(figures.letters_of_its_length(needles))
         )
         how = " by a search" if effective.is_by_search else ""
         return f"{whose}{questions}, {meaning}, is {length}{how}{_if_unsure(effective)}."
@@ -63,8 +61,7 @@ class Summary:
         names = defaultdict(list)
         for each in sorted(reports, key=lambda each: -figures[each].effective[needles].length.tokens):
             length = f"{figures[each].effective[needles].length.in_words} (score ≥ {each.threshold:g})"
-            marks = letters(figures[each].warnings_on_its_length(needles), self.marks)
-            names[length].append(each.name + _in_brackets(marks))
+            names[length].append(each.name + _in_brackets(figures[each].letters_of_its_length(needles)))
         questions = "" if set(figures.values()) == set(reports) else ", on the published questions"
         rows = [{"usable length": length, "runs": listing(own)} for length, own in names.items()]
         return Table("usable", f"Each run's usable length with {needles} needles{questions}", rows)
@@ -143,7 +140,8 @@ class Summary:
         terms = "In the end" if lead.measure == IN_THE_END else f"In {lead.measure}"
         if lead.scope:
             terms = f"If both may spend only {lead.column} per sample"
-        difference = signed(lead.estimate, self._letters(lead.warnings))
+        difference = lead.shown
+        self._bearing(difference.marks)
         figure = figure_text(difference, self.percent)
         verdict = "statistically significant" if difference.strong else "not statistically significant"
         whose = "its difference" if lead.a is first else f'the difference of "{lead.a.name}"'
@@ -154,13 +152,12 @@ class Summary:
         return self._figure(estimate(rows), report, report.if_limited())
 
     def _figure(self, figure: Estimate, report: RunReport, remark: str) -> str:
-        marks = self._letters(warning.kind for warning in report.warnings)
-        return figure_text(with_interval(figure, marks, remark), self.percent)
+        return figure_text(with_interval(figure, self._bearing(report.letters()), remark), self.percent)
 
-    def _letters(self, kinds: Iterable[str]) -> str:
-        found = letters(kinds, self.marks)
-        self.borne.update(found)
-        return found
+    def _bearing(self, letters: str) -> str:
+        """Note that a sentence bears these letters, and return them."""
+        self.borne.update(letters)
+        return letters
 
 
 def _to_publish(report: MrcrReport, needles: int) -> MrcrReport:

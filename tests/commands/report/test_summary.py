@@ -57,7 +57,7 @@ def test_a_run_is_called_the_best_only_where_it_is(lead, least, most):
             simulated.reported([(float(rng.random() < p), "graded") for _ in range(60)], bins=TO_128K[:1])
             for p in chances
         ]
-        return "is the best" in Summary(list(of_all(runs)), {}, percent=False).of_mrcr(runs).notes[0]
+        return "is the best" in Summary(list(of_all(runs)), percent=False).of_mrcr(runs).notes[0]
 
     assert least <= sum(is_called_the_best() for _ in range(40)) / 40 <= most
 

@@ -186,7 +186,7 @@ def printed_means(report):
             yield path, value
 
     found = dict(walk(report.as_json(), ()))
-    for table in side_by_side([report], {}, [], percent=False).tables:
+    for table in side_by_side([report], []).tables:
         for name, cell in table.rows[0].items():
             if isinstance(cell, Shown) and isinstance(cell.value, float):
                 found[table.name, name] = cell.value

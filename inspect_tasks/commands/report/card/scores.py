@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from inspect_tasks.commands.formats.markdown import escaped, grid
 from inspect_tasks.commands.formats.tables import Line, Shown, Table, without_empty_columns
-from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport
 from inspect_tasks.commands.report.mrcr.first_table import card_lines
 from inspect_tasks.commands.report.mrcr.ranking import best_first_by_needles
 from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.inputs.arguments import listing
 from inspect_tasks.mrcr_data.bins import Cell
-from inspect_tasks.results.contenders import Pair, pairs_of
+from inspect_tasks.results.contenders import Pair, compared, pairs_of
 from inspect_tasks.results.recovery import interval_of_the_gap, recovery, recovery_interval
 
 _KEY = (
@@ -23,25 +22,21 @@ _ABOUT_RECOVERY = "Recovery is a run's score as a percentage of that of {baselin
 
 
 def blocks_of(
-    reports: Sequence[MrcrReport],
-    baseline: MrcrReport | None,
-    marks: Marks,
-    references: Sequence[Reference],
-    percent: bool,
+    reports: Sequence[MrcrReport], baseline: MrcrReport | None, references: Sequence[Reference], percent: bool
 ) -> Iterator[str]:
     """The key, the tables and the sentence on the losses, each as Markdown."""
     tables = []
     for needles, ordered in best_first_by_needles(reports).items():
         runs = sorted(ordered, key=lambda each: each is not baseline)
-        tables.append(_headed(f"{needles} needles", card_lines(runs, needles, marks, references)))
+        tables.append(_headed(f"{needles} needles", card_lines(runs, needles, references)))
     others = [each for each in reports if each is not baseline and not each.run.stopped_early]
     key = [_KEY.format(top=100 if percent else 1)]
     key += [_ABOUT_THE_AUC] if any(name.startswith("AUC") for table in tables for name in table[0]) else []
     losses = []
     if baseline and others and not baseline.run.stopped_early:
-        pairs = {each: _compared(baseline, each) for each in others}
+        pairs = {each: compared(pairs_of(baseline.run.rows, each.run)) for each in others}
         key.append(_ABOUT_RECOVERY.format(baseline=baseline.name))
-        lines = [_recovery_line(each, baseline, pairs[each], len(others), marks) for each in others]
+        lines = [_recovery_line(each, baseline, pairs[each], len(others)) for each in others]
         tables.append(_headed("recovery", lines))
         losses.append(escaped(_losses(pairs)))
     yield escaped(" ".join(key))
@@ -55,13 +50,7 @@ def _headed(heading: str, lines: Sequence[Line]) -> list[Line]:
     return without_empty_columns(renamed)
 
 
-def _compared(baseline: MrcrReport, report: MrcrReport) -> list[Pair]:
-    return [each for each in pairs_of(baseline.run.rows, report.run) if each.as_bounds.is_compared]
-
-
-def _recovery_line(
-    report: MrcrReport, baseline: MrcrReport, pairs: Sequence[Pair], among: int, marks: Marks
-) -> Line:
+def _recovery_line(report: MrcrReport, baseline: MrcrReport, pairs: Sequence[Pair], among: int) -> Line:
     """A run's recovery in each bin and overall. As in `compare`, each is over all needle counts."""
 
     def shown(cells: Sequence[Cell]) -> Shown:
@@ -69,7 +58,7 @@ def _recovery_line(
         if share is None:
             return Shown(None)
         warnings = report.warnings_in(cells) + baseline.warnings_in(cells)
-        return Shown(f"{share:.1%}", marks=letters(warnings, marks))
+        return Shown(f"{share:.1%}", marks=report.letters(warnings))
 
     bins = sorted({cell.bin for cell in baseline.cells})
     line = {bin.label: shown([cell for cell in baseline.cells if cell.bin == bin]) for bin in bins}

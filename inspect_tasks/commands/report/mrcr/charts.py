@@ -23,6 +23,7 @@ from inspect_tasks.commands.report.mrcr.references import Reference
 from inspect_tasks.logs.statuses import REFUSALS
 from inspect_tasks.mrcr_data.bins import Bin, Cell
 from inspect_tasks.results.mrcr import MrcrRun
+from inspect_tasks.scorers.mrcr.view import LOOKS
 from inspect_tasks.stats.intervals import Estimate
 from inspect_tasks.stats.scores import RowScore, mean_of
 
@@ -34,18 +35,6 @@ if TYPE_CHECKING:
 _CHANCE = {2: 0.51, 4: 0.27, 8: 0.15}
 _DEPTH_STEPS = 5
 _REFERENCE_MARKERS = "x+12"
-_OUTCOME_COLOURS = {
-    "exact": "#1b7837",
-    "inexact": "#a6dba0",
-    "bad_prefix": "#fee090",
-    "output_cut": "#fdae61",
-    "input_cut": "#9970ab",
-    "overflow": "#2166ac",
-    "blocked": "#92c5de",
-    "wrong_nth": "#d73027",
-    "distractor": "#7f1d1d",
-    "other": "#999999",
-}
 
 
 def draw_scores(
@@ -110,12 +99,12 @@ def draw_outcomes(figure: "Figure", run: MrcrRun, percent: bool) -> None:
     counts = Counter((sample.row.cell, sample.label) for sample in run.samples if sample.label)
     bins = sorted({cell.bin for cell, _ in counts})
     for needles, axes in _panels(figure, (cell for cell, _ in counts), share_y=True).items():
-        stack = np.array([[counts[Cell(needles, bin), name] for bin in bins] for name in _OUTCOME_COLOURS])
+        stack = np.array([[counts[Cell(needles, bin), name] for bin in bins] for name in LOOKS])
         shares = stack / np.maximum(stack.sum(axis=0), 1)
         tops = shares.cumsum(axis=0)
-        for (name, colour), share, top in zip(_OUTCOME_COLOURS.items(), shares, tops, strict=True):
+        for (name, look), share, top in zip(LOOKS.items(), shares, tops, strict=True):
             if share.any():
-                axes.bar(range(len(bins)), share, bottom=top - share, color=colour, label=name)
+                axes.bar(range(len(bins)), share, bottom=top - share, color=look.in_a_plot, label=name)
         _label_bins(axes, bins)
     label_scores(figure, "share of samples", percent)
     add_legend(figure)

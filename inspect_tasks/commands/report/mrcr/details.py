@@ -28,14 +28,9 @@ _PLOTS = {
 }
 
 
-def of_a_run(report: MrcrReport, percent: bool) -> Section:
+def of_a_run(report: MrcrReport) -> Section:
     plots = [
-        Plot(
-            f"{name}-{report.number}",
-            title,
-            [report.under_a_plot()],
-            partial(draw, run=report.run, percent=percent),
-        )
+        Plot(f"{name}-{report.number}", title, [report.under_a_plot()], partial(draw, run=report.run))
         for name, (title, draw) in _PLOTS.items()
         if report.scored
     ]

@@ -81,8 +81,7 @@ class MrcrReport(RunReport):
 
     def mean_with(self, needles: int) -> Estimate:
         """The mean of its rows with one needle count. A search or a gate has none."""
-        rows = [row for row in self.run.rows if row.cell.needles == needles]
-        return Estimate() if self.run.stopped_early else estimate(self.run.scores(rows))
+        return Estimate() if self.run.stopped_early else estimate(self.run.scores(self.rows_with(needles)))
 
     def scores_in(self, repeat: Repeat) -> list[RowScore]:
         own = set(repeat.samples)
@@ -106,25 +105,28 @@ class MrcrReport(RunReport):
         rows = [row for cell in cells for row in self.run.cells.get(cell, [])]
         return [warning.kind for warning in self.warnings if any(row.id in warning.ids for row in rows)]
 
-    def warnings_on_its_length(self, needles: int) -> list[str]:
+    def letters_in(self, needles: int, bins: Iterable[Bin]) -> str:
+        """The letters of its warnings that touch a row of these bins."""
+        return self.letters(self.warnings_in(Cell(needles, bin) for bin in bins))
+
+    def letters_of_its_length(self, needles: int) -> str:
         """Those in the bins that its usable length rests on: the ones that passed, and the next."""
         last = self.effective[needles].length.next_bin or LONG
         kinds = self.warnings_in(Cell(needles, bin) for bin in self.bins(needles) if bin <= last)
         # A search biases its means, but not its length.
-        return [kind for kind in kinds if kind != "search"]
+        return self.letters(kind for kind in kinds if kind != "search")
+
+    def rows_with(self, needles: int) -> list[MrcrRow]:
+        return [row for row in self.run.rows if row.cell.needles == needles]
 
     def if_limited_with(self, needles: int) -> str:
         """The remark of `if_limited`, for its rows with one needle count."""
-        ran, listed = (
-            sum(len(rows) for cell, rows in cells.items() if cell.needles == needles)
-            for cells in (self.run.cells, self.run.listed_cells)
-        )
-        return on_some_rows(ran, listed) if self.run.rows_before_limit else ""
+        listed = sum(len(ids) for cell, ids in self.run.listed_cells.items() if cell.needles == needles)
+        return on_some_rows(len(self.rows_with(needles)), listed) if self.run.rows_before_limit else ""
 
     def cost_with(self, needles: int) -> float | None:
         """What its rows with one needle count cost."""
-        by_row = self.run.costs.by_row
-        own = [by_row.get(row.id) or 0 for row in self.run.rows if row.cell.needles == needles]
+        own = [self.run.costs.by_row.get(row.id) or 0 for row in self.rows_with(needles)]
         return None if self.cost is None else sum(own)
 
     def misses_anchor(self, cell: Cell) -> str:

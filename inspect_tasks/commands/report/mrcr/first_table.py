@@ -15,7 +15,6 @@ from inspect_tasks.commands.formats.tables import (
     with_interval,
     without_empty_columns,
 )
-from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.mrcr.charts import draw_scores
 from inspect_tasks.commands.report.mrcr.figures import MrcrReport, auc_bins, with_published_questions
 from inspect_tasks.commands.report.mrcr.losses import lost_by_outcome, outcomes_key
@@ -32,41 +31,33 @@ from inspect_tasks.scorers.mrcr.diagnosis import Outcome
 from inspect_tasks.stats.scores import Bounds
 
 
-def curves_of(reports: Sequence[MrcrReport], references: Sequence[Reference], percent: bool) -> list[Plot]:
+def curves_of(reports: Sequence[MrcrReport], references: Sequence[Reference]) -> list[Plot]:
     """The plot of score against length, if any run has a score."""
     curves = with_published_questions([each for each in reports if each.scored])
-    draw = partial(draw_scores, reports=curves, references=references, percent=percent)
+    if not curves:
+        return []
+    draw = partial(draw_scores, reports=curves, references=references)
     sources = [each.under_a_plot() for each in curves]
-    return (
-        [Plot(f"score-{reports[0].number}", "MRCR score against context length", sources, draw)]
-        if curves
-        else []
-    )
+    return [Plot(f"score-{reports[0].number}", "MRCR score against context length", sources, draw)]
 
 
-def side_by_side(
-    reports: Sequence[MrcrReport], marks: Marks, references: Sequence[Reference], percent: bool
-) -> Section:
+def side_by_side(reports: Sequence[MrcrReport], references: Sequence[Reference]) -> Section:
     tables = []
     for needles, ordered in best_first_by_needles(reports).items():
-        tables += _by_bin(ordered, needles, marks, [each for each in references if each.needles == needles])
-        tables.append(_losses(ordered, needles, marks))
+        tables += _by_bin(ordered, needles, [each for each in references if each.needles == needles])
+        tables.append(_losses(ordered, needles))
         tables.append(_speed(ordered, needles))
-    return Section(
-        f"MRCR on {reports[0].run.data}", tables=tables, plots=curves_of(reports, references, percent)
-    )
+    return Section(f"MRCR on {reports[0].run.data}", tables=tables, plots=curves_of(reports, references))
 
 
-def _by_bin(
-    reports: Sequence[MrcrReport], needles: int, marks: Marks, references: Sequence[Reference]
-) -> list[Table]:
+def _by_bin(reports: Sequence[MrcrReport], needles: int, references: Sequence[Reference]) -> list[Table]:
     """A line for each run. Published figures follow if a run is official, and else get their own table."""
     sources = [each.under_a_table() for each in reports]
     order = _about_the_order(reports, needles)
     has_a_mean = any(not set(TO_128K) <= set(each.bins(needles)) for each in reports)
     reports = [each for each in with_published_questions(reports) if each.bins(needles)]
     most_rows = _most_rows(reports, needles)
-    lines = [_line(each, needles, most_rows, reports[0].threshold, has_a_mean, marks) for each in reports]
+    lines = [_line(each, needles, most_rows, reports[0].threshold, has_a_mean) for each in reports]
     reasons = [tuple(each.unofficial) for each in reports]
     if len(set(reasons)) > 1:
         for line, own in zip(lines, reasons, strict=True):
@@ -84,12 +75,10 @@ def _by_bin(
     return [Table("overview", title, shown, sources, key), Table("published", apart, published)]
 
 
-def card_lines(
-    reports: Sequence[MrcrReport], needles: int, marks: Marks, references: Sequence[Reference]
-) -> list[Line]:
+def card_lines(reports: Sequence[MrcrReport], needles: int, references: Sequence[Reference]) -> list[Line]:
     """Each run's bins, mean and AUCs. Only the last two have intervals."""
     most_rows = _most_rows(reports, needles)
-    lines = [_line(each, needles, most_rows, each.threshold, True, marks) for each in reports]
+    lines = [_line(each, needles, most_rows, each.threshold, True) for each in reports]
     if not all(each.unofficial for each in reports):
         lines += [_published_line(each, most_rows) for each in references if each.needles == needles]
     totals = ["mean", *(name for name in lines[0] if name.startswith("AUC"))]
@@ -147,19 +136,13 @@ def _about_the_order(reports: Sequence[MrcrReport], needles: int) -> list[str]:
 
 
 def _line(
-    report: MrcrReport,
-    needles: int,
-    most_rows: dict[Bin, int],
-    threshold: float,
-    has_a_mean: bool,
-    marks: Marks,
+    report: MrcrReport, needles: int, most_rows: dict[Bin, int], threshold: float, has_a_mean: bool
 ) -> dict[str, object]:
     """A run's AUCs, its mean if the table has that column, its usable length and its score in each bin."""
     run = report.run
     own = report.bins(needles)
 
-    def letters_of(bins: Iterable[Bin]) -> str:
-        return letters(report.warnings_in(Cell(needles, bin) for bin in bins), marks)
+    letters_of = partial(report.letters_in, needles)
 
     def if_it_has_few(bins: Sequence[Bin]) -> str:
         return if_few(_rows_in_means(report, needles, bins), most=sum(most_rows[bin] for bin in bins))
@@ -182,7 +165,7 @@ def _line(
     own_threshold = "" if report.threshold == threshold else f" at {report.threshold:g}"
     line[f"usable length (score ≥ {threshold:g})"] = Shown(
         effective.length.as_text() + own_threshold,
-        marks=letters(report.warnings_on_its_length(needles), marks),
+        marks=report.letters_of_its_length(needles),
         remark=sureness(effective),
     )
     line |= {bin.label: Shown(None) for bin in most_rows}
@@ -195,17 +178,16 @@ def _line(
     return line | {"cost": Shown(None if cost is None else dollars_text(cost))}
 
 
-def _losses(reports: Sequence[MrcrReport], needles: int, marks: Marks) -> Table:
+def _losses(reports: Sequence[MrcrReport], needles: int) -> Table:
     """A line for each run that has a mean, with what each outcome cost it."""
     lines: list[Line] = []
     for each in with_published_questions(reports):
-        cells = [cell for cell in each.cells if cell.needles == needles]
-        lost = lost_by_outcome(each.run, [row for cell in cells for row in each.run.cells[cell]])
+        lost = lost_by_outcome(each.run, each.rows_with(needles))
         if lost and any(lost.values()):
-            total = Shown(sum(lost.values()), marks=letters(each.warnings_in(cells), marks))
+            total = Shown(sum(lost.values()), marks=each.letters_in(needles, each.bins(needles)))
             by_outcome = {kind.value: Shown(lost[kind] or None) for kind in Outcome}
             lines.append({"run": each.name, "lost": total, **by_outcome})
-    shown = without_empty_columns(lines) if lines else []
+    shown = without_empty_columns(lines)
     title = f"Where the points went with {needles} needles: what each kind of miss took from the mean"
     return Table("lost", title, shown, notes=outcomes_key(shown[0]) if shown else [])
 

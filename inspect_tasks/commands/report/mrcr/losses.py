@@ -6,20 +6,8 @@ from math import fsum
 from inspect_tasks.logs.mrcr_rows import MrcrRow
 from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.scorers.mrcr.diagnosis import Outcome
+from inspect_tasks.scorers.mrcr.view import LOOKS
 from inspect_tasks.stats.scores import mean_of
-
-_IN_WORDS = {
-    "overflow": "prompts that were refused as too long",
-    "blocked": "rows that a content filter blocked",
-    "exact": "right copies, apart from whitespace around them",
-    "output_cut": "truncated responses",
-    "bad_prefix": "right copies that do not start with the random prefix that the prompt asks for",
-    "inexact": "inexact copies of the right needle",
-    "input_cut": "prompts that the server truncated",
-    "wrong_nth": "wrong needles",
-    "distractor": "replies to other requests",
-    "other": "responses that are no close copy of any reply",
-}
 
 
 def lost_by_outcome(run: MrcrRun, rows: Sequence[MrcrRow]) -> dict[str, float] | None:
@@ -38,5 +26,5 @@ def lost_by_outcome(run: MrcrRun, rows: Sequence[MrcrRow]) -> dict[str, float] |
 
 def outcomes_key(names: Iterable[str]) -> list[str]:
     """What each outcome among these names stands for."""
-    meanings = [f"{name}: {_IN_WORDS[name]}" for name in names if name in _IN_WORDS]
+    meanings = [f"{name}: {LOOKS[name].in_words}" for name in names if name in LOOKS]
     return [f"{'; '.join(meanings)}."] if meanings else []

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspect_tasks.commands.formats.tables import Line, Shown, Table, signed, without_empty_columns
+from inspect_tasks.commands.formats.tables import Line, Shown, Table, without_empty_columns
 from inspect_tasks.commands.report.differences import Comparison, between
-from inspect_tasks.commands.report.footnotes import Marks, letters
 from inspect_tasks.commands.report.retry.figures import RetryReport
 from inspect_tasks.commands.report.retry.methods import Method
 from inspect_tasks.stats.intervals import Ratio
@@ -18,7 +17,7 @@ _KEY = (
 
 
 def against_a_single_attempt(
-    reports: Sequence[RetryReport], comparisons: Sequence[Comparison], marks: Marks
+    reports: Sequence[RetryReport], comparisons: Sequence[Comparison]
 ) -> Iterator[Table]:
     """A table for each of these runs that made one attempt, with a line for each that made more."""
     for alone in reports:
@@ -28,25 +27,22 @@ def against_a_single_attempt(
         for report in reports:
             found = list(between(comparisons, report, alone))
             if any(each.measure == IN_THE_END for each in found):
-                lines.append(_line(report, alone, found, marks))
+                lines.append(_line(report, alone, found))
                 notes += report.caveats()
         title = f"Each retry after its last attempt, compared with {alone.name}"
-        yield Table("alone", title, without_empty_columns(lines) if lines else [], notes=[_KEY, *notes])
+        yield Table("alone", title, without_empty_columns(lines), notes=[_KEY, *notes])
 
 
-def _line(report: RetryReport, alone: RetryReport, comparisons: Sequence[Comparison], marks: Marks) -> Line:
+def _line(report: RetryReport, alone: RetryReport, comparisons: Sequence[Comparison]) -> Line:
     (end,) = [each for each in comparisons if each.measure == IN_THE_END]
-    own_marks = letters(end.warnings, marks)
     at_its_cost = [
         each for each in comparisons if each.of == (report.lead[0] or "solved") and "dollars" in each.scope
     ]
     return {
         "run": report.name,
-        "difference": signed(end.estimate, own_marks),
+        "difference": end.shown,
         "cost ratio": _cost_ratio(end.cost_share, [report.lead[1], alone.loop]),
-        "difference, if it may spend no more": signed(at_its_cost[0].estimate, own_marks)
-        if at_its_cost
-        else Shown(None),
+        "difference, if it may spend no more": at_its_cost[0].shown if at_its_cost else Shown(None),
         "finding": _finding(end, knows_the_answer=report.stopped_by == "answer key"),
     }
 

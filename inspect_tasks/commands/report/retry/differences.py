@@ -169,13 +169,7 @@ def _at_equal_cost(
 
 
 def _comparison(
-    a: RetryReport,
-    b: RetryReport,
-    of: str,
-    terms: str,
-    found: Estimate,
-    rows: Sequence[RowScore],
-    order: float,
+    a: RetryReport, b: RetryReport, of: str, terms: str, found: Estimate, rows: list[RowScore], order: float
 ) -> Comparison:
     warnings = [warning.kind for warning in a.warnings + b.warnings]
     topic = f", with {NAMES[of]} for a run's draws" if of in NAMES else ""

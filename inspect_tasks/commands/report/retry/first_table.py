@@ -17,7 +17,6 @@ from inspect_tasks.commands.formats.tables import (
     without_empty_columns,
 )
 from inspect_tasks.commands.report.differences import Comparison
-from inspect_tasks.commands.report.footnotes import Marks, all_letters
 from inspect_tasks.commands.report.retry.alone import against_a_single_attempt
 from inspect_tasks.commands.report.retry.charts import draw_dollars, draw_solved
 from inspect_tasks.commands.report.retry.figures import RetryReport, gain, surely_solved
@@ -30,11 +29,7 @@ _MOST_COLUMNS = 6
 
 
 def side_by_side(
-    reports: Sequence[RetryReport],
-    comparisons: Sequence[Comparison],
-    marks: Marks,
-    baseline: RunReport | None,
-    percent: bool,
+    reports: Sequence[RetryReport], comparisons: Sequence[Comparison], baseline: RunReport | None
 ) -> Section:
     notes = [
         f"No majority vote is shown for {each.name}. {each.why_no_majority}"
@@ -59,13 +54,13 @@ def side_by_side(
             name=f"{name}-{reports[0].number}",
             title=title,
             sources=[each.under_a_plot() for each in own],
-            draw=partial(draw, reports=own, percent=percent),
+            draw=partial(draw, reports=own),
         )
         for name, title, draw, own in plotted
         if own
     ]
     ordered = most_solved_first(reports)
-    tables = [_by_attempt(ordered, marks), *against_a_single_attempt(ordered, comparisons, marks)]
+    tables = [_by_attempt(ordered), *against_a_single_attempt(ordered, comparisons)]
     return Section(f"Retry on {reports[0].run.data}", tables=tables, notes=notes, plots=plots)
 
 
@@ -89,7 +84,7 @@ def stopped_alike(reports: Sequence[RetryReport], baseline: RunReport | None) ->
     return list(groups.values())
 
 
-def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
+def _by_attempt(reports: Sequence[RetryReport]) -> Table:
     """A line for each retry, or for one that holds independent draws a line for each way to choose."""
     columns = ["run", *(f"solved@{k}" for k in numbers_to_show(reports))]
     columns += [
@@ -110,7 +105,7 @@ def _by_attempt(reports: Sequence[RetryReport], marks: Marks) -> Table:
     lines = [
         {column: line.get(column, Shown(None)) for column in columns}
         for each in reports
-        for line in _lines(each, most_rows, marks)
+        for line in _lines(each, most_rows)
     ]
     shown = without_empty_columns(lines)
     key = [*_terms(reports, shown[0]), *about_epochs(reports)]
@@ -163,8 +158,8 @@ def _terms(reports: Sequence[RetryReport], columns: Line) -> Iterator[str]:
         yield "Best of k, the weighted vote and until accepted go by the verifier, and pay for it."
 
 
-def _lines(report: RetryReport, most_rows: int, marks: Marks) -> list[Line]:
-    own_marks = all_letters(report, marks)
+def _lines(report: RetryReport, most_rows: int) -> list[Line]:
+    own_marks = report.letters()
     remark = report.if_limited() or if_few(report.scored, most_rows)
     changes = report.changes
     wrongly = f"{changes['false_accepts']:,} of {changes['accepted']:,}" if changes["verified"] else None
