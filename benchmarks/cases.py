@@ -211,6 +211,12 @@ def _log_megabytes(run: Cost) -> float:
     return run.log.stat().st_size / 1e6 if run.log else 0.0
 
 
+def simulations(bench: Bench) -> Iterator[str]:
+    """The test suite with all the trials of its seeded simulations, of which it otherwise runs a fifth."""
+    whole = Bench(bench.work, {"WHOLE_SIMULATIONS": "1"})
+    yield whole.run("pytest", "-q").output.splitlines()[-1]
+
+
 CASES = {
     case.__name__: case
     for case in (
@@ -235,5 +241,6 @@ CASES = {
         compare,
         gate,
         real_model,
+        simulations,
     )
 }

@@ -1,7 +1,6 @@
 """A log's means and ranges are the report's, after any of Inspect's commands."""
 
 import math
-import os
 import re
 import shlex
 import shutil
@@ -31,8 +30,8 @@ from inspect_tasks.scorers import retry_reward
 from support.chat import nested
 from support.commands import cli
 from support.evals import learner, metrics, quiz, report, reward, run, synthetic
+from support.sizes import scaled
 
-SEEDS = int(os.environ.get("SEEDS", 6))
 ANSWERS = {
     "right": lambda request: request.copy(),
     "wrong": lambda request: request.copy(1),
@@ -103,7 +102,7 @@ def scored_again(log, task):
 
 
 @pytest.mark.parametrize("name", ["mrcr", "retry"])
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(scaled(20)))
 def test_any_run_has_the_reports_figures_after_any_command(served, chat, seed, name):
     chance = Random(f"{name} {seed}")
     weights = [5, 3, *(chance.choice([0, 0.3, 3]) for _ in range(3))]

@@ -97,8 +97,9 @@ def interval(
         at_the_lowest: How many groups are added at the lowest value.
     """
     row_weights = np.ones(len(values)) if weights is None else np.array(weights, float)
-    row_lows, row_highs = np.array(values, float).T * row_weights
-    own_lows, own_highs, own_sizes = (_sums(each, groups) for each in (row_lows, row_highs, row_weights))
+    row_lows = np.array([value.low for value in values]) * row_weights
+    row_highs = np.array([value.high for value in values]) * row_weights
+    own_lows, own_highs, own_sizes = _sums(groups, row_lows, row_highs, row_weights)
     heaviest = own_sizes.max()
     lows = np.append(own_lows, [lowest * heaviest, heaviest])
     highs = np.append(own_highs, [lowest * heaviest, heaviest])
@@ -126,7 +127,7 @@ def cost_ratio(
     Its 95% interval is a t interval over groups for the ratio's logarithm. Rows that cost much can be too
     rare to have shown, so the upper bound is taken as if one more group had had both costs.
     """
-    totals, other_totals = _sums(np.array(costs), groups), _sums(np.array(others), groups)
+    totals, other_totals = _sums(groups, np.array(costs), np.array(others))
     if len(totals) < 2 or not (totals.sum() and other_totals.sum()):
         return None
     plain = _ratio_of(totals, other_totals, among)
@@ -151,7 +152,8 @@ def t_quantile(group_count: float, among: int = 1) -> float:
     return float(special.stdtrit(group_count - 1, 1 - _RISK_ON_EACH_SIDE / among))
 
 
-def _sums(values: np.ndarray, groups: Sequence[Hashable]) -> np.ndarray:
-    """The sum of each group's values, in the order in which the groups first occur."""
+def _sums(groups: Sequence[Hashable], *columns: np.ndarray) -> list[np.ndarray]:
+    """For each column, the sum of each group's values, in the order in which the groups first occur."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    return np.bincount([numbers[group] for group in groups], values)
+    of_rows = np.array([numbers[group] for group in groups])
+    return [np.bincount(of_rows, column) for column in columns]

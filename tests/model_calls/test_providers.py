@@ -1,6 +1,7 @@
 """Each provider is known by one parser, and each refusal is known through each of Inspect's clients."""
 
 import json
+from random import Random
 
 import pytest
 
@@ -8,6 +9,7 @@ from inspect_tasks.model_calls.providers import route_of
 from support.chat import from_sagemaker, nested
 from support.evals import synthetic
 from support.serving import Reply
+from support.sizes import scaled
 from support.wordings import OTHER, TOO_LONG
 
 
@@ -50,9 +52,11 @@ CLIENTS = {
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_every_wording_of_an_overflow_and_no_other_is_one_through_every_client(served, no_waits, client):
+def test_the_wordings_of_an_overflow_and_no_others_are_one_through_every_client(served, no_waits, client):
     model, as_reply, arguments = CLIENTS[client]
     too_long = TOO_LONG.strip().splitlines()
+    if client != "openai-api":
+        too_long = Random(client).sample(too_long, scaled(len(too_long)))
     wordings = [*too_long, *OTHER.strip().splitlines()[::5], "Context size has been exceeded."]
     if client not in ("anthropic, as a 500", "anthropic, in a stream"):
         # llama.cpp says this, with a 500, of requests that each fit.

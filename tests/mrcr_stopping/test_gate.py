@@ -13,6 +13,7 @@ from inspect_tasks.mrcr_stopping.pass_rate import pass_rate
 from inspect_tasks.regression.findings import Margins, decide
 from inspect_tasks.stats.scores import ANY_SCORE, exactly
 from support.simulated import paired
+from support.sizes import scaled
 
 MARGINS = Margins(overall=0.05, in_a_bin=0.1)
 LONGEST = TO_128K[4:]
@@ -53,7 +54,7 @@ def as_run(rows, ended):
 )
 def test_how_often_each_verdict_is_given_and_after_how_many_rows(damage, shares, most_rows):
     rng = Random(0)
-    trials = [paired(rng, **damage) for _ in range(120)]
+    trials = [paired(rng, **damage) for _ in range(scaled(120))]
     verdicts = [decide_early(rows, MARGINS).verdict for rows in trials]
     for verdict, (least, most) in shares.items():
         assert least <= fmean(each == verdict for each in verdicts) <= most
@@ -136,7 +137,7 @@ def test_a_settled_bin_is_left_while_another_runs_to_its_end():
 def test_how_often_a_floor_gives_each_verdict(floor, shares, early):
     rng = Random(0)
     verdicts = []
-    for _ in range(60):
+    for _ in range(scaled(60)):
         rows = paired(rng, redrawn=0)
         found = (
             decide_early(as_run(rows, set(needed(rows))), MARGINS, floor)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from inspect_tasks.mrcr_data.bins import TO_128K
 from inspect_tasks.mrcr_stopping.search import length_by_means, length_of, search
 from inspect_tasks.stats.scores import ANY_SCORE, exactly, mean_of_bounds
+from support.sizes import scaled
 
 
 def curve(rng, means, size=40):
@@ -34,7 +35,7 @@ def full_runs_length(cells, scores):
 )
 def test_the_answer_is_the_full_runs_in_at_least_95_of_100_trials(means):
     rng = Random(0)
-    trials = [curve(rng, means) for _ in range(300)]
+    trials = [curve(rng, means) for _ in range(scaled(300))]
     assert fmean(length_of(search(*each, 0.8)) == full_runs_length(*each) for each in trials) >= 0.95
 
 

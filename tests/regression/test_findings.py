@@ -12,6 +12,7 @@ from inspect_tasks.mrcr_data.bins import TO_128K
 from inspect_tasks.regression.findings import Margins, PairedRow, decide, further_rows
 from inspect_tasks.stats.scores import exactly
 from support.simulated import paired
+from support.sizes import scaled
 
 MARGINS = Margins(overall=0.05, in_a_bin=0.1)
 LONGEST = TO_128K[4:]
@@ -29,7 +30,7 @@ LONGEST = TO_128K[4:]
 )
 def test_how_often_each_verdict_is_given(damage, shares):
     rng = Random(0)
-    verdicts = [decide(paired(rng, **damage), MARGINS).verdict for _ in range(200)]
+    verdicts = [decide(paired(rng, **damage), MARGINS).verdict for _ in range(scaled(200))]
     for verdict, (least, most) in shares.items():
         assert least <= fmean(each == verdict for each in verdicts) <= most
 
@@ -70,7 +71,7 @@ def test_a_loss_of_the_margin_that_strikes_few_rows_passes_at_most_1_time_in_20(
         return decide(rows, Margins(margin, margin)).verdict == "pass"
 
     chances = {}
-    for size in range(10, 400, 3):
+    for size in Random(0).sample(range(10, 400, 3), scaled(130)):
         fewest_that_do_not_pass = next(lost for lost in range(size) if not passes(size, lost))
         chances[size] = binom.cdf(fewest_that_do_not_pass - 1, size, margin)
     assert 0.005 < max(chances.values()) <= 0.05

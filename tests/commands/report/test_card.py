@@ -19,6 +19,7 @@ from support.chat import Chat, nested
 from support.evals import command, quiz, run, scripted, steady, synthetic
 from support.rows import openai_record, save
 from support.shared import ROOT
+from support.sizes import scaled
 
 GUIDE = (ROOT / "docs/card.md").read_text(encoding="utf-8")
 CARD, CHECK = (shlex.split(line) for line in re.findall(r"^inspect-tasks ([^>\n]*)", GUIDE, re.M))
@@ -120,7 +121,7 @@ def test_the_card_of_a_retry_is_its_table_of_methods(snapshot):
 @pytest.mark.parametrize("true_share", [1, 0.8])
 def test_the_interval_of_a_recovery_covers_the_truth_and_agrees_with_the_test_of_a_loss(true_share):
     rng, covered, significant = Random(0), [], []
-    for _ in range(100):
+    for _ in range(scaled(100)):
         before = [float(rng.random() < 0.7) for _ in range(200)]
         after = [each if rng.random() < 0.7 else float(rng.random() < 0.7) for each in before]
         after = [each * (rng.random() < true_share) for each in after]

@@ -16,6 +16,7 @@ from inspect_tasks.results.retry import RetryRun
 from inspect_tasks.stats import equal_cost
 from inspect_tasks.stats.intervals import estimate
 from support.simulated import log, sample
+from support.sizes import scaled
 
 ATTEMPTS = 3
 KINDS = ["solved@", "reward", "solved at", "majority@", "majority at", "any_solved@", "any_solved at", "gain"]
@@ -56,7 +57,7 @@ def shares_of_findings(trials, draw_pair):
     """For each kind of interval, the shares that lie above 0 and below it."""
     rng = Random(0)
     ends = defaultdict(list)
-    for _ in range(trials):
+    for _ in range(scaled(trials)):
         a, b = draw_pair(rng)
         for each in compare([a, b]):
             ends[re.match(r"[^\d,]+", each["measure"])[0].strip()].append(each)
@@ -140,7 +141,7 @@ def test_a_real_effect_is_found_with_its_sign(stop_early):
 def test_the_shares_of_one_run_are_covered():
     rng = Random(0)
     covered = []
-    for _ in range(300):
+    for _ in range(scaled(300)):
         run = simulated(rng, [1 / 3] * 40, stop_early=False)
         majority, any_solved = (run.methods[name].solved for name in ("majority", "any_solved"))
         truths = [(run.solved, 1 / 3), (majority, 1 / 3), (any_solved, 1 - (2 / 3) ** 3)]
@@ -230,7 +231,9 @@ def test_runs_that_solve_alike_for_their_dollars_seldom_differ(rival, rows):
 @pytest.mark.parametrize("rival", [[(0.35, 2), (0.3, 4)], [(0.45, 3.5)]])
 def test_a_real_difference_at_equal_dollars_is_found(rival):
     rng = Random(0)
-    found = [each for _ in range(15) for each in compare([cascade(rng, x, 200) for x in (MIXED, rival)])]
+    found = [
+        each for _ in range(scaled(15)) for each in compare([cascade(rng, x, 200) for x in (MIXED, rival)])
+    ]
     assert fmean(each["low"] > 0 for each in found if "dollars" in each) >= 0.9
 
 
@@ -239,7 +242,7 @@ def test_the_share_of_the_strong_models_cost_and_the_difference_in_the_end_are_c
     rng = Random(0)
     share, difference = (1 + 10 * (1 - first)) / 10, first + 0.8 * (1 - first) - 0.8
     covered = []
-    for _ in range(150):
+    for _ in range(scaled(150)):
         runs = [cascade(rng, steps, rows) for steps in ([(first, 1), (0.8, 10)], [(0.8, 10)])]
         (end,) = [each for each in compare(runs) if "cost_share" in each]
         covered.append(
