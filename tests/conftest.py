@@ -21,8 +21,9 @@ from support.evals import NO_LIVE_VIEW
 from support.hub import Hub
 from support.rows import deepmind_record, openai_record, save
 from support.shared import shared
+from support.sizes import scaled
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=scaled(300))
 settings.load_profile("seeded")
 gc.set_threshold(50_000, 20, 20)
 
@@ -83,6 +84,8 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder, one_cer
     monkeypatch.setenv("PYTHONPATH", str(hiding_folder))
     # Inspect would reuse an earlier test's model, with the address of a server that has gone.
     monkeypatch.setattr("inspect_ai.model._model._models", {})
+    # Every gate that samples begins with this simulation.
+    monkeypatch.setattr("inspect_tasks.mrcr_stopping.pass_rate._TRIALS", scaled(40))
     monkeypatch.chdir(tmp_path)
     use_hub(closed_port)
 

@@ -149,7 +149,8 @@ def test_how_often_a_floor_gives_each_verdict(floor, shares, early):
         assert least <= fmean(each == verdict for each in verdicts) <= most
 
 
-def test_the_forecast_of_a_pass_is_near_the_share_that_passes():
+def test_the_forecast_of_a_pass_is_near_the_share_that_passes(monkeypatch):
+    monkeypatch.setattr("inspect_tasks.mrcr_stopping.pass_rate._TRIALS", 40)
     rng = Random(0)
     for varying, least, most in ((0.1, 0.7, 1), (0.3, 0.1, 0.6), (1, 0, 0.1)):
         trials = [paired(rng, redrawn=varying) for _ in range(40)]

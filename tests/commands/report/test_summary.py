@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from random import Random
+from statistics import fmean
 
 import pytest
 from inspect_ai import eval
@@ -15,6 +16,7 @@ from inspect_tasks.mrcr_data.bins import TO_128K
 from support import simulated
 from support.chat import in_turn, nested
 from support.evals import command, learner, quiz, run, scripted, synthetic, tables
+from support.sizes import scaled
 
 RANDOM, READER = "mrcr-baseline/random-reply", "mrcr-baseline/reader"
 
@@ -59,7 +61,7 @@ def test_a_run_is_called_the_best_only_where_it_is(lead, least, most):
         ]
         return "is the best" in Summary(list(of_all(runs)), percent=False).of_mrcr(runs).notes[0]
 
-    assert least <= sum(is_called_the_best() for _ in range(40)) / 40 <= most
+    assert least <= fmean(is_called_the_best() for _ in range(scaled(100))) <= most
 
 
 def test_a_run_that_failed_rows_could_be_the_best_so_no_other_is_called_that(served):

@@ -40,6 +40,7 @@ from support.evals import (
     told_wrong,
 )
 from support.simulated import reported
+from support.sizes import scaled
 
 FAILURE = nested("No such field.")
 BESIDE_A_MEAN = ("at_least", "at_most", "mean_of_scored")
@@ -194,7 +195,7 @@ def printed_means(report):
 
 
 @given(st.integers(0, 999), st.floats(0, 1), st.sampled_from([5, 40, 200]), st.integers(1, 5))
-@settings(max_examples=60)
+@settings(max_examples=scaled(150))
 def test_whatever_share_of_the_rows_is_spoilt_no_printed_mean_is_off_by_over_5_points(
     seed, spread, size, bins
 ):
