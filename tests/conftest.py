@@ -17,7 +17,7 @@ from inspect_ai.util import warn_once
 
 from inspect_tasks.mrcr_data.origins import PINNED
 from support.chat import Chat
-from support.evals import NO_LIVE_VIEW
+from support.evals import NO_LIVE_VIEW, WITHOUT_MONITORING
 from support.hub import Hub
 from support.rows import deepmind_record, openai_record, save
 from support.shared import shared
@@ -77,6 +77,9 @@ def isolated(tmp_path, monkeypatch, use_hub, closed_port, hiding_folder, one_cer
     # Under "none" Inspect still draws every table and traceback, which takes as long as the evaluation.
     monkeypatch.setenv("INSPECT_DISPLAY", "log")
     monkeypatch.setattr("inspect_ai._util.rich.rich_traceback", lambda *_, **__: "")
+    # Inspect's control server and trace file take time. test_processes.py keeps them.
+    for name, value in WITHOUT_MONITORING.items():
+        monkeypatch.setenv(name, value)
     # No test uses TLS, and every client would read the system's certificates.
     monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))

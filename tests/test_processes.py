@@ -14,12 +14,18 @@ from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_tasks.mrcr import mrcr
 from inspect_tasks.retry import retry
 from support.commands import cli, given, start
-from support.evals import metrics, only_log, report, run
+from support.evals import WITHOUT_MONITORING, metrics, only_log, report, run
 from support.rows import deepmind_record, save
 from support.shared import ROOT
 
 SMALL = {"source": "synthetic", "max_context": "16k", "per_bin": 2}
 RANDOM = "mrcr-baseline/random-needle"
+
+
+@pytest.fixture(autouse=True)
+def with_inspects_defaults(isolated, monkeypatch):
+    for name in WITHOUT_MONITORING:
+        monkeypatch.delenv(name)
 
 
 def approximately(log):

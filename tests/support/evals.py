@@ -24,6 +24,7 @@ from inspect_tasks.mrcr import mrcr
 FEEDBACK = "Incorrect response. Try again!"
 # Inspect's live view takes a quarter of a run's time. The commands in test_processes.py keep it.
 NO_LIVE_VIEW = {"log_realtime": False}
+WITHOUT_MONITORING = {"INSPECT_EVAL_CTL_SERVER": "false", "INSPECT_TRACE_LEVEL": "error"}
 _numbers = count()
 
 
