@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -106,18 +105,32 @@ def plan(
     help="The reasoning effort, for each request.",
 )
 @_formats("requests", "rows", help="Requests in OpenAI's batch format, or rows in their source's columns.")
-def export(arguments: tuple[str, ...], format: str, **for_each_request: Any) -> None:
+def export(
+    arguments: tuple[str, ...],
+    model: str | None,
+    max_tokens: int | None,
+    temperature: float | None,
+    seed: int | None,
+    reasoning_effort: str | None,
+    format: str,
+) -> None:
     """Write an MRCR selection to standard output as JSON Lines. No model is called."""
     given = TaskArguments.parse(arguments)
     if given.choice.threshold:
         raise InputError("threshold cannot be used with export: a search chooses its rows by their scores.")
     if given.choice.is_gate:
         raise InputError("against cannot be used with export: a gate chooses its rows by their scores.")
-    options = {name: value for name, value in sorted(for_each_request.items()) if value is not None}
-    number("--temperature", options.get("temperature", 0), low=0)
-    if "max_tokens" in options:
-        # OpenAI's reasoning models refuse the older name.
-        options["max_completion_tokens"] = options.pop("max_tokens")
+    if temperature is not None:
+        temperature = number("--temperature", temperature, low=0)
+    # OpenAI's reasoning models refuse the older name, max_tokens.
+    every_option = {
+        "model": model,
+        "max_completion_tokens": max_tokens,
+        "temperature": temperature,
+        "seed": seed,
+        "reasoning_effort": reasoning_effort,
+    }
+    options = {name: value for name, value in every_option.items() if value is not None}
     if format == "rows":
         if options:
             raise InputError(
@@ -125,7 +138,7 @@ def export(arguments: tuple[str, ...], format: str, **for_each_request: Any) -> 
                 "for --format rows."
             )
         write_rows(given.rows(), given.join_user_turns)
-    elif options.get("model"):
+    elif model:
         write_requests(given.rows(), given.join_user_turns, options)
     else:
         raise InputError("Requests need --model NAME. For the rows themselves, use --format rows.")

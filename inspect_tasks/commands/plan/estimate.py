@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from statistics import fmean
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from inspect_ai.model import ModelUsage
 
 from inspect_tasks.model_calls.prices import Prices, caches_only_at_marks, most_tokens_for_each
-from inspect_tasks.mrcr_data.bins import Bin, by_needles
+from inspect_tasks.mrcr_data.bins import Bin, Cell, by_needles
 from inspect_tasks.mrcr_data.rows import (
     Entry,
     Row,
@@ -74,7 +74,7 @@ class Planner:
     def plan(self) -> Plan:
         cells = [
             PlanCell(needles=needles, bin=bin.label, fits=self.fits(bin), **self.amount(entries))
-            for (needles, bin), entries in sorted(by_cell(self.entries).items())
+            for (needles, bin), entries in self.cells().items()
         ]
         return Plan(
             model=self.model,
@@ -108,6 +108,10 @@ class Planner:
             needed.update(shortest.rows)
         least = [entry for entry in self.entries if entry.id in needed]
         return {"least": self.amount(least), "most": self.amount(self.entries)}
+
+    def cells(self) -> dict[Cell, list[Entry]]:
+        """The entries by their needle count and bin, in order."""
+        return dict(sorted(by_cell(self.entries).items()))
 
     def fits(self, bin: Bin) -> Fits | None:
         """Whether a bin's rows fit in the model's window; None if that is not known."""
@@ -146,11 +150,9 @@ class Planner:
         )
         if self.prices and entries:
             billed = _as_a_miss(self.prices) if self._writes_each_prompt(self.prices) else "input_tokens"
-            for_input, for_output = zip(
-                *(_cost(entry, self.prices, billed) for entry in entries), strict=True
-            )
-            amount["input_cost"] = self.epochs * sum(for_input)
-            amount["output_cost"] = self.epochs * sum(for_output)
+            costs = [_cost(entry, self.prices, billed) for entry in entries]
+            amount["input_cost"] = self.epochs * sum(cost.input for cost in costs)
+            amount["output_cost"] = self.epochs * sum(cost.output for cost in costs)
         if self.flat_price is not None:
             amount["input_cost"] = tokens / 1e6 * self.flat_price
         elif self.prices and self.shares_conversations:
@@ -167,6 +169,13 @@ class Planner:
         return share_conversations(self.entries)
 
 
+class _Cost(NamedTuple):
+    """The dollars for one row."""
+
+    input: float
+    output: float
+
+
 def _answer_tokens(entry: Entry) -> int:
     return estimated_tokens(len(entry.answer)) if isinstance(entry, Row) else _MEAN_ANSWER_TOKENS
 
@@ -177,8 +186,7 @@ def _cached_cost(entries: Sequence[Entry], prices: Prices) -> float:
     total = 0.0
     for entry in entries:
         billed = "input_tokens_cache_read" if entry.conversation in seen else _as_a_miss(prices)
-        for_input, _ = _cost(entry, prices, billed)
-        total += for_input
+        total += _cost(entry, prices, billed).input
         seen.add(entry.conversation)
     return total
 
@@ -188,19 +196,23 @@ def _as_a_miss(prices: Prices) -> Billed:
     return "input_tokens_cache_write" if prices.charges_for_writes else "input_tokens"
 
 
-def _cost(entry: Entry, prices: Prices, billed: Billed) -> tuple[float, float]:
-    """The dollars for one row's input, and for its output."""
+def _cost(entry: Entry, prices: Prices, billed: Billed) -> _Cost:
     sizes = 1 if isinstance(entry, Row) else _SPREAD
-    return _spread_cost(prices, entry.tokens, _answer_tokens(entry), sizes, billed)
+    return _spread_cost(
+        prices, tokens=entry.tokens, answer_tokens=_answer_tokens(entry), sizes=sizes, billed=billed
+    )
 
 
 @cache
-def _spread_cost(prices: Prices, tokens: int, answer: int, sizes: int, billed: Billed) -> tuple[float, float]:
+def _spread_cost(prices: Prices, tokens: int, answer_tokens: int, sizes: int, billed: Billed) -> _Cost:
     """The mean cost of a row at `sizes` lengths, spread evenly from 2/3 to 4/3 of `tokens`.
 
     A pinned row has its bin's mean length. The real ones spread around it, across price tiers.
     """
     lengths = [round(tokens * (2 + 2 * (step + 0.5) / sizes) / 3) for step in range(sizes)]
-    usages = [ModelUsage.model_validate({billed: length, "output_tokens": answer}) for length in lengths]
-    input_costs, output_costs = zip(*map(prices.of, usages), strict=True)
-    return fmean(input_costs), fmean(output_costs)
+    usages = [
+        ModelUsage.model_validate({billed: length, "output_tokens": answer_tokens}) for length in lengths
+    ]
+    costs = [prices.of(usage) for usage in usages]
+    input_costs, output_costs = zip(*costs, strict=True)
+    return _Cost(input=fmean(input_costs), output=fmean(output_costs))

@@ -11,7 +11,7 @@ from inspect_tasks.commands.formats.terminal import print_terminal
 from inspect_tasks.commands.plan.estimate import Amount, Plan, Planner
 from inspect_tasks.model_calls.prices import most_tokens_for_each
 from inspect_tasks.mrcr_data.dialogue import group_of
-from inspect_tasks.mrcr_data.rows import Entry, Row, by_cell
+from inspect_tasks.mrcr_data.rows import Entry, Row
 from inspect_tasks.stats.intervals import interval
 from inspect_tasks.stats.scores import exactly
 
@@ -49,7 +49,7 @@ def _lines(planner: Planner, plan: Plan) -> list[Line]:
         line = {"needles": needles, "bin": bin, **_amount_line(amount), "interval": _interval(entries)}
         lines.append(line | {"fits": fits} if plan["window"] else line)
 
-    for cell, (_, entries) in zip(plan["cells"], sorted(by_cell(planner.entries).items()), strict=True):
+    for cell, entries in zip(plan["cells"], planner.cells().values(), strict=True):
         add(cell, entries, needles=cell["needles"], bin=cell["bin"], fits=cell["fits"])
     fitting = [entry for entry in planner.entries if planner.fits(entry.bin) == "yes"]
     if 0 < len(fitting) < len(planner.entries):
