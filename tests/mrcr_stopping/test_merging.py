@@ -24,7 +24,6 @@ from support.chat import nested
 from support.commands import cli, start
 from support.evals import command, failure, report, run, synthetic
 from support.simulated import paired
-from support.sizes import scaled
 
 WIDE = {"margin": 0.3, "bin_margin": 0.5}
 SAMPLING = {"temperature": 0.6, "top_p": 0.9, "max_tokens": 900, "seed": 3}
@@ -68,7 +67,7 @@ def test_a_loss_that_is_shown_in_one_bin_is_worse_and_not_undecided(test):
 @pytest.mark.parametrize("redrawn", [0.3, 1])
 def test_an_unharmed_candidate_is_seldom_worse(test, redrawn):
     rng = Random(0)
-    verdicts = [test(paired(rng, redrawn=redrawn), Margins(0.05, 0.1)).verdict for _ in range(scaled(200))]
+    verdicts = [test(paired(rng, redrawn=redrawn), Margins(0.05, 0.1)).verdict for _ in range(200)]
     # The limit, and two standard errors of these trials. The benchmark has more.
     assert fmean(verdict in ("worse", "fail") for verdict in verdicts) <= 0.05 + 0.03
 

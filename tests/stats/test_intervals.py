@@ -15,7 +15,6 @@ from inspect_tasks.mrcr_data.sources import openai
 from inspect_tasks.stats.intervals import interval
 from inspect_tasks.stats.scores import exactly
 from support.shared import shared_records, shared_table
-from support.sizes import SLACK, scaled
 
 
 def mean_interval(values, clusters):
@@ -28,7 +27,7 @@ def difference_interval(differences, clusters):
 
 def coverage(method, draw, truth, trials=1500):
     rng = Random(0)
-    return fmean(low <= truth <= high for _, low, high in (method(*draw(rng)) for _ in range(scaled(trials))))
+    return fmean(low <= truth <= high for _, low, high in (method(*draw(rng)) for _ in range(trials)))
 
 
 def independent(population, rows):
@@ -120,7 +119,7 @@ def test_intervals_cover_the_mean_of_real_scores(rows):
     groups = [records, eight, [r for r in records if r["needles"] == 2]]
     groups += [[r for r in eight if bins[8, r["row"]] == bin] for bin in TO_1M]
     populations = [[record["official_score"] for record in group] for group in groups]
-    assert min(coverage(mean_interval, independent(p, rows), fmean(p)) for p in populations) >= 0.93 - SLACK
+    assert min(coverage(mean_interval, independent(p, rows), fmean(p)) for p in populations) >= 0.93
 
 
 @pytest.mark.parametrize("rows", [10, 100])
@@ -193,4 +192,4 @@ def test_paired_intervals_cover_the_real_differences_of_ten_models(rows):
     covered = [coverage(difference_interval, independent(p, rows), fmean(p), trials=200) for p in pairs]
     # One pair's 200 trials have a standard error of 1.5 points.
     assert fmean(covered) >= 0.93
-    assert min(covered) >= 0.9 - 2 * SLACK
+    assert min(covered) >= 0.9

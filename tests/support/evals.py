@@ -129,7 +129,9 @@ def score_plots(reference=None):
     made = Report(["logs"], references=read_references(Path(reference)) if reference else [])
     plots = [plot for section in made.sections() for plot in section.plots]
     return (
-        images_of(plot, ["svg"], False)["svg"].decode() for plot in plots if plot.name.startswith("score")
+        images_of(plot, ["svg"], percent=False)["svg"].decode()
+        for plot in plots
+        if plot.name.startswith("score")
     )
 
 

@@ -17,6 +17,10 @@ from inspect_tasks.results.mrcr import MrcrRun
 from inspect_tasks.results.retry import RetryRun
 from inspect_tasks.stats.scores import exactly
 
+# With fewer tokens than its attempts have, the report would look in its file for cached calls.
+_USAGE = {"": ModelUsage(total_tokens=10**9)}
+_FINISHED = EvalSampleSummary(id=0, epoch=1, input="", target="", model_usage=_USAGE, completed=True)
+
 
 def sample(id, scores, bin="4k-8k", group=None):
     """A finished sample of MRCR's."""
@@ -29,12 +33,8 @@ def sample(id, scores, bin="4k-8k", group=None):
         "rows_in_bin": 1,
         "group": group or str(id),
     }
-    summary = EvalSampleSummary(id=id, epoch=1, input="", target="", metadata=row, completed=True)
-    # Set afterwards, as a summary thins its scores' metadata.
-    summary.scores = scores
-    # With fewer tokens than its attempts have, the report would look in its file for cached calls.
-    summary.model_usage = {"": ModelUsage(total_tokens=10**9)}
-    return LoggedSample(summary)
+    # A copy, as a new summary is slow to make, and thins its scores' metadata.
+    return LoggedSample(_FINISHED.model_copy(update={"id": id, "metadata": row, "scores": scores}))
 
 
 def log(samples, metadata=None):

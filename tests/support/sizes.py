@@ -5,9 +5,6 @@ import os
 
 _ARE_WHOLE = "WHOLE_SIMULATIONS" in os.environ
 
-SLACK = 0 if _ARE_WHOLE else 0.05
-"""How far a share of the fewer trials may stray beyond its limit by chance."""
-
 
 def scaled(whole):
     """The number of trials to run, of the number that a simulation has when it is whole."""

@@ -23,7 +23,7 @@ from inspect_tasks.stats.intervals import estimate
 from support.commands import cli
 from support.evals import command, quiz, report, run, scripted, tables, told_wrong
 from support.simulated import of_draws, rated_draws
-from support.sizes import SLACK, scaled
+from support.sizes import scaled
 
 DRAW = st.builds(
     lambda answer, **rest: Attempt(float(answer == "right"), answer, has_answer=bool(answer), **rest),
@@ -104,15 +104,14 @@ def test_the_intervals_cover_the_truth_and_find_only_a_real_gain(skill, monkeypa
 
     truth = simulated(scaled(8000)).attempts
     covered, better = defaultdict(list), []
-    for _ in range(scaled(100)):
+    for _ in range(100):
         found = simulated(60)
         for name, method in found.methods.items():
             for k in (2, 4):
                 figure = estimate(method.solved[k - 1])
                 covered[name, k].append(figure.low <= truth[k - 1][name] <= figure.high)
         better.append(against_the_majority(found)[0]["with all draws"].low > 0)
-    assert fmean(map(fmean, covered.values())) >= 0.92
-    assert min(map(fmean, covered.values())) >= 0.92 - 2 * SLACK
+    assert min(map(fmean, covered.values())) >= 0.92
     assert fmean(better) >= 0.3 if skill else fmean(better) <= 0.02
 
 
